@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(heddle VERSION 0.1.0 LANGUAGES C CXX)
+
+option(HEDDLE_AMD "Build the AMD generator and the emulator (needs LLVM 22)" ON)
+option(HEDDLE_PYTHON "Build the Python package (needs nanobind)" ON)
+option(HEDDLE_TESTS "Build the C++ tests (needs GoogleTest and RapidCheck)" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+# g++ 12 reports overlapping copies inside std::string that cannot happen.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(CLI11 REQUIRED)
+
+include(cmake/layers.cmake)
+if(HEDDLE_AMD)
+  include(cmake/llvm.cmake)
+endif()
+
+add_subdirectory(src)
+if(HEDDLE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

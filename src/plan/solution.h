@@ -1,0 +1,94 @@
+// How to compute a problem, as the user asked for it: one typed field for each parameter that some
+// generator honours. The table in parameters.h gives their names, domains and meanings.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "plan/hopper/tuning.h"
+#include "problem/problem.h"
+
+namespace heddle {
+
+// A value that planning derives.
+inline constexpr int kAuto = -1;
+
+enum class SplitAlgorithm : std::uint8_t { multiple_buffer, single_buffer, multiple_buffer_single_kernel };
+enum class ScaleFormat : std::uint8_t { automatic, no_swizzle, host_pre_swizzle, in_memory_swizzle };
+
+// The parameters that TensileLite has once for A and once for B.
+struct OperandTuning {
+  int global_read_vector_width = kAuto;
+  int local_read_vector_width = kAuto;
+  int vector_width = kAuto;
+  int lds_pad = kAuto;
+  int lds_block_size_per_pad = kAuto;
+  int wave_separate_global_read = 0;
+  int num_loads_coalesced = 1;
+  bool direct_to_vgpr = false;
+  int non_temporal = 0;
+  int non_temporal_scale = 0;
+  int assert_free_multiple = 1;
+  std::vector<int> partition;  // empty: derived; one size; or every size
+
+  bool operator==(const OperandTuning&) const = default;
+};
+
+struct Solution {
+  // Tiles.
+  std::vector<int> matrix_instruction;  // m, n, k, blocks, blocks along M, wave tiles (2), waves (2)
+  std::array<int, 3> work_group = {16, 16, 1};
+  int depth_u = kAuto;
+  int wavefront_size = kAuto;
+  std::array<int, 2> cluster_dim = {1, 1};
+  bool source_swap = false;
+  bool mi_arch_vgpr = false;
+
+  // Operands.
+  PerSide<OperandTuning> operands;
+  int direct_to_lds = 0;  // 1 both, 2 A, 3 B
+  int tdm_inst = 0;       // 1 A, 2 B, 3 both
+  int transpose_lds = kAuto;
+  bool lds_tr_inst = false;
+  int one_lds_buffer = 0;
+  ScaleFormat mx_scale_format = ScaleFormat::automatic;
+  bool use_64b_shadow_limit = true;
+  int assert_summation_multiple = 1;
+
+  // The main loop.
+  bool use_subtile_impl = false;
+  int schedule_iter_alg = 3;
+  int prefetch_global_read = 1;
+  int prefetch_local_read = 1;
+  int prefetch_gl2 = 0;
+
+  // The work split.
+  int work_group_mapping = 8;
+  int work_group_mapping_xcc = 1;
+  int work_group_mapping_xcc_group = kAuto;
+  int stagger_u = 32;
+  int stagger_u_stride = 256;
+  int stagger_u_mapping = 0;
+  int global_split_u = 1;
+  SplitAlgorithm global_split_u_algorithm = SplitAlgorithm::multiple_buffer;
+  bool global_split_u_coalesced = false;
+  bool global_split_u_round_robin = false;
+  int stream_k = 0;
+
+  // Stores.
+  int store_vector_width = kAuto;
+  int non_temporal_c = 0;
+  int non_temporal_d = 0;
+
+  // The launch.
+  bool preload_kern_args = true;
+  int kern_args_version = 2;
+  int max_occupancy = 40;
+
+  HopperTuning hopper;
+
+  bool operator==(const Solution&) const = default;
+};
+
+}  // namespace heddle

@@ -1,0 +1,34 @@
+// The number formats of operands, scales and outputs.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace heddle {
+
+enum class DataType : std::uint8_t {
+  f64,
+  f32,
+  xf32,  // stored as f32, multiplied with 10 bits of mantissa
+  f16,
+  bf16,
+  i32,
+  i8,
+  e4m3,
+  e5m2,
+  e4m3_fnuz,
+  e5m2_fnuz,
+  e2m3,
+  e3m2,
+  e2m1,
+  e8m0,  // a block scale
+};
+
+// Elements narrower than a byte are packed little-endian.
+int bits(DataType type);
+bool is_integer(DataType type);
+std::string_view name(DataType type);
+std::optional<DataType> data_type_named(std::string_view name);
+
+}  // namespace heddle

@@ -1,0 +1,71 @@
+// What to compute: D = epilogue(op(A) op(B), C), column-major, so that M is contiguous in C and D.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "problem/data_type.h"
+#include "problem/epilogue.h"
+
+namespace heddle {
+
+// Indexes whatever exists once for each input. A "row" of an operand is an M index of A or an N index of B.
+enum Side : std::uint8_t { kA, kB };
+inline constexpr std::array<Side, 2> kSides = {kA, kB};
+
+template <typename T>
+using PerSide = std::array<T, 2>;
+
+struct OperandType {
+  DataType stored = DataType::bf16;
+  DataType multiplied = DataType::bf16;  // what the matrix instruction takes
+  bool k_contiguous = true;              // TN has it for both operands
+  int scale_block = 0;                   // elements of K that share one e8m0 scale; 0 without block scales
+
+  bool operator==(const OperandType&) const = default;
+};
+
+// Everything about a problem that is compiled into its kernel.
+struct ProblemType {
+  PerSide<OperandType> operands;
+  DataType output = DataType::bf16;  // C and D
+  DataType compute = DataType::f32;  // alpha, beta and the epilogue
+  bool use_beta = true;
+  bool batched = true;
+  Epilogue epilogue;
+
+  bool operator==(const ProblemType&) const = default;
+};
+
+// In elements.
+struct Strides {
+  std::int64_t leading = 0;
+  std::int64_t batch = 0;
+
+  bool operator==(const Strides&) const = default;
+};
+
+// Everything about a problem that is given at launch, but for addresses and scalars.
+struct Shape {
+  std::int64_t m = 0;
+  std::int64_t n = 0;
+  std::int64_t k = 0;
+  std::int64_t batch = 1;
+  PerSide<Strides> operands;
+  Strides c;
+  Strides d;
+
+  [[nodiscard]] std::int64_t rows(Side side) const { return side == kA ? m : n; }
+  bool operator==(const Shape&) const = default;
+};
+
+struct Problem {
+  ProblemType type;
+  Shape shape;
+};
+
+// `shape` with each leading dimension raised to the least that holds its matrix, and each batch stride
+// that is 0 made dense.
+Shape with_least_strides(const ProblemType& type, Shape shape);
+
+}  // namespace heddle

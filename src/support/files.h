@@ -1,0 +1,19 @@
+// Whole files in and out. Failures are InputErrors that name the path.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace heddle {
+
+inline constexpr std::size_t kMaxTextFileBytes = std::size_t{64} << 20;
+
+// Refuses a file, or a pipe, that holds more than `max_bytes`.
+std::string read_file(const std::filesystem::path& path, std::size_t max_bytes = kMaxTextFileBytes);
+
+// Creates missing folders. Whatever happens, `path` holds either its old contents or all of `bytes`.
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+}  // namespace heddle

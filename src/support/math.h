@@ -1,0 +1,31 @@
+// Integer rounding, for operands that are not negative.
+#pragma once
+
+#include <concepts>
+
+namespace heddle {
+
+template <std::integral A, std::integral B>
+constexpr auto ceil_div(A value, B divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+template <std::integral A, std::integral B>
+constexpr auto round_up(A value, B multiple) {
+  return ceil_div(value, multiple) * multiple;
+}
+
+template <std::integral T>
+constexpr bool is_power_of_two(T value) {
+  return value > 0 && (value & (value - 1)) == 0;
+}
+
+// The least n with 2^n >= value.
+template <std::integral T>
+constexpr int ceil_log2(T value) {
+  int n = 0;
+  while ((T{1} << n) < value) ++n;
+  return n;
+}
+
+}  // namespace heddle

@@ -1,0 +1,20 @@
+// The GPUs that Heddle writes kernels for.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace heddle {
+
+enum class Arch : std::uint8_t { gfx942, gfx950, gfx1250, sm_90a };
+
+inline constexpr std::array<std::string_view, 4> kArchNames = {"gfx942", "gfx950", "gfx1250", "sm_90a"};
+
+constexpr std::string_view name(Arch arch) { return kArchNames.at(static_cast<std::size_t>(arch)); }
+constexpr bool is_amd(Arch arch) { return arch != Arch::sm_90a; }
+
+std::optional<Arch> arch_named(std::string_view name);
+
+}  // namespace heddle
