@@ -1,0 +1,148 @@
+// Runs an AMD kernel on the CPU, checks it and estimates its cycles (docs/emulator.md).
+//
+//   const Program program = Program::from_code_object(bytes);
+//   Memory memory;
+//   const std::uint64_t d = memory.allocate("d", 4096);
+//   Launch launch{.grid = {4, 1, 1}, .block = {256, 1, 1}};
+//   launch.add_argument(d);
+//   const Run run = emulate(program, launch, memory);
+//
+// What is wrong with a kernel comes back as findings. What keeps it from being run at all (a broken
+// file, an unknown instruction, a limit) is thrown as an InputError.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "emulator/memory.h"
+
+namespace heddle::emulator {
+
+struct Kernel;
+
+// A code object. Copies share their decoded kernels, and any thread may use one.
+class Program {
+ public:
+  // With the `assembly` that the code object came from, findings carry its line numbers and its labels
+  // can be probed. `name` is what errors call the file.
+  static Program from_code_object(std::string bytes, std::string assembly = {},
+                                  std::string name = "code object");
+  static Program from_assembly(std::string assembly, std::string name = "assembly");
+
+  [[nodiscard]] std::vector<std::string> kernel_names() const;
+  // Decodes on first use. An empty name means the only kernel.
+  [[nodiscard]] const Kernel& kernel(std::string_view name = {}) const;
+
+ private:
+  struct Contents;
+  std::shared_ptr<Contents> contents_;
+};
+
+using Dim3 = std::array<std::uint32_t, 3>;
+
+// The two revisions of gfx1250. Other targets ignore it.
+enum class Stepping { a0, b0 };
+
+struct Launch {
+  std::string kernel;        // may be empty if the program has only one
+  Dim3 grid = {1, 1, 1};     // in workgroups
+  Dim3 block = {1, 1, 1};    // in threads
+  Dim3 cluster = {1, 1, 1};  // in workgroups; gfx1250 only
+  Stepping stepping = Stepping::b0;
+  std::uint32_t dynamic_lds_bytes = 0;
+  std::string arguments;  // the bytes of the kernel-argument segment
+
+  std::vector<Dim3> workgroups;  // run only these, and the rest of their clusters; empty: the whole grid
+  std::uint64_t order_seed = 0;  // 0: workgroups start in rising order; otherwise shuffled
+  int threads = 0;               // 0: one a core
+  bool model_cycles = true;
+  std::uint64_t max_steps = 50'000'000;  // instructions that one workgroup may execute
+
+  // Each wave's registers are recorded the first time it gets to one of these labels. "" is its end.
+  std::vector<std::string> probes;
+
+  template <typename T>
+    requires std::is_arithmetic_v<T>
+  void add_argument(T value) {
+    arguments.append(reinterpret_cast<const char*>(&value), sizeof value);
+  }
+};
+
+enum class FindingKind {
+  wrong_result,  // never the emulator's own: for callers that compare with a reference
+  missing_wait,
+  lds_race,
+  global_race,
+  hazard,
+  out_of_bounds,
+  uninitialised,
+  deadlock,
+};
+
+std::string_view name_of(FindingKind kind);
+
+// One execution of an instruction.
+struct Site {
+  std::string text;
+  std::uint64_t offset = 0;  // in bytes from the kernel's entry
+  int line = 0;              // in the assembly; 0 without one
+  Dim3 workgroup = {};
+  int wave = 0;
+};
+
+// Reported once for each kind and pair of instructions, however often it happens.
+struct Finding {
+  FindingKind kind = FindingKind::wrong_result;
+  std::string message;
+  std::vector<Site> instructions;        // the earlier one first
+  std::optional<std::uint64_t> address;  // in LDS or in global memory
+};
+
+struct Stall {
+  std::string reason;        // what the wave waited for
+  std::uint64_t cycles = 0;  // per wave, on average
+  std::uint64_t main_loop_cycles = 0;
+};
+
+struct RegisterDump {
+  std::string label;
+  Dim3 workgroup = {};
+  int wave = 0;
+  int lanes = 0;
+  std::vector<std::uint32_t> scalars;  // numbered as in instruction.h
+  std::vector<std::uint32_t> vectors;  // [register][lane]
+
+  [[nodiscard]] std::uint32_t sgpr(int number) const { return scalars.at(number); }
+  [[nodiscard]] std::uint32_t vgpr(int number, int lane) const { return vectors.at(number * lanes + lane); }
+  [[nodiscard]] std::uint32_t agpr(int number, int lane) const { return vgpr(256 + number, lane); }
+};
+
+struct Run {
+  std::vector<Finding> findings;
+  std::uint64_t workgroups = 0;     // that were run
+  std::uint64_t instructions = 0;   // executed, counting once a wave
+  std::uint64_t multiply_adds = 0;  // of the matrix instructions among them
+
+  std::uint64_t lds_conflict_cycles = 0;  // over the workgroups that were run
+  std::uint64_t main_loop_read_conflict_cycles = 0;
+
+  // The cycle model's estimates.
+  std::uint64_t cycles = 0;          // the whole grid on the whole device
+  double main_loop_matrix_busy = 0;  // 0 to 1, in the steady state of the hottest loop
+  double main_loop_cycles = 0;       // per trip
+  std::vector<Stall> stalls;         // longest first
+
+  std::vector<RegisterDump> registers;  // by workgroup, then wave
+
+  [[nodiscard]] bool valid() const { return findings.empty(); }
+};
+
+Run emulate(const Program& program, const Launch& launch, Memory& memory);
+
+}  // namespace heddle::emulator
