@@ -1,0 +1,91 @@
+#include "plan/kernel_name.h"
+
+#include <fmt/core.h>
+
+#include "plan/parameters.h"
+#include "plan/settings.h"
+
+namespace heddle {
+namespace {
+
+// In the order of DataType.
+constexpr std::array<std::string_view, 15> kTypeLetters = {"D",  "S",   "X",   "H",  "B",  "I",  "I8", "F8",
+                                                           "B8", "F8N", "B8N", "F6", "B6", "F4", "E8"};
+
+std::string letters(DataType type) { return std::string(kTypeLetters.at(static_cast<std::size_t>(type))); }
+
+std::string letters(DataType a, DataType b) { return a == b ? letters(a) : letters(a) + letters(b); }
+
+std::string axis_suffix(VectorAxis axis) {
+  return axis == VectorAxis::m ? "" : axis == VectorAxis::n ? "N" : "MN";
+}
+
+std::string epilogue_name(const Epilogue& epilogue) {
+  std::string name;
+  if (epilogue.bias != VectorAxis::none) {
+    name += "_Bias" + axis_suffix(epilogue.bias);
+    for (const DataType type : epilogue.bias_types) name += letters(type);
+  }
+  if (epilogue.any_activation) name += "_HAS";
+  if (epilogue.activation != Activation::none)
+    name += fmt::format("_A{}", static_cast<int>(epilogue.activation));
+  const auto scaling = [&](std::string_view operands, Scaling kind) {
+    if (kind != Scaling::none) name += fmt::format("_S{}{}", operands, kind == Scaling::vector ? "V" : "");
+  };
+  if (epilogue.scale_a == epilogue.scale_b) {
+    scaling("AB", epilogue.scale_a);
+  } else {
+    scaling("cA", epilogue.scale_a);
+    scaling("cB", epilogue.scale_b);
+  }
+  if (epilogue.scale_cd) name += "_SCD";
+  if (epilogue.alpha_vector != VectorAxis::none) name += "_SAV" + axis_suffix(epilogue.alpha_vector);
+  return name;
+}
+
+// FNV-1a, which unlike std::hash is the same in every build.
+std::uint64_t stable_hash(std::string_view text) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001b3;
+  return hash;
+}
+
+}  // namespace
+
+std::string problem_type_name(const ProblemType& type) {
+  const auto& [a, b] = type.operands;
+  const std::string_view sum = type.batched ? "l" : "k";
+  std::string name =
+      fmt::format("Cij{0}_A{1}{0}_B{2}{0}_", type.batched ? "k" : "",
+                  fmt::format("{0}i{1}", a.k_contiguous ? sum : "", a.k_contiguous ? "" : sum),
+                  fmt::format("{0}j{1}", b.k_contiguous ? sum : "", b.k_contiguous ? "" : sum));
+  if (a.stored != a.multiplied || b.stored != b.multiplied)
+    name += letters(a.stored) + letters(b.stored) + "_";
+  name += letters(a.multiplied, b.multiplied) + letters(type.output) + letters(type.compute);
+  const std::string flags = std::string(type.use_beta ? "B" : "") + (bits(a.multiplied) < 32 ? "H" : "");
+  if (!flags.empty()) name += "_" + flags;
+  for (const Side side : kSides) {
+    if (const int block = type.operands[side].scale_block)
+      name += fmt::format("_MX{}{}", letter(side), block);
+  }
+  return name + epilogue_name(type.epilogue);
+}
+
+std::string kernel_name(Arch arch, const ProblemType& type, const Solution& solution,
+                        const std::array<int, 3>& macro_tile) {
+  std::vector<std::string> choices;
+  for (const auto& [parameter, value] : honoured_settings(arch, solution)) {
+    if (value != parameter->fallback) choices.push_back(parameter->name + "=" + to_string(value));
+  }
+  std::ranges::sort(choices);
+  std::string kernel =
+      fmt::format("{}_MT{}x{}x{}", problem_type_name(type), macro_tile[0], macro_tile[1], macro_tile[2]);
+  if (const auto& instruction = solution.matrix_instruction; instruction.size() >= 4) {
+    kernel += fmt::format("_MI{}x{}x{}", instruction[0], instruction[1], instruction[3]);
+  }
+  std::string identity = fmt::format("{};{}", name(arch), kernel);
+  for (const std::string& choice : choices) identity += ";" + choice;
+  return fmt::format("{}_{:016x}", kernel, stable_hash(identity));
+}
+
+}  // namespace heddle

@@ -1,0 +1,78 @@
+// The parameters that shape and order the main loop.
+#include "plan/parameters.h"
+
+namespace heddle {
+namespace {
+
+// Steering for the classic scheduler. The subtile scheduler makes these choices itself.
+void add_classic_steering(ParameterTable& table) {
+  const auto add = [&](const char* name, const Domain& domain, const ParameterValue& fallback,
+                       const char* meaning) -> Parameter& {
+    return table.add(name, domain, meaning).refused(fallback).on(Pipeline::subtile, Support::superseded);
+  };
+  add("ClusterLocalRead", Domain::range(0, 1), 1,
+      "Give each k step its own registers, so that LDS reads can move early");
+  add("ScheduleGlobalRead", Domain::range(0, 1), 1, "Spread the loads over the trip");
+  add("ScheduleLocalWrite", Domain::range(0, 1), 1, "Spread the LDS writes over the trip");
+  add("GlobalReadPerMfma", Domain::number(-1, 32), 1, "Loads for each matrix instruction");
+  add("LocalWritePerMfma", Domain::number(-1, 32), -1, "LDS writes for each matrix instruction");
+  add("ScheduleGROverBarrier", Domain::range(-1, 1), -1, "Let loads cross the barrier");
+  add("MinGRIncPerMfma", Domain::range(-1, 64), -1, "The fewest address-advance instructions in one gap");
+  add("ExtraLatencyForLR", Domain::range(-256, 256), 0,
+      "Cycles added to the modelled latency of an LDS read");
+  add("ExtraMiLatencyLeft", Domain::range(-1, 256), -1,
+      "Issue cycles added to the gap after a matrix instruction");
+  add("UsePLRPack", Domain::range(-1, 1), 0, "Pack operands a k step ahead");
+  add("HalfPLR", Domain::range(0, 3), 0, "Read only half of an operand ahead");
+  add("ForceUnrollSubIter", Domain::flag(), false, "Run the wave's tile in quarters");
+}
+
+}  // namespace
+
+void add_loop_parameters(ParameterTable& table) {
+  table.subject("Main loop");
+  table.add("UseSubtileImpl", Domain::flag(), "Use the subtile pipeline instead of the classic one")
+      .field(&Solution::use_subtile_impl);
+  table
+      .add("ScheduleIterAlg", Domain::range(0, 4),
+           "How a trip is ordered: 0 not at all, 1 and 2 by k step, 3 between matrix instructions")
+      .field(&Solution::schedule_iter_alg);
+  table
+      .add("PrefetchGlobalRead", Domain::range(0, 16), "Blocks of K loaded ahead of the one being multiplied")
+      .field(&Solution::prefetch_global_read);
+  table
+      .add("PrefetchLocalRead", Domain::range(0, 128),
+           "k steps read from LDS ahead of the one being multiplied")
+      .field(&Solution::prefetch_local_read)
+      .on(Pipeline::subtile, Support::superseded);
+  table
+      .add("PrefetchGL2", Domain::range(0, 8), "Blocks of K requested into the L2 cache ahead of their loads")
+      .field(&Solution::prefetch_gl2);
+  add_classic_steering(table);
+  table.add("InnerUnroll", Domain::range(1, 64), "Instruction depths in one k step").refused(1);
+  table.add("SwapGlobalReadOrder", Domain::range(0, 1), "Load B before A").refused(0);
+  table.add("UnrollLoopSwapGlobalReadOrder", Domain::range(0, 1), "Load B before A on every other trip")
+      .refused(0);
+  table.add("UseCustomMainLoopSchedule", Domain::range(-1, 1), "Order the loop by an expert's table")
+      .refused(-1)
+      .also_neutral(0);
+  table.add("ExpertSchedulingMode", Domain::range(-1, 2), "Turn off the hardware's dependency checks")
+      .refused(0)
+      .also_neutral(-1);
+  table.add("ClusterBarrier", Domain::flag(), "Keep the workgroups of a cluster in step").superseded(false);
+  table
+      .add("ExpandPointerSwap", Domain::flag(), "Write the loop out twice, so that LDS offsets are constants")
+      .superseded(true);
+  table.add("OptNoLoadLoop", Domain::range(0, 2), "Add a copy of the last trip with a faster store")
+      .superseded(1);
+  table.add("SuppressNoLoadLoop", Domain::flag(), "Run the last trip in the main loop").superseded(false);
+  table.add("TailloopInNll", Domain::flag(), "Fold the K tail into the last trip").superseded(false);
+  table.add("ForceDisableShadowInit", Domain::flag(), "Zero the accumulators before the first loads")
+      .superseded(false);
+  table.add("InitCIterWmma", Domain::range(-1, 1), "Zero the accumulators with the first matrix instructions")
+      .superseded(-1);
+  table.add("LdsInitCVgprs", Domain::flag(), "Zero the accumulators with LDS reads").superseded(false);
+  table.add("SwInstructionPrefetch", Domain::range(-1, 2), "Prefetch the kernel's own code").superseded(1);
+}
+
+}  // namespace heddle
