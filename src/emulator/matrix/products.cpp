@@ -1,0 +1,117 @@
+#include "emulator/matrix/products.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "emulator/matrix/elements.h"
+
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#define HEDDLE_FOR_EACH_HOST __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define HEDDLE_FOR_EACH_HOST
+#endif
+
+namespace heddle::emulator::matrix {
+namespace {
+
+constexpr int kWidth = 8;
+using Floats = float __attribute__((vector_size(4 * kWidth)));
+using Words = std::uint32_t __attribute__((vector_size(4 * kWidth)));
+
+HEDDLE_FOR_EACH_HOST void unpack_halves(Element element, const std::uint32_t* words, int lanes,
+                                        float* items) {
+  for (int lane = 0; lane < lanes; lane += kWidth) {
+    Words pairs;
+    std::memcpy(&pairs, words + lane, sizeof pairs);
+#pragma GCC unroll 2
+    for (int half = 0; half < 2; ++half) {
+      Words bits = half == 0 ? pairs << 16 : pairs & 0xFFFF0000;
+      if (element == Element::f16) {
+        // Moved under f32's exponent and rebiased by a product, which also normalises denormals.
+        const Words magnitude = (bits & 0x7FFF0000) >> 3;
+        const auto finite = reinterpret_cast<Words>(reinterpret_cast<Floats>(magnitude) * 0x1p112F);
+        const auto special = reinterpret_cast<Words>(magnitude >= 0x0F800000) & 0x7F800000;
+        bits = (bits & 0x80000000) | finite | special;
+      }
+      std::memcpy(items + half * lanes + lane, &bits, sizeof bits);
+    }
+  }
+}
+
+void unpack_narrow(const Factor& factor, const std::uint32_t* registers, int lanes, float* items) {
+  const float* values = element_values(factor.element).data();
+  const int bits = element_bits(factor.element);
+  const std::uint32_t mask = (1U << bits) - 1;
+  for (int start = 0; start < 32 * factor.registers; start += bits, items += lanes) {
+    const std::uint32_t* words = registers + start / 32 * lanes;
+    const int shift = start % 32;
+    if (shift + bits <= 32) {
+#pragma GCC unroll 8
+      for (int lane = 0; lane < lanes; ++lane) items[lane] = values[(words[lane] >> shift) & mask];
+    } else {
+      for (int lane = 0; lane < lanes; ++lane) {
+        items[lane] = values[((words[lane] >> shift) | (words[lanes + lane] << (32 - shift))) & mask];
+      }
+    }
+  }
+}
+
+// Four rows by 16 columns, which fill half of AVX2's or NEON's registers.
+HEDDLE_FOR_EACH_HOST void sum_strip(FactorVectors a, FactorVectors b, int edge, int depth, float* sums) {
+  Floats left[4] = {};
+  Floats right[4] = {};
+  for (int k = 0; k < depth; ++k) {
+    const float* rows = a.items + a.offsets[k];
+    Floats b_left;
+    Floats b_right;
+    std::memcpy(&b_left, b.items + b.offsets[k], sizeof b_left);
+    std::memcpy(&b_right, b.items + b.offsets[k] + kWidth, sizeof b_right);
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) {
+      left[i] += rows[i] * b_left;
+      right[i] += rows[i] * b_right;
+    }
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) {
+    const Floats low = left[i];
+    const Floats high = right[i];
+    std::memcpy(sums + i * edge, &low, sizeof low);
+    std::memcpy(sums + i * edge + kWidth, &high, sizeof high);
+  }
+}
+
+}  // namespace
+
+void unpack_factor(const Factor& factor, const std::uint32_t* registers, int lanes, float* items) {
+  const int bits = element_bits(factor.element);
+  if (bits < 16) return unpack_narrow(factor, registers, lanes, items);
+  const std::uint32_t kept = factor.element == Element::xf32 ? 0xFFFFE000 : 0xFFFFFFFF;
+  for (int index = 0; index < factor.registers; ++index) {
+    const std::uint32_t* words = registers + index * lanes;
+    if (bits == 16) {
+      unpack_halves(factor.element, words, lanes, items + 2 * index * lanes);
+    } else {
+      for (int lane = 0; lane < lanes; ++lane)
+        items[index * lanes + lane] = std::bit_cast<float>(words[lane] & kept);
+    }
+  }
+}
+
+void sum_outer_products(FactorVectors a, FactorVectors b, int edge, int depth, float* sums) {
+  if (edge == 4) {
+    std::fill_n(sums, 16, 0.0F);
+    for (int k = 0; k < depth; ++k) {
+      for (int n = 0; n < 16; ++n) sums[n] += a.items[a.offsets[k] + n / 4] * b.items[b.offsets[k] + n % 4];
+    }
+    return;
+  }
+  for (int i = 0; i < edge; i += 4) {
+    for (int j = 0; j < edge; j += 2 * kWidth) {
+      sum_strip({a.items + i, a.offsets}, {b.items + j, b.offsets}, edge, depth, sums + i * edge + j);
+    }
+  }
+}
+
+}  // namespace heddle::emulator::matrix

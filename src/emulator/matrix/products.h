@@ -1,0 +1,23 @@
+// The two loops in which the emulator spends most of its time, vectorised for the host that runs them.
+#pragma once
+
+#include <cstdint>
+
+#include "emulator/matrix/matrix.h"
+
+namespace heddle::emulator::matrix {
+
+// Writes the factor's elements as items[item * lanes + lane]. Any format but f64.
+void unpack_factor(const Factor& factor, const std::uint32_t* registers, int lanes, float* items);
+
+// A factor as `depth` vectors: the kth starts at items + offsets[k].
+struct FactorVectors {
+  const float* items;
+  const int* offsets;
+};
+
+// sums[i * edge + j] = the sum over k of a_k[i] * b_k[j]. The products must be exact in f32, so that
+// the result does not depend on whether the host fuses them.
+void sum_outer_products(FactorVectors a, FactorVectors b, int edge, int depth, float* sums);
+
+}  // namespace heddle::emulator::matrix

@@ -1,0 +1,53 @@
+// One trip of the main loop in its steady state, as the cycle model ran it.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "emulator/instruction.h"
+
+namespace heddle::emulator::timing {
+
+// What kept a wave from issuing its next instruction.
+enum class Cause : std::uint8_t {
+  none,
+  matrix_unit,    // busy with an earlier instruction: the one stall that costs nothing
+  issue,          // another wave had the SIMD's issue slot or vector ALU
+  dependency,     // on the result of a vector or matrix instruction
+  nop,            // s_nop and s_sleep
+  branch,         // fetching the target
+  lds_queue,      // no room for another LDS instruction
+  lds_data,       // a wait for an LDS instruction
+  memory_queue,   // no room for another vector memory instruction
+  memory_load,    // a wait for a load from global memory
+  memory_store,   // a wait for a store to it
+  scalar_memory,  // a wait for a scalar load
+  barrier,
+};
+inline constexpr int kCauses = 13;
+
+std::string_view name_of(Cause cause);
+
+struct Event {
+  std::uint32_t instruction = 0;  // index into Kernel::instructions
+  Unit unit = Unit::salu;
+  std::int64_t issue = 0;  // in cycles from the start of wave 0's trip
+  std::uint32_t duration =
+      0;                    // from then until its unit is done with it; for a load, until the data is there
+  std::uint32_t stall = 0;  // cycles for which the wave was held before it
+  Cause cause = Cause::none;
+  std::int32_t waited_for = -1;  // the instruction behind the stall, if there is one
+};
+
+struct WaveTimeline {
+  int simd = 0;
+  std::vector<Event> events;  // in program order
+};
+
+struct Timeline {
+  std::int64_t cycles = 0;          // of wave 0's trip
+  std::vector<WaveTimeline> waves;  // of one workgroup; none if the kernel has no loop
+};
+
+}  // namespace heddle::emulator::timing
