@@ -1,0 +1,44 @@
+// From a plan to an AMD kernel.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "plan/amd/plan.h"
+
+namespace heddle::amd {
+
+// Registers that hold one named thing, and the lines of the assembly (from 1) over which they do.
+struct RegisterUse {
+  std::string name;
+  char file;  // 's', 'v' or 'a'
+  int first;
+  int count;
+  int first_line;
+  int last_line;
+};
+
+struct Kernel {
+  std::string assembly;
+  std::string code_object;
+  Solution solution;  // the plan's, with the partition that was chosen
+  int vgprs = 0;
+  int agprs = 0;
+  int sgprs = 0;
+  int code_bytes = 0;
+  std::vector<RegisterUse> registers;
+};
+
+struct Options {
+  bool full_waits = false;  // wait for every memory instruction right behind it
+  bool interleave = true;   // off: each slot's operations run one after another
+  // Called after each pass with its name and the code as it then stands.
+  std::function<void(std::string_view pass, const std::string& listing)> after_pass;
+};
+
+// `name` becomes the kernel's symbol. Throws a Rejection if the registers do not suffice. Thread safe.
+Kernel generate(const AmdPlan& plan, const std::string& name, const Options& options = {});
+
+}  // namespace heddle::amd

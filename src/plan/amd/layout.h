@@ -1,0 +1,51 @@
+// Where a tensor's elements lie. Memory is a stack of lines: an Arrangement takes (row, k) to a line and a
+// byte in it, and an LdsLayout takes those to an address.
+#pragma once
+
+#include "plan/amd/index.h"
+#include "plan/solution.h"
+#include "target/amd/target.h"
+
+namespace heddle {
+
+struct Place {
+  Index line;
+  Index byte;
+};
+
+struct Arrangement {
+  bool k_contiguous = true;  // lines run along K; otherwise along the rows
+  int line_span = 1;         // rows (or k) that share a line
+  int unit_span = 1;         // k (or rows) that share a unit of the line
+  int unit_bits = 16;
+  ScaleFormat swizzle = ScaleFormat::no_swizzle;  // the order inside a unit
+
+  static Arrangement of_elements(int bits, bool k_contiguous);
+  static Arrangement of_scales(ScaleFormat format, bool k_contiguous);
+
+  // The extent of a piece of so many rows and k.
+  [[nodiscard]] int lines(int rows, int depth) const;
+  [[nodiscard]] int line_bytes(int rows, int depth) const;
+
+  // The first byte of the element, or of its scale.
+  [[nodiscard]] Place place(const Index& row, const Index& k) const;
+};
+
+struct LdsLayout {
+  static constexpr int kPieceBytes = 16;
+
+  int line_bytes = 0;
+  bool swizzled = false;       // each line's 16-byte pieces are permuted, against bank conflicts
+  int pad_interval_bytes = 0;  // or every so many bytes are followed by `pad_bytes` unused ones
+  int pad_bytes = 0;
+
+  [[nodiscard]] Index address(const Place& place) const;
+  // The inverse, for a writer that fills LDS in order: what belongs `offset` bytes in, pads not counted.
+  [[nodiscard]] Place place_at(const Index& offset) const;
+  [[nodiscard]] Index padded(const Index& offset) const;
+};
+
+// The cycles that bank conflicts add to the first wave's read of `bytes` at `address`.
+int conflict_cycles(const AmdTarget& target, const Index& address, int bytes);
+
+}  // namespace heddle

@@ -1,0 +1,47 @@
+// Everything about an AMD kernel that is decided before an instruction is written. It flows one way: the
+// tile, then each tensor's route and layout, then the LDS, then the launch.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/amd/arguments.h"
+#include "plan/amd/tensor.h"
+#include "plan/amd/tile.h"
+
+namespace heddle {
+
+struct AmdPlan {
+  const AmdTarget* target = nullptr;
+  ProblemType type;
+  Solution solution;  // with its derived values filled in
+
+  Tile tile;
+  std::vector<TensorPlan> tensors;  // A, B, then whichever scales there are
+  int trip_depth = 0;               // K of one trip of the main loop: DepthU, or a deeper load of scales
+  bool has_tail = true;
+  int lds_bytes = 0;
+
+  std::vector<Argument> arguments;
+
+  [[nodiscard]] std::array<int, 3> macro_tile() const {
+    return {tile.macro_rows(kA), tile.macro_rows(kB), tile.depth};
+  }
+  [[nodiscard]] int threads() const { return tile.thread_count(); }
+  [[nodiscard]] int argument_bytes() const { return arguments.back().offset + arguments.back().bytes; }
+};
+
+// Throws a Rejection.
+AmdPlan plan_amd(Arch arch, const ProblemType& type, const Solution& solution);
+
+// The workgroups to launch, with K split `splits` ways. It is flat on gfx9. On gfx12 it is (tiles along M,
+// tiles along N x splits, batch), with the tiles rounded up to whole clusters of `solution.cluster_dim`.
+std::array<std::int64_t, 3> launch_grid(const AmdPlan& plan, const Shape& shape, int splits);
+
+// Why the kernel cannot serve this shape, if it cannot: a broken Assert multiple, or strides beyond its
+// reach.
+std::optional<std::string> why_not_applicable(const AmdPlan& plan, const Shape& shape);
+
+}  // namespace heddle

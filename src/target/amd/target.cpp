@@ -1,0 +1,90 @@
+#include "target/amd/target.h"
+
+#include "support/error.h"
+
+namespace heddle {
+namespace {
+
+// The groups of lanes 0 to 31, repeated for lanes 32 to 63.
+std::vector<std::uint64_t> both_halves(std::vector<std::uint64_t> masks) {
+  for (std::size_t i = 0, count = masks.size(); i < count; ++i) masks.push_back(masks[i] << 32);
+  return masks;
+}
+
+}  // namespace
+
+const AmdTarget& amd_target(Arch arch) {
+  static const std::vector<AmdTarget> targets = {
+      {.arch = Arch::gfx942,
+       .family = IsaFamily::gfx9,
+       .elf_machine = 0x4c,
+       .lanes = 64,
+       .compute_units = 304,
+       .sgprs = 102,
+       .vgprs = 256,
+       .agprs = 256,
+       .simd_file = 512,
+       .vgpr_unit = 8,
+       .lds_bytes = 64 << 10,
+       .lds_unit_bytes = 512,
+       .lds_reads = {{4, 32, both_halves({0xffffffff})},
+                     {8, 32, both_halves({0xffff, 0xffff0000})},
+                     {16, 32, both_halves({0x00f0000f, 0x000f00f0, 0xf0000f00, 0x0f00f000})}},
+       .lds_latency_cycles = 128,
+       .direct_to_lds_bytes = 4,
+       .bounds_count_soffset = false,
+       .has_tdm = false,
+       .has_bf16_conversion = false,
+       .has_transposing_reads = false,
+       .max_cluster = 1},
+      {.arch = Arch::gfx950,
+       .family = IsaFamily::gfx9,
+       .elf_machine = 0x4f,
+       .lanes = 64,
+       .compute_units = 256,
+       .sgprs = 102,
+       .vgprs = 256,
+       .agprs = 256,
+       .simd_file = 512,
+       .vgpr_unit = 8,
+       .lds_bytes = 160 << 10,
+       .lds_unit_bytes = 1280,
+       .lds_reads = {{4, 64, {~std::uint64_t{0}}},
+                     {8, 64, both_halves({0xffffffff})},
+                     {16, 64, both_halves({0x0ff0f00f, 0xf00f0ff0})}},
+       .lds_latency_cycles = 128,
+       .direct_to_lds_bytes = 16,
+       .bounds_count_soffset = true,
+       .has_tdm = false,
+       .has_bf16_conversion = true,
+       .has_transposing_reads = true,
+       .max_cluster = 1},
+      {.arch = Arch::gfx1250,
+       .family = IsaFamily::gfx12,
+       .elf_machine = 0x49,
+       .lanes = 32,
+       .compute_units = 256,
+       .sgprs = 106,
+       .vgprs = 1024,
+       .agprs = 0,
+       .simd_file = 1024,
+       .vgpr_unit = 16,
+       .lds_bytes = 320 << 10,
+       .lds_unit_bytes = 2048,
+       // The lane groups are unpublished; these are consecutive lanes, as many as fill a 256-byte port.
+       .lds_reads = {{4, 64, {0xffffffff}}, {8, 64, {0xffffffff}}, {16, 64, {0xffff, 0xffff0000}}},
+       .lds_latency_cycles = 128,
+       .direct_to_lds_bytes = 0,
+       .bounds_count_soffset = true,
+       .has_tdm = true,
+       .has_bf16_conversion = true,
+       .has_transposing_reads = true,
+       .max_cluster = 16},
+  };
+  for (const AmdTarget& target : targets) {
+    if (target.arch == arch) return target;
+  }
+  throw InternalError("{} is not an AMD target", name(arch));
+}
+
+}  // namespace heddle

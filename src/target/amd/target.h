@@ -1,0 +1,54 @@
+// An AMD GPU as data. Generators ask these fields, never which architecture they are writing for.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "target/arch.h"
+
+namespace heddle {
+
+// The two instruction sets differ in their waits, barriers, descriptors and launch registers.
+enum class IsaFamily : std::uint8_t { gfx9, gfx12 };
+
+// How the LDS serves a read of one width: group by group, each as slow as its busiest bank.
+struct LdsReadGroups {
+  int bytes;
+  int banks;
+  std::vector<std::uint64_t> lane_masks;
+};
+
+struct AmdTarget {
+  Arch arch;
+  IsaFamily family;
+  int elf_machine;
+  int lanes;
+  int compute_units;
+
+  int sgprs;
+  int vgprs;      // that one wave can name
+  int agprs;      // 0 where accumulators live in ordinary vector registers
+  int simd_file;  // vector registers of both kinds that the waves of one SIMD share
+  int vgpr_unit;  // they are handed out in blocks of this many
+
+  int lds_bytes;
+  int lds_unit_bytes;
+  std::vector<LdsReadGroups> lds_reads;
+  int lds_latency_cycles;  // from a read's issue to its data, on a busy compute unit
+
+  int direct_to_lds_bytes;    // the most that a buffer load moves into LDS for each lane; 0 if it cannot
+  bool bounds_count_soffset;  // known to hold, so that loads may differ by a scalar offset alone
+  bool has_tdm;
+  bool has_bf16_conversion;
+  bool has_transposing_reads;
+  int max_cluster;  // workgroups
+
+  [[nodiscard]] bool is_gfx12() const { return family == IsaFamily::gfx12; }
+};
+
+inline constexpr int kMaxWorkgroupThreads = 1024;
+inline constexpr int kSimdsPerComputeUnit = 4;
+
+const AmdTarget& amd_target(Arch arch);
+
+}  // namespace heddle
