@@ -23,3 +23,10 @@ function(heddle_layer name)
   target_link_libraries(heddle_${name} PUBLIC ${layer_USES} PRIVATE ${layer_LINKS})
   set_property(GLOBAL APPEND PROPERTY heddle_layers ${name})
 endfunction()
+
+# Links a program or a shared library against every layer.
+function(heddle_link_layers target)
+  get_property(layers GLOBAL PROPERTY heddle_layers)
+  list(TRANSFORM layers PREPEND heddle_)
+  target_link_libraries(${target} PRIVATE ${layers})
+endfunction()

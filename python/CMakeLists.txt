@@ -1,0 +1,18 @@
+# The Python package: heddle._native from bindings/, beside a copy of heddle/ in <build>/python/.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${PROJECT_BINARY_DIR}/python/heddle)
+heddle_sources(bindings bindings)
+nanobind_add_module(heddle_python NB_STATIC NB_SUPPRESS_WARNINGS ${bindings})
+target_compile_definitions(heddle_python PRIVATE HEDDLE_VERSION="${PROJECT_VERSION}")
+heddle_link_layers(heddle_python)
+target_link_options(heddle_python PRIVATE LINKER:--exclude-libs,ALL)
+set_target_properties(heddle_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
+install(TARGETS heddle_python LIBRARY DESTINATION heddle COMPONENT python EXCLUDE_FROM_ALL)
+
+add_custom_target(heddle_python_sources
+                  COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/heddle ${package})
+add_dependencies(heddle_python heddle_python_sources)

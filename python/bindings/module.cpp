@@ -1,0 +1,45 @@
+// The extension module: its parts, its errors, and parameters as Python values.
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "plan/parameters.h"
+#include "support/error.h"
+
+namespace nb = nanobind;
+
+namespace heddle::python {
+
+Settings to_settings(const nb::dict& parameters) {
+  Settings settings;
+  for (const auto [key, given] : parameters) {
+    const Parameter& parameter = parameter_table().named(nb::str(key).c_str());
+    ParameterValue value;
+    if (!nb::try_cast(given, value)) value = std::string(nb::repr(given).c_str());
+    settings.put(parameter.name, value);
+  }
+  return settings;
+}
+
+nb::dict to_dict(const Settings& settings) {
+  nb::dict parameters;
+  for (const auto& [parameter, value] : settings) parameters[parameter->name.c_str()] = value;
+  return parameters;
+}
+
+}  // namespace heddle::python
+
+NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): nanobind's signature
+  module.attr("version") = HEDDLE_VERSION;
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const heddle::InputError& error) {
+      PyErr_SetString(PyExc_ValueError, error.what());
+    } catch (const heddle::Rejection& rejection) {
+      PyErr_SetString(PyExc_ValueError, rejection.what());
+    }
+  });
+  heddle::python::bind_cuda(module);
+}
