@@ -53,7 +53,6 @@ struct Solution {
   bool lds_tr_inst = false;
   int one_lds_buffer = 0;
   ScaleFormat mx_scale_format = ScaleFormat::automatic;
-  bool use_64b_shadow_limit = true;
   int assert_summation_multiple = 1;
 
   // The main loop.

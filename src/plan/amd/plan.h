@@ -25,11 +25,14 @@ struct AmdPlan {
   int lds_bytes = 0;
 
   std::vector<Argument> arguments;
+  std::vector<std::string> superseded;  // parameters that were given but mean nothing on the chosen routes
 
   [[nodiscard]] std::array<int, 3> macro_tile() const {
     return {tile.macro_rows(kA), tile.macro_rows(kB), tile.depth};
   }
   [[nodiscard]] int threads() const { return tile.thread_count(); }
+  // The vector registers, of both files, that a lane can have while the whole workgroup is resident.
+  [[nodiscard]] int vector_register_budget() const;
   [[nodiscard]] int argument_bytes() const { return arguments.back().offset + arguments.back().bytes; }
 };
 

@@ -47,6 +47,8 @@ struct TensorPlan {
 
   int load_bytes = 0;  // that one lane moves in a buffer load
   int loads = 0;       // instructions that each wave issues for a slice
+  int atom_tiles = 0;  // `atom_loads` consecutive loads bring so many of every wave's tiles, and no others
+  int atom_loads = 0;
 
   LdsLayout lds;
   Ring ring;

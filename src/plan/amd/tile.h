@@ -58,7 +58,4 @@ struct Tile {
                           const Index& within) const;
 };
 
-// Reads MatrixInstruction, DepthU and the vector widths, and fills in those that are left to derive.
-Tile plan_tile(const AmdTarget& target, const ProblemType& type, Solution& solution);
-
 }  // namespace heddle

@@ -105,9 +105,12 @@ void add_operand_parameters(ParameterTable& table) {
       .add("MXScaleFormat", Domain::choice({"Auto", "NoSwizzle", "HostPreSwizzle", "InMemorySwizzle"}),
            "The order of block scales in memory")
       .field(&Solution::mx_scale_format);
-  table.add("Use64bShadowLimit", Domain::flag(), "Keep a 64-bit limit, so that an operand may exceed 4 GiB")
-      .field(&Solution::use_64b_shadow_limit);
-  table.add("Use64bShadowLimitMX", Domain::flag(), "The same for block scales").refused(false);
+  table
+      .add("Use64bShadowLimit", Domain::flag(),
+           "Keep a 64-bit limit. Heddle bounds each block of K by itself, so an operand may always exceed 4 "
+           "GiB")
+      .superseded(true);
+  table.add("Use64bShadowLimitMX", Domain::flag(), "The same for block scales").superseded(false);
   table.add("MXLoadInst", Domain::text(), "The instruction that loads block scales").refused("Auto");
   table.add("TDMSplit", Domain::flag(), "Cut each tensor load in two").refused(false);
   table.add("TDMIterateMode", Domain::range(-1, 3), "Let one tensor load repeat itself").refused(0);

@@ -1,0 +1,104 @@
+// What a launch of the kernel looks like: its work split, stores, arguments and grid, and the shapes it
+// serves.
+#include <algorithm>
+
+#include "plan/amd/stages.h"
+#include "support/error.h"
+#include "support/math.h"
+
+namespace heddle {
+namespace {
+
+constexpr int kWidestStoreBits = 128;
+
+void check_work_split(const AmdPlan& plan) {
+  const Solution& solution = plan.solution;
+  const AmdTarget& target = *plan.target;
+  if (solution.stream_k != 0)
+    reject_unsupported("StreamK {}: Heddle lacks it on {}", solution.stream_k, name(target.arch));
+  if (solution.global_split_u != 0 && solution.global_split_u_algorithm != SplitAlgorithm::multiple_buffer) {
+    reject_unsupported("GlobalSplitUAlgorithm: Heddle has MultipleBuffer only");
+  }
+  const auto [x, y] = solution.cluster_dim;
+  if (x * y > target.max_cluster) {
+    reject_invalid("ClusterDim [{}, {}]: a cluster on {} has at most {} workgroups", x, y, name(target.arch),
+                   target.max_cluster);
+  }
+  if (x * y > 1 && solution.tdm_inst == 0)
+    reject_invalid("ClusterDim [{}, {}] shares loads through TDM, so it needs TDMInst", x, y);
+  if (solution.prefetch_gl2 != 0 && !target.is_gfx12()) {
+    reject_invalid("PrefetchGL2: {} has no prefetch instruction", name(target.arch));
+  }
+}
+
+// As wide as the neighbouring results that a lane owns, unless less is asked for.
+void derive_store_width(AmdPlan& plan) {
+  const Tile& tile = plan.tile;
+  const int owned = tile.vector_width[kA] * (tile.swapped ? 1 : tile.instruction.output_run);
+  const int widest = std::min(owned & -owned, kWidestStoreBits / bits(plan.type.output));
+  int& width = plan.solution.store_vector_width;
+  if (width != kAuto && !is_power_of_two(width))
+    reject_invalid("StoreVectorWidth {} is not a power of two", width);
+  if (width > widest) plan.superseded.emplace_back("StoreVectorWidth");
+  if (width == kAuto || width > widest) width = widest;
+}
+
+std::optional<std::string> out_of_reach(const TensorPlan& tensor, const Shape& shape) {
+  const Strides& strides = shape.operands[tensor.side];
+  if (strides.leading * tensor.element_bits % 8 != 0 ||
+      (shape.batch > 1 && strides.batch * tensor.element_bits % 8 != 0)) {
+    return fmt::format("the strides of {} are not whole bytes", tensor.name());
+  }
+  const auto rows = static_cast<int>(std::min<std::int64_t>(tensor.rows, shape.rows(tensor.side)));
+  const auto depth = static_cast<int>(std::min<std::int64_t>(tensor.depth, shape.k));
+  // TDM takes the stride itself; a buffer load takes a 32-bit offset from the slice's corner.
+  const int lines = tensor.route == Route::tdm ? 1 : tensor.global.lines(rows, depth);
+  if ((lines * strides.leading * tensor.element_bits / 8 + tensor.line_bytes()) >> 32 != 0) {
+    return fmt::format("{} lines of {} at a leading dimension of {} span more than 4 GiB", lines,
+                       tensor.name(), strides.leading);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void plan_launch(AmdPlan& plan) {
+  check_work_split(plan);
+  derive_store_width(plan);
+  if (plan.solution.kern_args_version != 2) {
+    reject_unsupported("KernArgsVersion {}: Heddle writes version 2", plan.solution.kern_args_version);
+  }
+  plan.has_tail = plan.solution.assert_summation_multiple % plan.trip_depth != 0;
+  plan.arguments = kernel_arguments(plan.type);
+}
+
+std::array<std::int64_t, 3> launch_grid(const AmdPlan& plan, const Shape& shape, int splits) {
+  const auto tiles = [&](Side side) {
+    return round_up(ceil_div(shape.rows(side), plan.tile.macro_rows(side)), plan.solution.cluster_dim[side]);
+  };
+  const std::array<std::int64_t, 3> grid = {tiles(kA), tiles(kB) * std::max(splits, 1), shape.batch};
+  return plan.target->is_gfx12() ? grid : std::array<std::int64_t, 3>{grid[0] * grid[1] * grid[2], 1, 1};
+}
+
+std::optional<std::string> why_not_applicable(const AmdPlan& plan, const Shape& shape) {
+  const Solution& solution = plan.solution;
+  const std::array<std::tuple<const char*, std::int64_t, int>, 3> multiples = {{
+      {"AssertFree0ElementMultiple", shape.m, solution.operands[kA].assert_free_multiple},
+      {"AssertFree1ElementMultiple", shape.n, solution.operands[kB].assert_free_multiple},
+      {"AssertSummationElementMultiple", shape.k, solution.assert_summation_multiple},
+  }};
+  for (const auto& [parameter, size, multiple] : multiples) {
+    if (size % multiple != 0) return fmt::format("{} is not a multiple of {} {}", size, parameter, multiple);
+  }
+  if (std::max({shape.m, shape.n, shape.k, shape.batch}) >> 31 != 0) return "a size does not fit 31 bits";
+  for (const Strides& strides : {shape.operands[kA], shape.operands[kB], shape.c, shape.d}) {
+    if (std::max(strides.leading, shape.batch > 1 ? strides.batch : 0) >> 32 != 0)
+      return "a stride does not fit 32 bits";
+  }
+  for (const Side side : kSides) {
+    if (auto reason = out_of_reach(plan.tensors[side], shape)) return reason;
+  }
+  return std::nullopt;
+}
+
+}  // namespace heddle

@@ -1,0 +1,128 @@
+// The subtile pipeline: K-contiguous operands that reach LDS without passing through registers.
+#include <algorithm>
+#include <bit>
+
+#include "plan/amd/stages.h"
+#include "support/error.h"
+#include "support/math.h"
+
+namespace heddle {
+namespace {
+
+constexpr int kWidestRead = 16;
+constexpr int kSubtileRows = 16;
+
+void require(bool holds, std::string_view parameter, std::string_view need) {
+  if (!holds) reject_unsupported("{}: with UseSubtileImpl Heddle needs {}", parameter, need);
+}
+
+void check_parameters(const AmdPlan& plan) {
+  const Solution& solution = plan.solution;
+  const AmdTarget& target = *plan.target;
+  if (!target.has_tdm && target.direct_to_lds_bytes < kWidestRead) {
+    reject_invalid("UseSubtileImpl needs 16-byte loads into LDS or TDM, and {} has neither",
+                   name(target.arch));
+  }
+  if (solution.prefetch_global_read > 2) {
+    reject_invalid("PrefetchGlobalRead {}: UseSubtileImpl takes 0, 1 or 2", solution.prefetch_global_read);
+  }
+  require(solution.schedule_iter_alg == 0 || solution.schedule_iter_alg == 3, "ScheduleIterAlg",
+          "3, or 0 for none");
+  require(solution.one_lds_buffer != 1, "1LDSBuffer", "two buffers");
+  require(solution.transpose_lds != 0, "TransposeLDS", "K contiguous in LDS (1 or 2)");
+  require(plan.tile.local_split == 1, "LocalSplitU", "1");
+  require(plan.tile.instruction.blocks == 1, "MatrixInstruction", "an instruction of one block");
+  for (const Side side : kSides) {
+    const OperandType& type = plan.type.operands[side];
+    const OperandTuning& tuning = solution.operands[side];
+    require(type.k_contiguous, "TransposeA, TransposeB", "K contiguous in both operands (TN)");
+    require(bits(type.stored) == bits(type.multiplied) &&
+                (type.stored == type.multiplied || bits(type.stored) == 32),
+            "DataTypeA, DataTypeB", "operands stored in the type that is multiplied");
+    require(!tuning.direct_to_vgpr, "DirectToVgpr", "both operands in LDS");
+    require(tuning.wave_separate_global_read == 0, "WaveSeparateGlobalRead", "0");
+    require(tuning.num_loads_coalesced <= 1, "NumLoadsCoalesced", "1");
+  }
+}
+
+void plan_element_reads(AmdPlan& plan, TensorPlan& tensor) {
+  Tile& tile = plan.tile;
+  const int element_bits = tensor.element_bits;
+  // Where both inputs are alike, any order of K will do, so take the one with the longest reads.
+  if (!tile.instruction.names_formats) {
+    tile.run[tensor.side] = std::min(tile.lane_elements(), kWidestRead * 8 / element_bits);
+  }
+  const int run_bytes = tile.run[tensor.side] * element_bits / 8;
+  tensor.read_bytes = std::min(kWidestRead, run_bytes & -run_bytes);
+  tensor.fragment.registers = tile.lane_elements() * element_bits / 32;
+  int& width = plan.solution.operands[tensor.side].local_read_vector_width;
+  if (width == kAuto) {
+    width = tile.run[tensor.side];
+  } else if (width * element_bits < 32 || !is_power_of_two(width)) {
+    reject_invalid("LocalReadVectorWidth{} {} is not a power of two that fills a register", tensor.name(),
+                   width);
+  } else if (width * element_bits / 8 < tensor.read_bytes) {
+    tensor.read_bytes = std::max(4, static_cast<int>(std::bit_floor(width * element_bits / 8U)));
+  } else if (width > tile.run[tensor.side]) {
+    plan.superseded.push_back(fmt::format("LocalReadVectorWidth{}", tensor.name()));
+  }
+}
+
+// TDM cannot permute what it writes, so it pads. An odd number of pieces between rows spreads them over the
+// banks.
+void plan_padding(OperandTuning& tuning, TensorPlan& tensor) {
+  LdsLayout& lds = tensor.lds;
+  lds.pad_interval_bytes = tuning.lds_block_size_per_pad > 0
+                               ? tuning.lds_block_size_per_pad
+                               : std::min(1024, lds.line_bytes & -lds.line_bytes);
+  lds.pad_bytes = tuning.lds_pad == kAuto ? tensor.read_bytes : tuning.lds_pad * tensor.element_bits / 8;
+  if (lds.pad_bytes % tensor.read_bytes != 0 || lds.pad_interval_bytes % tensor.read_bytes != 0) {
+    reject_invalid("LdsPad{0} and LdsBlockSizePerPad{0} misalign the {1}-byte reads of LDS", tensor.name(),
+                   tensor.read_bytes);
+  }
+  if (tensor.element_bits != 6) tuning.lds_pad = lds.pad_bytes * 8 / tensor.element_bits;
+  tuning.lds_block_size_per_pad = lds.pad_interval_bytes;
+}
+
+void plan_swizzle(AmdPlan& plan, TensorPlan& tensor) {
+  OperandTuning& tuning = plan.solution.operands[tensor.side];
+  if (tuning.lds_pad > 0) plan.superseded.push_back(fmt::format("LdsPad{}", tensor.name()));
+  if (tuning.lds_block_size_per_pad > 0)
+    plan.superseded.push_back(fmt::format("LdsBlockSizePerPad{}", tensor.name()));
+  tuning.lds_pad = tuning.lds_block_size_per_pad = 0;
+  tensor.lds.swizzled = tensor.line_bytes() % LdsLayout::kPieceBytes == 0;
+}
+
+}  // namespace
+
+void plan_subtile(AmdPlan& plan) {
+  check_parameters(plan);
+  Solution& solution = plan.solution;
+  const bool tdm = plan.target->has_tdm;
+  if (!tdm && solution.tdm_inst != 0)
+    reject_invalid("TDMInst: {} has no tensor data mover", name(plan.target->arch));
+  require(solution.tdm_inst % 3 == 0 && solution.direct_to_lds <= 1, "TDMInst, DirectToLds",
+          "one route for both operands");
+  solution.tdm_inst = tdm ? 3 : 0;
+  solution.direct_to_lds = tdm ? 0 : 1;
+  solution.one_lds_buffer = 0;
+  solution.transpose_lds = 1;
+
+  for (TensorPlan& tensor : plan.tensors) {
+    if (tensor.is_scale()) {
+      plan_scale_reads(plan, tensor);
+    } else {
+      OperandTuning& tuning = solution.operands[tensor.side];
+      tuning.vector_width = plan.tile.vector_width[tensor.side];
+      plan_element_reads(plan, tensor);
+      tdm ? plan_padding(tuning, tensor) : plan_swizzle(plan, tensor);
+    }
+    tdm ? plan_tdm_loads(plan, tensor) : plan_direct_loads(plan, tensor);
+    if (tensor.lds.swizzled) {
+      tensor.ring.buffer_bytes = round_up(tensor.ring.buffer_bytes, 2 * kSubtileRows * tensor.line_bytes());
+    }
+    tensor.ring.buffers = solution.prefetch_global_read == 2 ? 2 * tensor.slices : std::max(2, tensor.slices);
+  }
+}
+
+}  // namespace heddle

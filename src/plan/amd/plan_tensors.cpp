@@ -1,0 +1,173 @@
+// Lists a kernel's tensors, and plans what both pipelines do alike with one: the routes that write LDS
+// directly, and the reads of block scales.
+#include <algorithm>
+#include <numeric>
+
+#include "plan/amd/stages.h"
+#include "support/error.h"
+#include "support/math.h"
+
+namespace heddle {
+namespace {
+
+constexpr int kTdmMaxPadInterval = 1024;
+constexpr int kTdmMaxPad = 512;
+
+void derive_scale_format(AmdPlan& plan) {
+  ScaleFormat& format = plan.solution.mx_scale_format;
+  if (format == ScaleFormat::automatic) {
+    const bool tdm = plan.solution.tdm_inst != 0 || plan.solution.use_subtile_impl;
+    const bool k_contiguous = plan.type.operands[kA].k_contiguous && plan.type.operands[kB].k_contiguous;
+    if (plan.target->has_tdm) {
+      format = tdm ? ScaleFormat::in_memory_swizzle : ScaleFormat::no_swizzle;
+    } else {
+      format = k_contiguous ? ScaleFormat::host_pre_swizzle : ScaleFormat::no_swizzle;
+    }
+  }
+  if (format == ScaleFormat::host_pre_swizzle && plan.target->is_gfx12()) {
+    reject_invalid(
+        "MXScaleFormat HostPreSwizzle is the lane order of MFMA; {} takes InMemorySwizzle or NoSwizzle",
+        name(plan.target->arch));
+  }
+}
+
+TensorPlan scale_tensor(const AmdPlan& plan, Side side) {
+  TensorPlan tensor{
+      .side = side,
+      .content = Content::scales,
+      .cache_policy = plan.solution.operands[side].non_temporal_scale,
+      .rows = plan.tile.macro_rows(side),
+      .global = Arrangement::of_scales(plan.solution.mx_scale_format, plan.type.operands[side].k_contiguous),
+      .element_bits = 8};
+  if (tensor.global.swizzle == ScaleFormat::host_pre_swizzle && tensor.rows % tensor.global.line_span != 0) {
+    reject_unsupported(
+        "MXScaleFormat HostPreSwizzle groups rows by {}, which does not divide the macro tile's {}; use "
+        "NoSwizzle",
+        tensor.global.line_span, tensor.rows);
+  }
+  // A load moves whole units, and no less than a dword of each line.
+  tensor.depth = std::lcm(plan.tile.depth, std::max(tensor.global.unit_span, 4 * kScaleBlock));
+  return tensor;
+}
+
+// The fewest tiles that, taken from every wave's band of rows, make a whole number of loads.
+void choose_atoms(const Tile& tile, TensorPlan& tensor) {
+  const int tiles = tile.wave_tiles[tensor.side];
+  const int bands = tile.waves[tensor.side];
+  const int chunk_bytes = tile.lanes * tensor.load_bytes;
+  tensor.atom_tiles = tiles;
+  tensor.atom_loads = tensor.loads;
+  if (tensor.is_scale() || !tensor.global.k_contiguous) return;
+  for (int count = tile.vector_width[tensor.side]; count < tiles; count += tile.vector_width[tensor.side]) {
+    const int band_bytes = count * tile.tile_rows(tensor.side) * tensor.line_bytes();
+    const bool whole_loads =
+        band_bytes % chunk_bytes == 0 && band_bytes / chunk_bytes * bands % tile.wave_count() == 0;
+    // Only behind the last band is there room for an atom to overhang.
+    if (whole_loads && (bands == 1 || tiles % count == 0)) {
+      tensor.atom_tiles = count;
+      tensor.atom_loads = band_bytes / chunk_bytes * bands / tile.wave_count();
+      return;
+    }
+  }
+}
+
+int direct_load_bytes(AmdPlan& plan, const TensorPlan& tensor) {
+  const int widest = plan.target->direct_to_lds_bytes;
+  const bool can_be_wide = tensor.line_bytes() % widest == 0;
+  if (tensor.is_scale()) {
+    const bool fills_half = 2 * tensor.lines() * tensor.line_bytes() >= plan.threads() * widest;
+    return can_be_wide && fills_half ? widest : 4;
+  }
+  int& width = plan.solution.operands[tensor.side].global_read_vector_width;
+  const int bytes = width > 0 ? width * tensor.element_bits / 8 : can_be_wide ? widest : 4;
+  if (tensor.element_bits == 6 && width > 0) {
+    plan.superseded.push_back(fmt::format("GlobalReadVectorWidth{}", tensor.name()));
+    return can_be_wide ? widest : 4;
+  }
+  if ((bytes != 4 && bytes != widest) || tensor.line_bytes() % bytes != 0) {
+    reject_invalid(
+        "GlobalReadVectorWidth{} makes loads of {} bytes; straight into LDS {} moves {}, from lines of {}",
+        tensor.name(), bytes, name(plan.target->arch), widest == 4 ? "4" : "4 or 16", tensor.line_bytes());
+  }
+  if (tensor.element_bits != 6) width = bytes * 8 / tensor.element_bits;
+  return bytes;
+}
+
+}  // namespace
+
+void list_tensors(AmdPlan& plan) {
+  for (const Side side : kSides) {
+    const OperandType& operand = plan.type.operands[side];
+    plan.tensors.push_back({.side = side,
+                            .cache_policy = plan.solution.operands[side].non_temporal,
+                            .rows = plan.tile.macro_rows(side),
+                            .depth = plan.tile.depth,
+                            .global = Arrangement::of_elements(bits(operand.stored), operand.k_contiguous),
+                            .element_bits = bits(operand.stored)});
+  }
+  if (plan.tile.instruction.scaled) derive_scale_format(plan);
+  for (const Side side : kSides) {
+    if (plan.type.operands[side].scale_block != 0) plan.tensors.push_back(scale_tensor(plan, side));
+  }
+  plan.trip_depth = std::ranges::max(plan.tensors, {}, &TensorPlan::depth).depth;
+  for (TensorPlan& tensor : plan.tensors) {
+    tensor.slices = plan.trip_depth / tensor.depth;
+    tensor.lds.line_bytes = tensor.line_bytes();
+  }
+}
+
+void plan_direct_loads(AmdPlan& plan, TensorPlan& tensor) {
+  tensor.route = Route::direct_to_lds;
+  tensor.load_bytes = direct_load_bytes(plan, tensor);
+  const int bytes_per_load = plan.threads() * tensor.load_bytes;
+  tensor.loads = ceil_div(tensor.lines() * tensor.line_bytes(), bytes_per_load);
+  const int chunk_bytes = plan.tile.lanes * tensor.load_bytes;
+  if (tensor.lds.pad_bytes != 0 && tensor.lds.pad_interval_bytes % chunk_bytes != 0) {
+    reject_invalid(
+        "LdsBlockSizePerPad{} {} puts a pad inside the {} bytes that one direct-to-LDS load writes",
+        tensor.name(), tensor.lds.pad_interval_bytes, chunk_bytes);
+  }
+  tensor.ring.buffer_bytes = tensor.lds.padded(tensor.loads * bytes_per_load).at(0);
+  choose_atoms(plan.tile, tensor);
+}
+
+void plan_tdm_loads(AmdPlan& plan, TensorPlan& tensor) {
+  tensor.route = Route::tdm;
+  tensor.loads = tensor.atom_loads = 1;
+  tensor.atom_tiles = plan.tile.wave_tiles[tensor.side];
+  const int share_bytes = tdm_share_lines(plan.tile, tensor) * tensor.line_bytes();
+  const LdsLayout& lds = tensor.lds;
+  if (lds.pad_bytes != 0 &&
+      (lds.pad_bytes % 4 != 0 || lds.pad_bytes > kTdmMaxPad || lds.pad_interval_bytes < 8 ||
+       lds.pad_interval_bytes > kTdmMaxPadInterval || !is_power_of_two(lds.pad_interval_bytes) ||
+       share_bytes % lds.pad_interval_bytes != 0)) {
+    reject_invalid(
+        "LdsPad{0} and LdsBlockSizePerPad{0} ask for {1} bytes after every {2}; TDM pads by whole dwords up "
+        "to {3} "
+        "bytes, at a power of two from 8 to {4} that divides a wave's {5}",
+        tensor.name(), lds.pad_bytes, lds.pad_interval_bytes, kTdmMaxPad, kTdmMaxPadInterval, share_bytes);
+  }
+  tensor.ring.buffer_bytes = lds.padded(share_bytes * plan.tile.wave_count()).at(0);
+  if (!tensor.is_scale() && plan.solution.operands[tensor.side].global_read_vector_width > 0) {
+    plan.superseded.push_back(fmt::format("GlobalReadVectorWidth{}", tensor.name()));
+  }
+}
+
+void plan_scale_reads(const AmdPlan& plan, TensorPlan& tensor) {
+  const Tile& tile = plan.tile;
+  const bool pairs = tile.wave_tiles[tensor.side] % 2 == 0;
+  if (plan.target->is_gfx12()) {
+    // A lane holds its row's four scales of a k step, and each half of the wave can hold another tile.
+    tensor.read_bytes = 4;
+    tensor.fragment = {.tiles = pairs ? 2 : 1};
+  } else if (tensor.global.swizzle == ScaleFormat::host_pre_swizzle && pairs && tile.instruction.edge == 16 &&
+             tile.vector_width[tensor.side] == 1 && tile.local_split == 1) {
+    // A lane needs one scale of each tile and k step, and this format puts four of those side by side.
+    tensor.read_bytes = 4;
+    tensor.fragment = {.tiles = 2, .steps = 2};
+  } else {
+    tensor.read_bytes = 1;
+  }
+}
+
+}  // namespace heddle

@@ -1,0 +1,126 @@
+// MatrixInstruction, DepthU and the vector widths become a Tile.
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <span>
+
+#include "plan/amd/stages.h"
+#include "support/error.h"
+#include "support/math.h"
+
+namespace heddle {
+namespace {
+
+constexpr int kDefaultLineBits = 128 * 8;  // DepthU, when left to derive, makes a row one cache line
+
+MatrixInstruction find_instruction(const AmdPlan& plan) {
+  const std::vector<int>& asked = plan.solution.matrix_instruction;
+  const auto& [a, b] = plan.type.operands;
+  const bool scaled = a.scale_block != 0 || b.scale_block != 0;
+  const PerSide<DataType> inputs = plan.solution.source_swap ? PerSide<DataType>{b.multiplied, a.multiplied}
+                                                             : PerSide<DataType>{a.multiplied, b.multiplied};
+  std::vector<std::string> shapes;
+  for (const MatrixInstruction& found : matrix_instructions(plan.target->arch, inputs, scaled)) {
+    if (std::ranges::equal(std::array{found.edge, found.edge, found.k, found.blocks},
+                           std::span(asked).first(4))) {
+      return found;
+    }
+    shapes.push_back(fmt::format("[{0}, {0}, {1}, {2}]", found.edge, found.k, found.blocks));
+  }
+  const std::string reason = fmt::format(
+      "MatrixInstruction [{}, {}, {}, {}]: {} has none such for {}{} x {}{}", asked[0], asked[1], asked[2],
+      asked[3], name(plan.target->arch), scaled ? "block-scaled " : "", name(a.multiplied),
+      name(b.multiplied), shapes.empty() ? "" : fmt::format("; it has {}", fmt::join(shapes, ", ")));
+  // Two that the hardware has and Heddle does not use: the fp4 WMMA of 32 rows, and four f64 blocks.
+  const bool tall_wmma =
+      plan.target->is_gfx12() && asked[0] == 32 && asked[1] == 16 && a.multiplied == DataType::e2m1;
+  const bool f64_blocks = !plan.target->is_gfx12() && asked[0] == 4 && a.multiplied == DataType::f64;
+  if (tall_wmma || f64_blocks) {
+    reject_unsupported("MatrixInstruction [{}, {}, {}, {}]: Heddle does not use this instruction", asked[0],
+                       asked[1], asked[2], asked[3]);
+  }
+  throw Rejection(Rejection::Kind::invalid, reason);
+}
+
+void derive_depth(AmdPlan& plan) {
+  Tile& tile = plan.tile;
+  const int step = tile.instruction.k * tile.local_split;
+  int& depth = plan.solution.depth_u;
+  if (depth == kAuto)
+    depth = std::max(step, kDefaultLineBits / std::min(bits(tile.input(kA)), bits(tile.input(kB))));
+  if (depth <= 0 || depth % step != 0) {
+    reject_invalid(
+        "DepthU {} is not a positive multiple of {}, the k of MatrixInstruction times LocalSplitU; try {}",
+        depth, step, round_up(std::max(depth, 1), step));
+  }
+  tile.depth = depth;
+}
+
+void check_size(const AmdPlan& plan) {
+  const Tile& tile = plan.tile;
+  const AmdTarget& target = *plan.target;
+  if (std::int64_t{tile.waves[kA]} * tile.waves[kB] * tile.local_split * tile.lanes > kMaxWorkgroupThreads) {
+    reject_invalid(
+        "MatrixInstruction and LocalSplitU ask for {}x{}x{} waves of {} lanes; a workgroup has at most {} "
+        "threads",
+        tile.waves[kA], tile.waves[kB], tile.local_split, tile.lanes, kMaxWorkgroupThreads);
+  }
+  const int needed = tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.accumulator_registers();
+  if (needed >= plan.vector_register_budget()) {
+    reject_invalid(
+        "MatrixInstruction's {}x{} wave tiles need {} accumulator registers for each lane; with {} waves {} "
+        "has {} "
+        "registers in all{}",
+        tile.wave_tiles[kA], tile.wave_tiles[kB], needed, tile.wave_count(), name(target.arch),
+        plan.vector_register_budget(), plan.solution.mi_arch_vgpr ? " under MIArchVgpr" : "");
+  }
+}
+
+}  // namespace
+
+void plan_tile(AmdPlan& plan) {
+  Solution& solution = plan.solution;
+  const AmdTarget& target = *plan.target;
+  const std::vector<int>& asked = solution.matrix_instruction;
+  if (asked.size() != 9) {
+    reject_unsupported(
+        "MatrixInstruction has {} entries; Heddle needs all nine, and has no kernels without one",
+        asked.size());
+  }
+  if (solution.wavefront_size == kAuto) solution.wavefront_size = target.lanes;
+  if (solution.wavefront_size != target.lanes) {
+    reject_invalid("WavefrontSize {}: the waves of {} have {} lanes", solution.wavefront_size,
+                   name(target.arch), target.lanes);
+  }
+  if (asked[3] % asked[4] != 0) {
+    reject_invalid("MatrixInstruction puts {} blocks along M, which does not divide its {}", asked[4],
+                   asked[3]);
+  }
+  if (target.agprs == 0) solution.mi_arch_vgpr = true;
+
+  Tile& tile = plan.tile;
+  tile = {.instruction = find_instruction(plan),
+          .swapped = solution.source_swap,
+          .lanes = target.lanes,
+          .blocks = {asked[4], asked[3] / asked[4]},
+          .wave_tiles = {asked[5], asked[6]},
+          .waves = {asked[7], asked[8]},
+          .local_split = solution.work_group[2],
+          .vector_width = {1, 1}};
+  check_size(plan);
+  derive_depth(plan);
+  solution.work_group[0] = tile.waves[kA] * tile.lanes / tile.instruction.edge;
+  solution.work_group[1] = tile.waves[kB] * tile.instruction.edge;
+  for (const Side side : kSides) {
+    tile.run[side] = tile.instruction.input_run[tile.swapped ? 1 - side : side];
+    const int width = solution.operands[side].vector_width;
+    if (width == kAuto) continue;
+    if (width == 0 || tile.wave_tiles[side] % width != 0) {
+      reject_invalid("VectorWidth{} {} does not divide the {} wave tiles of MatrixInstruction",
+                     side == kA ? 'A' : 'B', width, tile.wave_tiles[side]);
+    }
+    tile.vector_width[side] = width;
+  }
+}
+
+}  // namespace heddle

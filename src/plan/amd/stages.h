@@ -1,0 +1,21 @@
+// The stages of plan_amd, in order. Each reads what the earlier ones decided, fills in the values of
+// `plan.solution` that were left to derive, and throws a Rejection that names the parameters to blame.
+#pragma once
+
+#include "plan/amd/plan.h"
+
+namespace heddle {
+
+void check_problem(const AmdPlan& plan);
+void plan_tile(AmdPlan& plan);
+void list_tensors(AmdPlan& plan);
+void plan_subtile(AmdPlan& plan);
+void plan_lds(AmdPlan& plan);
+void plan_launch(AmdPlan& plan);
+
+// What the pipelines share in planning one tensor.
+void plan_direct_loads(AmdPlan& plan, TensorPlan& tensor);
+void plan_tdm_loads(AmdPlan& plan, TensorPlan& tensor);
+void plan_scale_reads(const AmdPlan& plan, TensorPlan& tensor);
+
+}  // namespace heddle
