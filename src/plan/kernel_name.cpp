@@ -8,11 +8,7 @@
 namespace heddle {
 namespace {
 
-// In the order of DataType.
-constexpr std::array<std::string_view, 15> kTypeLetters = {"D",  "S",   "X",   "H",  "B",  "I",  "I8", "F8",
-                                                           "B8", "F8N", "B8N", "F6", "B6", "F4", "E8"};
-
-std::string letters(DataType type) { return std::string(kTypeLetters.at(static_cast<std::size_t>(type))); }
+std::string letters(DataType type) { return std::string(tensile_letters(type)); }
 
 std::string letters(DataType a, DataType b) { return a == b ? letters(a) : letters(a) + letters(b); }
 

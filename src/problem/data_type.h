@@ -25,10 +25,16 @@ enum class DataType : std::uint8_t {
   e8m0,  // a block scale
 };
 
+inline constexpr int kDataTypeCount = 15;
+
 // Elements narrower than a byte are packed little-endian.
 int bits(DataType type);
 bool is_integer(DataType type);
 std::string_view name(DataType type);
 std::optional<DataType> data_type_named(std::string_view name);
+
+// As TensileLite has it in 2026: in configs and names, and in logic files and arguments (-1 if it has none).
+std::string_view tensile_letters(DataType type);
+int tensile_number(DataType type);
 
 }  // namespace heddle

@@ -3,7 +3,9 @@
 //   D = scale_d * activation(alpha * alpha_vector * scale_a * scale_b * AB + beta * scale_c * C + bias)
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "problem/data_type.h"
@@ -25,6 +27,17 @@ enum class Activation : std::uint8_t {
   silu,
 };
 
+inline constexpr std::array<std::string_view, 11> kActivationNames = {
+    "none",    "abs",  "clipped_relu", "gelu",        "leaky_relu", "relu",
+    "sigmoid", "tanh", "dgelu",        "scaled_gelu", "silu"};
+
+constexpr std::string_view name(Activation activation) {
+  return kActivationNames.at(static_cast<std::size_t>(activation));
+}
+
+// Takes TensileLite's spellings too, in any letter case. Throws an InputError that lists the names.
+Activation activation_named(std::string_view name);
+
 // Which index of D a vector runs along; `either` is chosen at launch.
 enum class VectorAxis : std::uint8_t { none, m, n, either };
 
@@ -42,6 +55,22 @@ struct Epilogue {
   bool any_activation = false;  // chosen at launch instead
 
   bool operator==(const Epilogue&) const = default;
+};
+
+// The part of the epilogue that is given at launch, but for addresses.
+struct EpilogueArguments {
+  double alpha = 1;
+  double beta = 0;
+  Activation activation = Activation::none;  // with any_activation
+  // clipped_relu: x > [0] ? min(x, [1]) : 0. leaky_relu: the slope [0]. tanh: [1] tanh([0] x).
+  // scaled_gelu: [0] gelu(x).
+  std::array<double, 2> activation_arguments = {1, 1};
+  DataType bias_type = DataType::f32;
+  VectorAxis axis = VectorAxis::m;  // of the vectors that may run along either
+
+  [[nodiscard]] VectorAxis resolve(VectorAxis compiled) const {
+    return compiled == VectorAxis::either ? axis : compiled;
+  }
 };
 
 }  // namespace heddle

@@ -1,6 +1,10 @@
 #include "problem/problem.h"
 
 #include <algorithm>
+#include <charconv>
+
+#include "support/error.h"
+#include "support/text.h"
 
 namespace heddle {
 namespace {
@@ -11,6 +15,33 @@ void raise(Strides& strides, std::int64_t contiguous, std::int64_t strided) {
 }
 
 }  // namespace
+
+Shape parse_size(std::string_view text) {
+  Shape shape;
+  const char* at = text.data();
+  const char* const end = at + text.size();
+  for (std::int64_t* size : {&shape.m, &shape.n, &shape.k, &shape.batch}) {
+    const auto [next, error] = std::from_chars(at, end, *size);
+    if (error == std::errc::invalid_argument || *size < 0) break;
+    if (error != std::errc{} || *size > kMaxSize) {
+      throw InputError("the size {} is past the limit of {} for each index", excerpt(text), kMaxSize);
+    }
+    if (next == end && (size == &shape.k || size == &shape.batch)) return shape;
+    if (next == end || (*next != 'x' && *next != 'X')) break;
+    at = next + 1;
+  }
+  throw InputError("'{}' is not a size: write MxNxK or MxNxKxBATCH, such as 263x520x333", excerpt(text));
+}
+
+std::string size_text(const Shape& shape) {
+  const std::string text = fmt::format("{}x{}x{}", shape.m, shape.n, shape.k);
+  return shape.batch == 1 ? text : fmt::format("{}x{}", text, shape.batch);
+}
+
+DataType accumulator_type(const ProblemType& type) {
+  const DataType input = type.operands[kA].multiplied;
+  return is_integer(input) ? DataType::i32 : input == DataType::f64 ? DataType::f64 : DataType::f32;
+}
 
 Shape with_least_strides(const ProblemType& type, Shape shape) {
   for (const Side side : kSides) {

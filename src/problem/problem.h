@@ -3,6 +3,8 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
+#include <string_view>
 
 #include "problem/data_type.h"
 #include "problem/epilogue.h"
@@ -63,6 +65,25 @@ struct Problem {
   ProblemType type;
   Shape shape;
 };
+
+// A rectangle of one batch of D.
+struct Patch {
+  std::int64_t batch = 0;
+  PerSide<std::int64_t> first = {};  // m, n
+  PerSide<std::int64_t> size = {};
+
+  bool operator==(const Patch&) const = default;
+};
+
+// Kernels take each size as a 32-bit word.
+inline constexpr std::int64_t kMaxSize = (std::int64_t{1} << 31) - 1;
+
+// Sizes are written MxNxK or MxNxKxBATCH. Throws an InputError for anything else.
+Shape parse_size(std::string_view text);
+std::string size_text(const Shape& shape);
+
+// The type in which products are summed.
+DataType accumulator_type(const ProblemType& type);
 
 // `shape` with each leading dimension raised to the least that holds its matrix, and each batch stride
 // that is 0 made dense.

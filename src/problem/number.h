@@ -1,0 +1,27 @@
+// Conversions between each DataType's bits and double, which holds all of their values exactly.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "problem/data_type.h"
+
+namespace heddle {
+
+double decode(DataType type, std::uint64_t code);
+
+// Rounds to nearest, ties to even. Too large a value becomes infinity in the floats of 16 bits or
+// more, and the largest finite value in the other types. NaN becomes 0 in a type that has none.
+std::uint64_t encode(DataType type, double value);
+
+inline double rounded(DataType type, double value) { return decode(type, encode(type, value)); }
+
+// A byte that, repeated, is NaN; in a type without NaN, a value large enough to spoil a sum.
+std::uint8_t poison_byte(DataType type);
+
+// Elements of an array, by the position of their first bit.
+std::uint64_t load_element(DataType type, std::string_view bytes, std::size_t bit);
+void store_element(DataType type, std::string& bytes, std::size_t bit, std::uint64_t code);
+
+}  // namespace heddle

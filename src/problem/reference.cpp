@@ -1,0 +1,134 @@
+#include "problem/reference.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "support/math.h"
+
+namespace heddle {
+namespace {
+
+// The product is summed over slices of K, in squares of kGroup x kGroup results that stay in registers.
+constexpr std::int64_t kSlice = 256;
+constexpr std::int64_t kGroup = 4;
+using Group = std::array<double, kGroup>;
+
+// One slice of a patch's rows, as [row / kGroup][k][row % kGroup].
+void pack_slice(const ProblemType& type, const Inputs& inputs, const Patch& patch, Side side,
+                std::int64_t first_k, std::int64_t depth, std::vector<Group>& panel) {
+  panel.assign(ceil_div(patch.size[side], kGroup) * depth, Group{});
+  const int block = type.operands[side].scale_block;
+  std::array<double, kSlice> values{};
+  for (std::int64_t i = 0; i < patch.size[side]; ++i) {
+    const std::int64_t row = patch.first[side] + i;
+    inputs.operand_row(side, patch.batch, row, first_k, std::span(values).first(depth));
+    double scale = 1;
+    for (std::int64_t k = 0; k < depth; ++k) {
+      if (block != 0 && (k == 0 || (first_k + k) % block == 0)) {
+        scale = inputs.block_scale(side, patch.batch, row, (first_k + k) / block);
+      }
+      panel[i / kGroup * depth + k][i % kGroup] = values[k] * scale;
+    }
+  }
+}
+
+std::array<Group, kGroup> multiply_groups(const Group* a, const Group* b, std::int64_t depth) {
+  std::array<Group, kGroup> sums{};
+  for (std::int64_t k = 0; k < depth; ++k) {
+#pragma GCC unroll 4
+    for (std::int64_t j = 0; j < kGroup; ++j) {
+#pragma GCC unroll 4
+      for (std::int64_t i = 0; i < kGroup; ++i) sums[j][i] += a[k][i] * b[k][j];
+    }
+  }
+  return sums;
+}
+
+double activate(Activation activation, const std::array<double, 2>& arguments, double x) {
+  constexpr double kCubic = 0.044715;
+  constexpr double kGain = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  const auto gate = [&] { return std::tanh(kGain * x * (1 + kCubic * x * x)); };
+  switch (activation) {
+    case Activation::none: break;
+    case Activation::abs: return std::abs(x);
+    case Activation::clipped_relu: return x > arguments[0] ? std::min(x, arguments[1]) : 0;
+    case Activation::gelu: return x * (1 + gate()) / 2;
+    case Activation::leaky_relu: return x > 0 ? x : x * arguments[0];
+    case Activation::relu: return x > 0 ? x : 0;
+    case Activation::sigmoid: return 1 / (1 + std::exp(-x));
+    case Activation::tanh: return std::tanh(x * arguments[0]) * arguments[1];
+    case Activation::dgelu:
+      return (1 + gate() + x * (1 - gate() * gate()) * kGain * (1 + 3 * kCubic * x * x)) / 2;
+    case Activation::scaled_gelu: return arguments[0] * x * (1 + gate()) / 2;
+    case Activation::silu: return x / (1 + std::exp(-x));
+  }
+  return x;
+}
+
+}  // namespace
+
+PatchValues reference_product(const Problem& problem, const Inputs& inputs, const Patch& patch) {
+  const auto [rows, columns] = patch.size;
+  PatchValues product(rows * columns);
+  PerSide<std::vector<Group>> panels;
+  for (std::int64_t first_k = 0; first_k < problem.shape.k; first_k += kSlice) {
+    const std::int64_t depth = std::min(kSlice, problem.shape.k - first_k);
+    for (const Side side : kSides)
+      pack_slice(problem.type, inputs, patch, side, first_k, depth, panels[side]);
+    for (std::int64_t n = 0; n < columns; n += kGroup) {
+      for (std::int64_t m = 0; m < rows; m += kGroup) {
+        const auto sums =
+            multiply_groups(&panels[kA][m / kGroup * depth], &panels[kB][n / kGroup * depth], depth);
+        for (std::int64_t j = 0; j < std::min(kGroup, columns - n); ++j) {
+          for (std::int64_t i = 0; i < std::min(kGroup, rows - m); ++i)
+            product[(n + j) * rows + m + i] += sums[j][i];
+        }
+      }
+    }
+  }
+  return product;
+}
+
+PatchValues apply_epilogue(const ProblemType& type, const EpilogueArguments& arguments, const Inputs& inputs,
+                           const Patch& patch, PatchValues product) {
+  const Epilogue& epilogue = type.epilogue;
+  const Activation activation = activation_of(epilogue, arguments);
+  const auto scale = [&](EpilogueInput input, Scaling scaling, std::int64_t index) {
+    return scaling == Scaling::none ? 1
+                                    : inputs.epilogue_input(input, scaling == Scaling::vector ? index : 0);
+  };
+  const Scaling scaling_cd = epilogue.scale_cd ? Scaling::scalar : Scaling::none;
+  const double beta = type.use_beta ? arguments.beta * scale(EpilogueInput::scale_c, scaling_cd, 0) : 0;
+  const double scale_d = scale(EpilogueInput::scale_d, scaling_cd, 0);
+  auto value = product.begin();
+  for (std::int64_t n = patch.first[kB]; n < patch.first[kB] + patch.size[kB]; ++n) {
+    for (std::int64_t m = patch.first[kA]; m < patch.first[kA] + patch.size[kA]; ++m, ++value) {
+      const auto along = [&](EpilogueInput input, VectorAxis axis, double absent) {
+        if (axis == VectorAxis::none) return absent;
+        return inputs.epilogue_input(input, arguments.resolve(axis) == VectorAxis::m ? m : n);
+      };
+      double x = *value * arguments.alpha * along(EpilogueInput::alpha_vector, epilogue.alpha_vector, 1) *
+                 scale(EpilogueInput::scale_a, epilogue.scale_a, m) *
+                 scale(EpilogueInput::scale_b, epilogue.scale_b, n);
+      if (beta != 0) x += beta * inputs.c(patch.batch, m, n);
+      x += along(EpilogueInput::bias, epilogue.bias, 0);
+      *value = scale_d * activate(activation, arguments.activation_arguments, x);
+    }
+  }
+  return product;
+}
+
+PatchValues reference_result(const Problem& problem, const EpilogueArguments& arguments, const Inputs& inputs,
+                             const Patch& patch) {
+  return apply_epilogue(problem.type, arguments, inputs, patch,
+                        arguments.alpha == 0 ? PatchValues(patch.size[kA] * patch.size[kB])
+                                             : reference_product(problem, inputs, patch));
+}
+
+Activation activation_of(const Epilogue& epilogue, const EpilogueArguments& arguments) {
+  return epilogue.any_activation ? arguments.activation : epilogue.activation;
+}
+
+}  // namespace heddle

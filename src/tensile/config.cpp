@@ -1,0 +1,198 @@
+#include "tensile/config.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "support/files.h"
+#include "support/spelling.h"
+#include "support/text.h"
+#include "tensile/problem_type.h"
+#include "tensile/yaml.h"
+
+namespace heddle::tensile {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::array kTopKeys = {"GlobalParameters"sv, "BenchmarkProblems"sv, "LibraryLogic"sv,
+                                 "LibraryClient"sv, "TestParameters"sv};
+constexpr std::array kGlobalKeys = {"Architecture"sv, "ISA"sv, "MaxLDS"sv};
+constexpr std::array kDeadKeys = {"InitialSolutionParameters"sv, "BenchmarkForkParameters"sv,
+                                  "JoinParameters"sv, "BenchmarkJoinParameters"sv};
+constexpr std::array kSweepKeys = {"BenchmarkCommonParameters"sv, "ForkParameters"sv, "CustomKernels"sv,
+                                   "InternalSupportParams"sv, "BenchmarkFinalParameters"sv};
+constexpr std::array kFinalKeys = {"ProblemSizes"sv,  "BiasTypeArgs"sv, "ActivationArgs"sv,
+                                   "FactorDimArgs"sv, "GateTypeArgs"sv, "ICacheFlush"sv};
+
+bool is_among(std::span<const std::string_view> keys, const Node& key) {
+  return std::ranges::count(keys, key.scalar) > 0;
+}
+
+void require_among(std::span<const std::string_view> keys, const Node& key, std::string_view where) {
+  if (!is_among(keys, key))
+    key.fail("unknown key {} in {}{}", excerpt(key.scalar), where, did_you_mean(key.scalar, keys));
+}
+
+const Node* find(const Node& root, std::string_view section, std::string_view key) {
+  const Node* map = root.find(section);
+  return map != nullptr ? map->find(key) : nullptr;
+}
+
+// [9, 0, 10] is gfx90a.
+std::string isa_name(const Node& isa) {
+  const auto& entries = isa.list("ISA");
+  const auto& digits = entries.size() == 1 ? entries[0]->list("ISA") : entries;
+  if (digits.size() != 3) isa.fail("ISA must name one target, such as [9, 5, 0]; or choose one with --arch");
+  return fmt::format("gfx{}{}{:x}", digits[0]->integer("ISA", 0, 99), digits[1]->integer("ISA", 0, 9),
+                     digits[2]->integer("ISA", 0, 15));
+}
+
+// The target that the file names, in lower case and without features such as ":xnack-".
+std::string target_name(const Node& root) {
+  const Node* name = find(root, "GlobalParameters", "Architecture");
+  if (name == nullptr || same_letters(name->scalar, "all")) {
+    if (const Node* isa = find(root, "GlobalParameters", "ISA")) return isa_name(*isa);
+    name = find(root, "LibraryLogic", "ArchitectureName");
+  }
+  if (name == nullptr) {
+    const Node* globals = root.find("GlobalParameters");
+    for (const auto& [key, value] : globals != nullptr ? globals->pairs : root.pairs) {
+      const std::string hint = did_you_mean(key->scalar, std::array{"Architecture"sv});
+      if (!hint.empty() && key->scalar != "Architecture")
+        key->fail("unknown key {}{}", excerpt(key->scalar), hint);
+    }
+    root.fail(
+        "no target is named: pass --arch (gfx942, gfx950, gfx1250 or sm_90a), or set Architecture under "
+        "GlobalParameters");
+  }
+  std::string text = name->text("the architecture");
+  if (text.find_first_of(";, ") != std::string::npos)
+    name->fail("{} names several targets; choose one with --arch", name->description());
+  text = text.substr(0, text.find(':'));
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (!text.starts_with("gfx") && !text.starts_with("sm_")) {
+    name->fail("{} is not an architecture{}", name->description(), did_you_mean(text, kArchNames));
+  }
+  return text;
+}
+
+// What every sweep of the file shares.
+Sweep read_globals(const Node& root, std::optional<Arch> arch, std::vector<std::string>& unused) {
+  for (const auto& [key, value] : root.map("a config")) {
+    if (is_among(kTopKeys, *key)) continue;
+    // Other keys are where people keep their anchors.
+    if (!value->anchored && !did_you_mean(key->scalar, kTopKeys).empty())
+      require_among(kTopKeys, *key, "the config");
+    unused.push_back(key->scalar);
+  }
+  if (const Node* globals = root.find("GlobalParameters")) {
+    for (const auto& [key, value] : globals->map("GlobalParameters")) {
+      if (!is_among(kGlobalKeys, *key)) unused.push_back(key->scalar);
+    }
+  }
+  if (root.find("BenchmarkProblems") == nullptr) root.fail("the config has no BenchmarkProblems");
+  Sweep common;
+  if (const Node* limit = find(root, "GlobalParameters", "MaxLDS")) {
+    if (const auto bytes = limit->integer("MaxLDS", -1, kMaxSize); bytes > 0)
+      common.max_lds_bytes = static_cast<int>(bytes);
+  }
+  if (!arch) {
+    const std::string name = target_name(root);
+    arch = arch_named(name);
+    if (!arch) {
+      common.refusal.emplace(
+          Rejection::Kind::unsupported,
+          fmt::format("the architecture {} is not supported; Heddle has gfx942, gfx950, gfx1250 and sm_90a",
+                      excerpt(name)));
+    }
+  }
+  common.arch = arch.value_or(common.arch);
+  return common;
+}
+
+// Each entry is `[Enum: relu]`.
+void read_activations(const Node& entries, Sweep& sweep) {
+  for (const Node* entry : entries.list("ActivationArgs")) {
+    const Node* map =
+        entry->kind == Node::Kind::list && !entry->children.empty() ? entry->children.front() : entry;
+    const Node* name = map->find("Enum");
+    if (name == nullptr) entry->fail("an entry of ActivationArgs must be like [Enum: relu]");
+    const std::string& text = name->text("Enum");
+    sweep.activations.push_back(name->blame([&] { return activation_named(text); }));
+  }
+}
+
+void read_final_parameters(const Node& list, Sweep& sweep) {
+  for (const Node* item :
+       list.kind == Node::Kind::map ? std::vector{&list} : list.list("BenchmarkFinalParameters")) {
+    for (const auto& [key, values] : item->map("an entry of BenchmarkFinalParameters")) {
+      require_among(kFinalKeys, *key, "BenchmarkFinalParameters");
+      if (key->scalar == "ProblemSizes") sweep.sizes.read(*values, sweep.type.batched);
+      if (key->scalar == "ActivationArgs") read_activations(*values, sweep);
+      if (key->scalar == "BiasTypeArgs") {
+        for (const Node* value : values->list(key->scalar)) {
+          if (const auto type = read_data_type(*value, key->scalar, sweep.arch))
+            sweep.bias_types.push_back(*type);
+        }
+      }
+      if (key->scalar == "FactorDimArgs") {
+        for (const Node* value : values->list(key->scalar)) {
+          sweep.factor_axes.push_back(value->integer(key->scalar, 0, 1) == 0 ? VectorAxis::m : VectorAxis::n);
+        }
+      }
+    }
+  }
+}
+
+Sweep read_sweep(const Node& node, Sweep sweep) {
+  sweep.place = node.place();
+  for (const auto& [key, value] : node.map("a sweep")) {
+    if (!is_among(kDeadKeys, *key)) {
+      require_among(kSweepKeys, *key, "a sweep");
+    } else if (!value->list(key->scalar).empty()) {
+      key->fail("{} must be empty; move its entries to ForkParameters", key->scalar);
+    }
+  }
+  for (const std::string_view key : {"BenchmarkCommonParameters", "ForkParameters"}) {
+    if (const Node* list = node.find(key)) sweep.solutions.read_parameters(*list, key);
+  }
+  if (const Node* map = node.find("InternalSupportParams"))
+    sweep.solutions.read_constants(*map, "InternalSupportParams");
+  if (const Node* names = node.find("CustomKernels")) sweep.solutions.read_custom_kernels(*names);
+  sweep.solutions.finish(node);
+  if (const Node* list = node.find("BenchmarkFinalParameters")) read_final_parameters(*list, sweep);
+  return sweep;
+}
+
+}  // namespace
+
+Config read_config(const std::filesystem::path& path, std::optional<Arch> arch) {
+  return parse_config(read_file(path, kMaxConfigBytes), path.string(), arch);
+}
+
+Config parse_config(const std::string& text, const std::string& file_name, std::optional<Arch> arch) {
+  const Document document(text, file_name);
+  const Node& root = document.root();
+  if (root.kind == Node::Kind::list)
+    root.fail("this is a list, as a logic file is; a config is a map with BenchmarkProblems");
+  Config config;
+  const Sweep common = read_globals(root, arch, config.unused);
+  for (const Node* problem : root.find("BenchmarkProblems")->list("BenchmarkProblems")) {
+    const auto& items = problem->list("an entry of BenchmarkProblems (a ProblemType, then its sweeps)");
+    if (items.size() < 2)
+      problem->fail("an entry of BenchmarkProblems needs a ProblemType and then at least one sweep");
+    const ReadProblemType read = read_problem_type(*items.front(), common.arch);
+    Sweep typed = common;
+    typed.type = read.type;
+    if (!typed.refusal) typed.refusal = read.refusal;
+    for (const Node* item : std::span(items).subspan(1)) {
+      if (config.sweeps.size() == kMaxSweeps)
+        item->fail("the config has more sweeps than the limit of {}", kMaxSweeps);
+      config.sweeps.push_back(read_sweep(*item, typed));
+    }
+  }
+  return config;
+}
+
+}  // namespace heddle::tensile

@@ -1,0 +1,43 @@
+// TensileLite's benchmark config (docs/configs.md).
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/error.h"
+#include "target/arch.h"
+#include "tensile/sizes.h"
+#include "tensile/sweep.h"
+
+namespace heddle::tensile {
+
+inline constexpr std::size_t kMaxConfigBytes = std::size_t{1} << 20;
+inline constexpr std::size_t kMaxSweeps = 10'000;
+
+struct Sweep {
+  std::string place;  // "file:line"
+  Arch arch = Arch::gfx950;
+  ProblemType type;
+  std::optional<Rejection> refusal;  // of every solution: Heddle lacks the target or the problem type
+  std::optional<int> max_lds_bytes;
+  SolutionSpace solutions;
+  Sizes sizes;
+
+  // What to try at launch; empty where the file does not say.
+  std::vector<DataType> bias_types;
+  std::vector<Activation> activations;
+  std::vector<VectorAxis> factor_axes;
+};
+
+struct Config {
+  std::vector<Sweep> sweeps;
+  std::vector<std::string> unused;  // keys that steer TensileLite's own tools, and nothing here
+};
+
+// `arch` overrides the file's target. Anything wrong is an InputError that names the file and the line.
+Config read_config(const std::filesystem::path& path, std::optional<Arch> arch);
+Config parse_config(const std::string& text, const std::string& file_name, std::optional<Arch> arch);
+
+}  // namespace heddle::tensile

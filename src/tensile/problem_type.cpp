@@ -1,0 +1,261 @@
+#include "tensile/problem_type.h"
+
+#include <algorithm>
+#include <array>
+
+#include "support/spelling.h"
+#include "support/text.h"
+
+namespace heddle::tensile {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::array kReadKeys = {"OperationType"sv,    "DataType"sv,
+                                  "DataTypeA"sv,        "DataTypeB"sv,
+                                  "MacDataTypeA"sv,     "MacDataTypeB"sv,
+                                  "DestDataType"sv,     "ComputeDataType"sv,
+                                  "F32XdlMathOp"sv,     "HighPrecisionAccumulate"sv,
+                                  "TransposeA"sv,       "TransposeB"sv,
+                                  "Batched"sv,          "StridedBatched"sv,
+                                  "UseBeta"sv,          "MXBlockA"sv,
+                                  "MXBlockB"sv,         "DataTypeMXSA"sv,
+                                  "DataTypeMXSB"sv,     "UseBias"sv,
+                                  "BiasDataTypeList"sv, "Activation"sv,
+                                  "ActivationType"sv,   "ActivationComputeDataType"sv,
+                                  "UseScaleAB"sv,       "UseScaleCD"sv,
+                                  "UseScaleAlphaVec"sv};
+
+// Refused unless they are False, 0 or empty.
+constexpr std::array kLackedKeys = {"Sparse"sv,
+                                    "GroupedGemm"sv,
+                                    "Gradient"sv,
+                                    "UseE"sv,
+                                    "OutputAmaxD"sv,
+                                    "StochasticRounding"sv,
+                                    "UseGateResidual"sv,
+                                    "SwizzleTensorA"sv,
+                                    "SwizzleTensorB"sv,
+                                    "ComplexConjugateA"sv,
+                                    "ComplexConjugateB"sv,
+                                    "UseInitialStridesAB"sv,
+                                    "UseInitialStridesCD"sv,
+                                    "SetConstStrideA"sv,
+                                    "SetConstStrideB"sv,
+                                    "SetConstStrideBias"sv,
+                                    "MirrorDimsA"sv,
+                                    "MirrorDimsB"sv,
+                                    "MirrorDimsMetadata"sv,
+                                    "B2BGemm"sv};
+
+// Details of the features above, keys that TensileLite itself no longer reads, and what it derives.
+constexpr std::array kInertKeys = {"SupportUserArgs"sv,
+                                   "BiasSrc"sv,
+                                   "DataTypeE"sv,
+                                   "DataTypeAmaxD"sv,
+                                   "DataTypeMetadata"sv,
+                                   "MetadataLayout"sv,
+                                   "GateResidualDataTypeList"sv,
+                                   "ActivationNoGuard"sv,
+                                   "ActivationGuard"sv,
+                                   "ActivationHPA"sv,
+                                   "BiasTypeList"sv,
+                                   "BetaOnlyUseBias"sv,
+                                   "SilentHighPrecisionAccumulate"sv,
+                                   "AllowNoFreeDims"sv,
+                                   "AssignedDerivedParameters"sv,
+                                   "TileAwareSelection"sv,
+                                   "TotalIndices"sv};
+constexpr std::array kInertPrefixes = {"Index"sv, "Indices"sv, "NumIndices"sv, "TLU"sv, "Tensor"sv, "Tile"sv};
+
+// By the numbers that logic files use.
+constexpr std::array kNumberedTypes = {"S"sv,     "D"sv,  "C"sv,   "Z"sv,    "H"sv,   "4xi8"sv, "I"sv,
+                                       "B"sv,     "I8"sv, "I64"sv, "X"sv,    "F8N"sv, "B8N"sv,  "F8B8N"sv,
+                                       "B8F8N"sv, "F8"sv, "B8"sv,  "F8B8"sv, "B8F8"sv};
+
+std::optional<DataType> type_lettered(std::string_view letters, Arch arch) {
+  for (int i = 0; i < kDataTypeCount; ++i) {
+    const auto type = static_cast<DataType>(i);
+    if (!same_letters(letters, tensile_letters(type))) continue;
+    if (arch == Arch::gfx942 && type == DataType::e4m3) return DataType::e4m3_fnuz;
+    if (arch == Arch::gfx942 && type == DataType::e5m2) return DataType::e5m2_fnuz;
+    return type;
+  }
+  return std::nullopt;
+}
+
+// The types of A and of B that a value stands for.
+std::optional<PerSide<DataType>> read_type_pair(const Node& node, std::string_view what, Arch arch) {
+  std::string letters = node.text(what);
+  if (double number = 0; node.read(number))
+    letters = kNumberedTypes.at(node.integer(what, 0, kNumberedTypes.size() - 1));
+  if (const auto type = type_lettered(letters, arch)) return PerSide<DataType>{*type, *type};
+  if (letters.size() == 4 || letters.size() == 5) {  // F8B8, B8F8N, F8F4 and the like
+    const auto a = type_lettered(letters.substr(0, 2) + letters.substr(4), arch);
+    const auto b = type_lettered(letters.substr(2), arch);
+    if (a && b) return PerSide<DataType>{*a, *b};
+  }
+  if (std::ranges::none_of(kNumberedTypes,
+                           [&](std::string_view known) { return same_letters(known, letters); })) {
+    node.fail(
+        "{} cannot be {}: the types are S, D, H, B, X, I, I8, F8, B8, F8N, B8N, F6, B6, F4 and pairs such as "
+        "F8B8",
+        what, node.description());
+  }
+  return std::nullopt;
+}
+
+bool is_narrow_float(DataType type) { return bits(type) <= 8 && !is_integer(type); }
+
+class Reader {
+ public:
+  Reader(const Node& node, Arch arch) : node_(node), arch_(arch) {}
+
+  ReadProblemType read() {
+    check_keys();
+    read_types();
+    type().operands[kA].k_contiguous = flag("TransposeA", false);
+    type().operands[kB].k_contiguous = !flag("TransposeB", true);
+    type().batched = flag("Batched", false);
+    type().use_beta = flag("UseBeta", true);
+    if (!flag("StridedBatched", true)) refuse("StridedBatched");
+    if (const Node* operation = node_.find("OperationType");
+        operation && !same_letters(operation->scalar, "GEMM")) {
+      refuse("OperationType");
+    }
+    read_epilogue();
+    return result_;
+  }
+
+ private:
+  ProblemType& type() { return result_.type; }
+
+  [[nodiscard]] bool flag(std::string_view key, bool fallback) const {
+    const Node* value = node_.find(key);
+    return value != nullptr ? value->flag(key) : fallback;
+  }
+
+  [[nodiscard]] int integer(std::string_view key, int most) const {
+    const Node* value = node_.find(key);
+    return value != nullptr ? static_cast<int>(value->integer(key, 0, most)) : 0;
+  }
+
+  void refuse(std::string_view key) {
+    if (result_.refusal) return;
+    const std::string& value = node_.find(key)->scalar;
+    result_.refusal.emplace(Rejection::Kind::unsupported,
+                            fmt::format("a ProblemType with {}{}{} is not supported", key,
+                                        value.empty() ? "" : " ", excerpt(value)));
+  }
+
+  void check_keys() {
+    std::vector<std::string_view> known(kReadKeys.begin(), kReadKeys.end());
+    known.insert(known.end(), kLackedKeys.begin(), kLackedKeys.end());
+    known.insert(known.end(), kInertKeys.begin(), kInertKeys.end());
+    for (const auto& [key, value] : node_.map("the ProblemType")) {
+      const std::string& name = key->scalar;
+      const bool is_derived =
+          std::ranges::any_of(kInertPrefixes, [&](auto prefix) { return name.starts_with(prefix); });
+      if (!is_derived && std::ranges::count(known, name) == 0) {
+        key->fail("unknown ProblemType key {}{}", excerpt(name), did_you_mean(name, known));
+      }
+      if (std::ranges::count(kLackedKeys, name) > 0 &&
+          (value->kind == Node::Kind::scalar ? value->integer(name, 0, 3) != 0
+                                             : !value->list(name).empty())) {
+        refuse(name);
+      }
+    }
+  }
+
+  PerSide<DataType> types(std::string_view key, const PerSide<DataType>& fallback) {
+    const Node* value = node_.find(key);
+    if (value == nullptr) return fallback;
+    const auto pair = read_type_pair(*value, key, arch_);
+    if (!pair) refuse(key);
+    return pair.value_or(fallback);
+  }
+
+  DataType one_type(std::string_view key, DataType fallback, Side side = kA) {
+    return types(key, {fallback, fallback})[side];
+  }
+
+  void read_types() {
+    if (node_.find("DataType") == nullptr) node_.fail("the ProblemType has no DataType");
+    const PerSide<DataType> inputs = types("DataType", {DataType::f32, DataType::f32});
+    const bool as_xf32 = one_type("F32XdlMathOp", DataType::f32) == DataType::xf32;
+    for (const Side side : kSides) {
+      const std::string x = side == kA ? "A" : "B";
+      OperandType& operand = type().operands[side];
+      operand.stored = one_type("DataType" + x, inputs[side], side);
+      // One instruction takes any two of the narrow floats as they are stored.
+      const bool as_stored = is_narrow_float(operand.stored) && is_narrow_float(inputs[side]);
+      operand.multiplied = one_type("MacDataType" + x, as_stored ? operand.stored : inputs[side], side);
+      if (as_xf32 && operand.multiplied == DataType::f32) operand.multiplied = DataType::xf32;
+      if (operand.stored == DataType::xf32) operand.stored = DataType::f32;
+      operand.scale_block = integer("MXBlock" + x, 1024);
+      if (one_type("DataTypeMXS" + x, DataType::e8m0) != DataType::e8m0) refuse("DataTypeMXS" + x);
+    }
+    type().output = one_type("DestDataType", inputs[kA]);
+    type().compute = one_type("ComputeDataType", type().output);
+    if (flag("HighPrecisionAccumulate", false) && bits(type().compute) < 32)
+      type().compute = accumulator_type(type());
+    if (one_type("ActivationComputeDataType", type().compute) != type().compute)
+      refuse("ActivationComputeDataType");
+  }
+
+  void read_bias_types() {
+    std::vector<DataType>& list = type().epilogue.bias_types;
+    if (const Node* given = node_.find("BiasDataTypeList")) {
+      for (const Node* item : given->list("BiasDataTypeList")) {
+        const auto bias_type = read_data_type(*item, "BiasDataTypeList", arch_);
+        if (!bias_type) refuse("BiasDataTypeList");
+        list.push_back(bias_type.value_or(type().compute));
+      }
+    }
+    if (list.empty()) {
+      list = {type().compute, type().output, type().operands[kA].multiplied};
+      std::erase_if(list,
+                    [](DataType candidate) { return bits(candidate) <= 8 || candidate == DataType::xf32; });
+    }
+    std::ranges::sort(list);
+    list.erase(std::unique(list.begin(), list.end()), list.end());
+  }
+
+  [[nodiscard]] Scaling read_scaling() const {
+    const Node* value = node_.find("UseScaleAB");
+    if (value == nullptr || value->text("UseScaleAB").empty()) return Scaling::none;
+    if (same_letters(value->scalar, "Scalar")) return Scaling::scalar;
+    if (same_letters(value->scalar, "Vector")) return Scaling::vector;
+    if (bool truth = false; value->read(truth)) return truth ? Scaling::scalar : Scaling::none;
+    value->fail("UseScaleAB must be \"\", Scalar or Vector, not {}", value->description());
+  }
+
+  void read_epilogue() {
+    Epilogue& epilogue = type().epilogue;
+    epilogue.scale_a = epilogue.scale_b = read_scaling();
+    epilogue.scale_cd = flag("UseScaleCD", false);
+    epilogue.alpha_vector = static_cast<VectorAxis>(integer("UseScaleAlphaVec", 3));
+    epilogue.bias = static_cast<VectorAxis>(integer("UseBias", 3));
+    if (epilogue.bias != VectorAxis::none) read_bias_types();
+    if (const Node* kind = node_.find("ActivationType"); kind != nullptr && flag("Activation", false)) {
+      const std::string& name = kind->text("ActivationType");
+      epilogue.any_activation = same_letters(name, "all") || same_letters(name, "hipblaslt_all");
+      if (!epilogue.any_activation) epilogue.activation = kind->blame([&] { return activation_named(name); });
+    }
+  }
+
+  const Node& node_;
+  Arch arch_;
+  ReadProblemType result_;
+};
+
+}  // namespace
+
+ReadProblemType read_problem_type(const Node& node, Arch arch) { return Reader(node, arch).read(); }
+
+std::optional<DataType> read_data_type(const Node& node, std::string_view what, Arch arch) {
+  const auto pair = read_type_pair(node, what, arch);
+  return pair && (*pair)[kA] == (*pair)[kB] ? std::optional((*pair)[kA]) : std::nullopt;
+}
+
+}  // namespace heddle::tensile

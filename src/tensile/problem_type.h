@@ -1,0 +1,23 @@
+// TensileLite's ProblemType map.
+#pragma once
+
+#include <optional>
+
+#include "problem/problem.h"
+#include "target/arch.h"
+#include "tensile/yaml.h"
+
+namespace heddle::tensile {
+
+struct ReadProblemType {
+  ProblemType type;
+  std::optional<Rejection> refusal;  // a feature that `type` cannot express, by name
+};
+
+// `arch` decides what F8 and B8 mean: the FNUZ encodings on gfx942, and the OCP ones elsewhere.
+ReadProblemType read_problem_type(const Node& node, Arch arch);
+
+// One type by its letters or number; nothing for one that Heddle lacks, or for a pair such as F8B8.
+std::optional<DataType> read_data_type(const Node& node, std::string_view what, Arch arch);
+
+}  // namespace heddle::tensile

@@ -1,0 +1,42 @@
+// The solutions of one sweep: the product of its parameters' values, expanded one at a time.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "plan/settings.h"
+
+namespace heddle::tensile {
+
+struct Node;
+
+inline constexpr std::uint64_t kMaxSolutions = 1'000'000'000'000;  // in one sweep
+
+class SolutionSpace {
+ public:
+  // Adds a list of `name: [values]`. A name that was given before loses its earlier values.
+  void read_parameters(const Node& list, std::string_view what);
+  // Adds `name: value` pairs that hold for every solution.
+  void read_constants(const Node& map, std::string_view what);
+  void read_custom_kernels(const Node& list);
+  // Called last. `sweep` is blamed if there are too many solutions.
+  void finish(const Node& sweep);
+
+  [[nodiscard]] std::uint64_t count() const { return product_ + custom_kernels_.size(); }
+  // The first name varies fastest, then the groups; hand-written kernels come last.
+  [[nodiscard]] Settings at(std::uint64_t index) const;
+
+ private:
+  using Choice = std::vector<Setting>;  // parameters that move together
+  using Axis = std::vector<Choice>;
+
+  void put_axis(Axis axis);
+
+  std::vector<Axis> axes_;
+  std::vector<Axis> groups_;
+  std::vector<Setting> custom_kernels_;
+  std::uint64_t product_ = 0;
+};
+
+}  // namespace heddle::tensile

@@ -1,0 +1,80 @@
+// A YAML file as a tree whose nodes know their place, with aliases and merge keys resolved.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "support/error.h"
+
+namespace heddle::tensile {
+
+inline constexpr int kMaxYamlDepth = 64;
+inline constexpr std::size_t kMaxYamlNodes = 2'000'000;  // with every alias written out
+
+struct Node {
+  enum class Kind : std::uint8_t { null, scalar, list, map };
+  using Entry = std::pair<const Node*, const Node*>;
+
+  Kind kind = Kind::null;
+  bool quoted = false;
+  bool anchored = false;
+  int line = 1;
+  const std::string* file = nullptr;
+  std::string scalar;
+  std::vector<const Node*> children;  // a list's
+  std::vector<Entry> pairs;           // a map's; of a repeated key, the last value at the first place
+
+  [[nodiscard]] std::string place() const;        // "file:line"
+  [[nodiscard]] std::string description() const;  // for "expected ..., found ..."
+
+  // Each accessor throws an InputError that says what `what` should have been. An empty value passes
+  // for an empty list or map.
+  [[nodiscard]] const std::vector<const Node*>& list(std::string_view what) const;
+  [[nodiscard]] const std::vector<Entry>& map(std::string_view what) const;
+  [[nodiscard]] const std::string& text(std::string_view what) const;
+  [[nodiscard]] std::int64_t integer(std::string_view what, std::int64_t least, std::int64_t most) const;
+  [[nodiscard]] bool flag(std::string_view what) const;
+
+  // The value of a map's key, or null if it is absent or empty.
+  [[nodiscard]] const Node* find(std::string_view key) const;
+
+  // A scalar as a truth value or a number, quoted or not; false if it is none.
+  bool read(bool& value) const;
+  bool read(double& value) const;
+
+  template <typename... Args>
+  [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) const {
+    throw InputError("{}: {}", place(), fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  // Calls `work`, and puts this node's place ahead of an InputError that it throws.
+  template <typename Work>
+  auto blame(const Work& work) const {
+    try {
+      return work();
+    } catch (const InputError& error) {
+      fail("{}", error.what());
+    }
+  }
+};
+
+class Document {
+ public:
+  // `file` is what errors call the text.
+  Document(const std::string& text, std::string file);
+  Document(const Document&) = delete;
+  Document& operator=(const Document&) = delete;
+
+  [[nodiscard]] const Node& root() const { return nodes_.front(); }
+
+ private:
+  std::string file_;
+  std::deque<Node> nodes_;
+};
+
+}  // namespace heddle::tensile
