@@ -54,6 +54,12 @@ struct Reads {
 
 enum class Placement { spread, bunched };
 
+inline constexpr std::array<std::string_view, 2> kPlacementNames{"spread", "bunched"};
+
+constexpr std::string_view name(Placement placement) {
+  return kPlacementNames[static_cast<std::size_t>(placement)];
+}
+
 // One size for all parts of an axis (0: the whole axis), or the size of each.
 using PartitionSize = std::variant<int, std::vector<int>>;
 
@@ -80,6 +86,12 @@ enum class OpKind {
   init_acc,  // zeroes the accumulators
 };
 
+constexpr std::string_view name(OpKind kind) {
+  constexpr std::array<std::string_view, 9> kNames{"mfma",    "lr",      "gr",      "lr_inc",  "gr_inc",
+                                                   "wait_lr", "wait_gr", "barrier", "init_acc"};
+  return kNames[static_cast<std::size_t>(kind)];
+}
+
 struct Op {
   OpKind kind = OpKind::barrier;
   int after = -1;  // the one operation of its slot that it must follow, by index; -1 for none
@@ -88,7 +100,11 @@ struct Op {
   Range tiles;                // reads. A GR covers whole atoms, so its last may overhang the wave's tiles
   Range k;                    // reads and mfma, in steps of the whole trip
   int du = 0;                 // the slice that a read moves, or that an increment leaves
-  int iter = 0;               // the block that a read moves, relative to the one being multiplied
+  int iter = 0;               // the block of that slice, relative to the one being multiplied
+
+  // lr: its buffer is this many past the read position, never round the end of the ring. Zero except in
+  // multi-DU with partitions, where the position rests on the first slice that a later partition needs.
+  int buffers_ahead = 0;
 
   Range tiles_a;  // mfma
   Range tiles_b;
@@ -100,9 +116,9 @@ struct Op {
   PerTensor<int> in_flight;  // wait_gr: atoms that may stay outstanding, not counting the slot's own loads
 };
 
-// The operations are in an order that is right if run serially. So is any other that keeps each behind its
-// `after`, once the counts of wait_gr allow for the loads that moved ahead of it: a slot's LRs never fill a
-// register that its own MFMAs read, unless the MFMAs follow them (pgr 0).
+// The operations are in an order that is right if run serially. So is any other that starts with all that
+// the MFMA group follows and keeps each operation behind its `after`, once the counts of wait_gr allow for
+// the loads that moved ahead of them. The preloops have no MFMA group and are one chain.
 struct Slot {
   int partition = 0;
   int k = 0;
