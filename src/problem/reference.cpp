@@ -91,8 +91,8 @@ PatchValues reference_product(const Problem& problem, const Inputs& inputs, cons
   return product;
 }
 
-PatchValues apply_epilogue(const ProblemType& type, const EpilogueArguments& arguments, const Inputs& inputs,
-                           const Patch& patch, PatchValues product) {
+PatchValues apply_epilogue(const ProblemType& type, const EpilogueArguments& arguments,
+                           const EpilogueInputs& inputs, const Patch& patch, PatchValues product) {
   const Epilogue& epilogue = type.epilogue;
   const Activation activation = activation_of(epilogue, arguments);
   const auto scale = [&](EpilogueInput input, Scaling scaling, std::int64_t index) {

@@ -12,19 +12,25 @@ namespace heddle {
 
 // The epilogue's vectors. A scalar is a vector's element 0.
 enum class EpilogueInput : std::uint8_t { scale_a, scale_b, scale_c, scale_d, alpha_vector, bias };
+inline constexpr std::size_t kEpilogueInputCount = 6;
 
-// The values of a problem's inputs. Only the parts that are asked for need exist.
-class Inputs {
+// The values that the epilogue reads. Only the parts that are asked for need exist.
+class EpilogueInputs {
  public:
-  virtual ~Inputs() = default;
+  virtual ~EpilogueInputs() = default;
 
+  [[nodiscard]] virtual double c(std::int64_t batch, std::int64_t m, std::int64_t n) const = 0;
+  [[nodiscard]] virtual double epilogue_input(EpilogueInput input, std::int64_t index) const = 0;
+};
+
+// The values of all of a problem's inputs.
+class Inputs : public EpilogueInputs {
+ public:
   // The elements of one row from `first_k` on, as the matrix instruction takes them, before block scales.
   virtual void operand_row(Side side, std::int64_t batch, std::int64_t row, std::int64_t first_k,
                            std::span<double> values) const = 0;
   [[nodiscard]] virtual double block_scale(Side side, std::int64_t batch, std::int64_t row,
                                            std::int64_t block) const = 0;
-  [[nodiscard]] virtual double c(std::int64_t batch, std::int64_t m, std::int64_t n) const = 0;
-  [[nodiscard]] virtual double epilogue_input(EpilogueInput input, std::int64_t index) const = 0;
 };
 
 // A patch's elements, M fastest.
@@ -34,8 +40,8 @@ using PatchValues = std::vector<double>;
 PatchValues reference_product(const Problem& problem, const Inputs& inputs, const Patch& patch);
 
 // A patch of D, not yet rounded to its type, from that patch of the product.
-PatchValues apply_epilogue(const ProblemType& type, const EpilogueArguments& arguments, const Inputs& inputs,
-                           const Patch& patch, PatchValues product);
+PatchValues apply_epilogue(const ProblemType& type, const EpilogueArguments& arguments,
+                           const EpilogueInputs& inputs, const Patch& patch, PatchValues product);
 
 // Both steps. A and B are not read if alpha is 0, nor C if beta is.
 PatchValues reference_result(const Problem& problem, const EpilogueArguments& arguments, const Inputs& inputs,

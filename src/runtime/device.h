@@ -1,0 +1,65 @@
+// Somewhere to run kernels: a GPU, or the emulator.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/call.h"
+#include "runtime/kernel.h"
+#include "support/json.h"
+
+namespace heddle::runtime {
+
+enum class Access : std::uint8_t { read_only, read_write };
+
+struct ByteRange {
+  std::uint64_t offset = 0;
+  std::uint64_t bytes = 0;
+};
+
+struct RunOptions {
+  // Whole macro tiles, if only these parts of D are wanted. The device may leave out the rest.
+  std::span<const Patch> patches;
+  int threads = 0;  // of the host; 0 is one a core
+  bool model_cycles = true;
+  std::uint64_t order_seed = 0;  // other than 0: the emulator shuffles the workgroups
+};
+
+// What the device itself saw of a launch. A GPU leaves all of it empty.
+struct RunReport {
+  std::vector<std::string> findings;    // whole lines of text for each
+  std::string figures;                  // bank conflicts and cycles, in a few words
+  std::shared_ptr<const Json> details;  // the same as an object, with `findings`
+};
+
+// One thread uses a device at a time. What goes wrong is thrown as an InputError.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  // Exactly `bytes`, which may be 0, each holding `fill`. The address is a multiple of 256 and never null.
+  virtual Address allocate(const std::string& name, std::uint64_t bytes, std::uint8_t fill,
+                           Access access) = 0;
+  virtual void free_all() = 0;
+  virtual void write(Address address, std::string_view bytes) = 0;
+  [[nodiscard]] virtual std::string read(Address address, std::uint64_t bytes) const = 0;
+
+  // Returns when D is complete.
+  virtual RunReport run(const Kernel& kernel, const KernelCode& code, const Call& call,
+                        const RunOptions& options) = 0;
+
+  // The parts of a buffer that the latest run's kernel stored to, if the device can tell.
+  [[nodiscard]] virtual std::optional<std::vector<ByteRange>> stored(Address /*buffer*/) const {
+    return std::nullopt;
+  }
+};
+
+// The emulator for an AMD target, and the GPU for sm_90a.
+std::unique_ptr<Device> open_device(Arch arch);
+
+}  // namespace heddle::runtime

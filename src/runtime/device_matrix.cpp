@@ -1,0 +1,75 @@
+#include "runtime/device_matrix.h"
+
+#include <algorithm>
+
+#include "problem/number.h"
+#include "support/error.h"
+#include "support/math.h"
+
+namespace heddle::runtime {
+
+std::int64_t DeviceMatrix::span(std::int64_t length, std::int64_t lines, std::int64_t batches) const {
+  if (length == 0 || lines == 0 || batches == 0) return 0;
+  constexpr double kMaxElements = 0x1p48;
+  const auto product = [](std::int64_t a, std::int64_t b) {
+    return static_cast<double>(a) * static_cast<double>(b);
+  };
+  if (product(batches - 1, strides.batch) + product(lines - 1, strides.leading) > kMaxElements) {
+    throw InputError("a matrix spans more than the limit of 2^48 elements");
+  }
+  return index(batches - 1, lines - 1, length);
+}
+
+void DeviceMatrix::allocate(Device& device, const std::string& name, Access access, std::int64_t length,
+                            std::int64_t lines, std::int64_t batches) {
+  address = device.allocate(name, ceil_div(span(length, lines, batches) * bits(type), 8), poison_byte(type),
+                            access);
+}
+
+void DeviceMatrix::write(Device& device, std::int64_t first_index,
+                         std::span<const std::uint64_t> codes) const {
+  const int width = bits(type);
+  const Address first_byte = address + first_index * width / 8;
+  std::size_t bit = first_index * width % 8;
+  const std::size_t size = ceil_div(bit + codes.size() * width, 8);
+  // Narrow elements share their first and last byte with their neighbours.
+  std::string bytes = width < 8 ? device.read(first_byte, size) : std::string(size, '\0');
+  for (const std::uint64_t code : codes) {
+    store_element(type, bytes, bit, code);
+    bit += width;
+  }
+  device.write(first_byte, bytes);
+}
+
+std::vector<double> DeviceMatrix::read(const Device& device, std::int64_t first_index,
+                                       std::int64_t count) const {
+  const int width = bits(type);
+  const std::int64_t first_bit = first_index * width % 8;
+  const std::string bytes =
+      device.read(address + first_index * width / 8, ceil_div(first_bit + count * width, 8));
+  std::vector<double> values(count);
+  for (std::int64_t i = 0; i < count; ++i)
+    values[i] = decode(type, load_element(type, bytes, first_bit + i * width));
+  return values;
+}
+
+void DeviceMatrix::write_patch(Device& device, const Patch& patch, const PatchValues& values) const {
+  std::vector<std::uint64_t> codes(patch.size[kA]);
+  for (std::int64_t j = 0; j < patch.size[kB]; ++j) {
+    std::ranges::transform(std::span(values).subspan(j * codes.size(), codes.size()), codes.begin(),
+                           [&](double value) { return encode(type, value); });
+    write(device, index(patch.batch, patch.first[kB] + j, patch.first[kA]), codes);
+  }
+}
+
+PatchValues DeviceMatrix::read_patch(const Device& device, const Patch& patch) const {
+  PatchValues values;
+  for (std::int64_t j = 0; j < patch.size[kB]; ++j) {
+    const auto column =
+        read(device, index(patch.batch, patch.first[kB] + j, patch.first[kA]), patch.size[kA]);
+    values.insert(values.end(), column.begin(), column.end());
+  }
+  return values;
+}
+
+}  // namespace heddle::runtime
