@@ -13,7 +13,7 @@ namespace heddle::emulator::timing {
 enum class Cause : std::uint8_t {
   none,
   matrix_unit,    // busy with an earlier instruction: the one stall that costs nothing
-  issue,          // another wave had the SIMD's issue slot or vector ALU
+  issue,          // it was issuing other instructions, or another wave had the port
   dependency,     // on the result of a vector or matrix instruction
   nop,            // s_nop and s_sleep
   branch,         // fetching the target
@@ -32,7 +32,7 @@ std::string_view name_of(Cause cause);
 struct Event {
   std::uint32_t instruction = 0;  // index into Kernel::instructions
   Unit unit = Unit::salu;
-  std::int64_t issue = 0;  // in cycles from the start of wave 0's trip
+  std::int64_t issue = 0;  // in cycles from the start of the leading wave's trip
   std::uint32_t duration =
       0;                    // from then until its unit is done with it; for a load, until the data is there
   std::uint32_t stall = 0;  // cycles for which the wave was held before it
@@ -46,7 +46,7 @@ struct WaveTimeline {
 };
 
 struct Timeline {
-  std::int64_t cycles = 0;          // of wave 0's trip
+  std::int64_t cycles = 0;          // of the leading wave's trip
   std::vector<WaveTimeline> waves;  // of one workgroup; none if the kernel has no loop
 };
 
