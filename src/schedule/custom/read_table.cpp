@@ -1,0 +1,117 @@
+// Reads a table from JSON. Only the form and the limits of size are checked here; the rest is the `shape`
+// rule's.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "schedule/custom/table.h"
+
+namespace heddle::schedule::custom {
+
+namespace {
+
+constexpr int kMaxMfmas = 8192;
+constexpr int kMaxWaveTiles = 256;
+constexpr int kMaxCodePaths = 16;
+constexpr int kMaxStreams = 64;
+constexpr int kMaxEntries = 8192;  // in one list
+
+constexpr std::array<std::string_view, 3> kPackingNames{"shuffle", "bf16x3", "bf16x3_4x4"};
+constexpr std::array<std::string_view, 2> kSyncNames{"barrier", "wait"};
+
+int count_up_to(const JsonField& field, int limit) {
+  const int value = field.integer();
+  if (value < 1 || value > limit) field.fail(fmt::format("{} is not between 1 and {}", value, limit));
+  return value;
+}
+
+std::vector<JsonField> list_up_to(const JsonField& field, int limit) {
+  std::vector<JsonField> items = field.list();
+  if (std::ssize(items) > limit) field.fail(fmt::format("more than {} entries", limit));
+  return items;
+}
+
+std::vector<int> read_integers(const JsonField& field) {
+  std::vector<int> values;
+  for (const JsonField& item : list_up_to(field, kMaxEntries)) values.push_back(item.integer());
+  return values;
+}
+
+std::optional<int> find_integer(const JsonField& object, std::string_view key) {
+  const auto field = object.find(key);
+  return field ? std::optional(field->integer()) : std::nullopt;
+}
+
+Kernel read_kernel(const JsonField& field) {
+  field.expect_keys({"wave_tiles_a", "wave_tiles_b", "mfma_count", "direct_to_lds", "shadow_limit_64",
+                     "swap_global_read_order", "quarters", "packing"});
+  Kernel kernel;
+  kernel.wave_tiles_a = count_up_to(field["wave_tiles_a"], kMaxWaveTiles);
+  kernel.wave_tiles_b = count_up_to(field["wave_tiles_b"], kMaxWaveTiles);
+  kernel.mfma_count = count_up_to(field["mfma_count"], kMaxMfmas);
+  kernel.direct_to_lds = field["direct_to_lds"].boolean();
+  kernel.shadow_limit_64 = field["shadow_limit_64"].boolean();
+  kernel.swap_global_read_order = field["swap_global_read_order"].boolean();
+  if (const auto quarters = field.find("quarters")) kernel.quarters = quarters->boolean();
+  if (const auto packing = field.find("packing"))
+    kernel.packing = static_cast<Packing>(packing->choice(kPackingNames));
+  return kernel;
+}
+
+Stream read_stream(const Kernel& kernel, const JsonField& field) {
+  field.expect_keys({"name", "at"});
+  std::vector<std::vector<int>> at;
+  for (const JsonField& list : list_up_to(field["at"], kMaxCodePaths)) at.push_back(read_integers(list));
+  return make_stream(kernel, field["name"].string(), std::move(at));
+}
+
+Sync read_sync(const JsonField& field) {
+  const bool barrier = field["op"].choice(kSyncNames) == 0;
+  if (barrier) {
+    field.expect_keys({"op"});
+  } else {
+    field.expect_keys({"op", "lds", "loads", "stores"});
+  }
+  return {barrier, find_integer(field, "lds"), find_integer(field, "loads"), find_integer(field, "stores")};
+}
+
+std::vector<Rule> read_rules(const std::optional<JsonField>& field) {
+  std::array<bool, kRuleNames.size()> applies{};
+  applies.fill(!field);
+  for (const JsonField& item : field ? field->list() : std::vector<JsonField>{})
+    applies[item.choice(kRuleNames)] = true;
+  std::vector<Rule> rules;
+  for (std::size_t rule = 0; rule < applies.size(); ++rule) {
+    if (applies[rule]) rules.push_back(static_cast<Rule>(rule));
+  }
+  return rules;
+}
+
+}  // namespace
+
+Table read_table(const JsonField& document) {
+  if (find_integer(document, "version").value_or(kFormatVersion) != kFormatVersion) {
+    document["version"].fail(fmt::format("this release reads version {}", kFormatVersion));
+  }
+  document.expect_keys({"version", "kernel", "streams", "sync", "nop", "code_paths", "mfma_order",
+                        "ngll_shift", "nll_shift", "nll_zero_lds", "rules"});
+  Table table;
+  table.kernel = read_kernel(document["kernel"]);
+  for (const JsonField& item : list_up_to(document["streams"], kMaxStreams)) {
+    const Stream& stream = table.streams.emplace_back(read_stream(table.kernel, item));
+    table.kernel.quarters |= stream.kind == StreamKind::lr && stream.step == 3;
+  }
+  if (const auto field = document.find("sync")) {
+    for (const JsonField& item : list_up_to(*field, kMaxEntries)) table.sync.push_back(read_sync(item));
+  }
+  if (const auto field = document.find("nop")) table.nop = read_integers(*field);
+  if (const auto field = document.find("code_paths")) table.code_paths = count_up_to(*field, kMaxCodePaths);
+  if (const auto field = document.find("mfma_order")) table.mfma_order = read_integers(*field);
+  table.ngll_shift = find_integer(document, "ngll_shift").value_or(0);
+  table.nll_shift = find_integer(document, "nll_shift").value_or(0);
+  if (const auto field = document.find("nll_zero_lds")) table.nll_zero_lds = field->boolean();
+  table.rules = read_rules(document.find("rules"));
+  return table;
+}
+
+}  // namespace heddle::schedule::custom
