@@ -47,13 +47,17 @@ class Search {
 
   std::optional<Move> nearest(const Error& error) {
     const int last = table_.kernel.mfma_count - 1;
+    const auto index_of = [&](Entry entry) {
+      return table_.streams[entry.stream].on_path(error.code_path)[entry.place];
+    };
     for (const Entry entry : error.entries) {
-      const int index =
-          std::clamp(table_.streams[entry.stream].on_path(error.code_path)[entry.place], -2, last + 1);
+      const int index = std::clamp(index_of(entry), -2, last + 1);
+      // Any move puts a stream in order, so one that is out of order has to catch up with its predecessor.
+      const bool behind = error.rule == Rule::order && entry == error.entries.front();
+      const int first = behind ? std::max(-1, index_of(error.entries.back())) : -1;
       for (int distance = 1; distance <= last + 2; ++distance) {
         for (const int target : {index - distance, index + distance}) {
-          if (error.rule == Rule::order && target < index && entry == error.entries.front()) continue;
-          if (target >= -1 && target <= last && mends(error, {entry, target})) return Move{entry, target};
+          if (target >= first && target <= last && mends(error, {entry, target})) return Move{entry, target};
         }
       }
     }
