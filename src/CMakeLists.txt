@@ -21,4 +21,5 @@ add_executable(heddle ${commands})
 target_compile_definitions(heddle PRIVATE HEDDLE_VERSION="${PROJECT_VERSION}")
 heddle_link_layers(heddle)
 target_link_libraries(heddle PRIVATE CLI11::CLI11)
+target_link_options(heddle PRIVATE LINKER:--warn-unresolved-symbols)  # until the generator and the emulator are in
 set_target_properties(heddle PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

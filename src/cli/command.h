@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "cli/long_list.h"
 #include "support/json.h"
 
 namespace heddle::cli {
@@ -31,6 +33,10 @@ class Command {
 
   // Fills in both reports; main prints the one asked for. Bad input is thrown as an InputError.
   virtual Status run(Json& json, std::string& text) = 0;
+
+  // For a command whose report grows with its input. It prints its text as it goes, unless `as_json`.
+  bool as_json = false;
+  std::map<std::string, LongList> long_lists;  // further members of the JSON object
 };
 
 struct CommandEntry {

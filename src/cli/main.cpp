@@ -28,8 +28,18 @@ void declare(CLI::App& app, const Option& option) {
   if (option.names.starts_with('-')) added->allow_extra_args(false);
 }
 
-void print(const Json& json) {
-  std::cout << json.dump(1, ' ', false, Json::error_handler_t::replace) << '\n';
+void print(const Json& json, const std::map<std::string, LongList>& long_lists = {}) {
+  const std::string object = json.dump(1, ' ', false, Json::error_handler_t::replace);
+  if (long_lists.empty() || json.empty()) {
+    std::cout << object << '\n';
+    return;
+  }
+  std::cout << object.substr(0, object.rfind('\n'));
+  for (const auto& [key, list] : long_lists) {
+    std::cout << ",\n \"" << key << "\": ";
+    list.print(std::cout);
+  }
+  std::cout << "\n}\n";
 }
 
 Status run(int argc, char** argv, bool as_json) {
@@ -52,12 +62,15 @@ Status run(int argc, char** argv, bool as_json) {
   }
   Json json = Json::object();
   std::string text;
-  const Status status = by_name.at(app.get_subcommands().front()->get_name())->run(json, text);
+  Command& command = *by_name.at(app.get_subcommands().front()->get_name());
+  command.as_json = as_json;
+  const Status status = command.run(json, text);
   if (as_json) {
-    print(json);
+    print(json, command.long_lists);
   } else {
     std::cout << text;
   }
+  if (!std::cout.flush()) throw std::runtime_error("cannot write the report to standard output");
   return status;
 }
 

@@ -16,5 +16,7 @@ constexpr std::string_view name(Arch arch) { return kArchNames.at(static_cast<st
 constexpr bool is_amd(Arch arch) { return arch != Arch::sm_90a; }
 
 std::optional<Arch> arch_named(std::string_view name);
+// The same for a name that a user typed, in any letter case. Throws an InputError that lists the names.
+Arch parse_arch(std::string_view name);
 
 }  // namespace heddle

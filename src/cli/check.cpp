@@ -1,0 +1,188 @@
+// heddle check: generates the kernels of configs, runs them and compares with the reference.
+#include "workflows/check.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "cli/sweep_command.h"
+#include "schedule/custom/validate.h"
+#include "support/text.h"
+#include "workflows/reports.h"
+
+namespace heddle::cli {
+namespace {
+
+constexpr std::int64_t kNotGiven = -1;
+
+std::optional<std::int64_t> given(std::int64_t value, std::string_view what) {
+  constexpr std::int64_t kMost = 0xffff'ffff;
+  if (value == kNotGiven) return std::nullopt;
+  if (value < 0 || value > kMost) throw InputError("{} must be from 0 to {}, not {}", what, kMost, value);
+  return value;
+}
+
+std::optional<double> given(double value, std::string_view what) {
+  if (std::isinf(value)) throw InputError("{} must be finite", what);
+  return std::isnan(value) ? std::nullopt : std::optional(value);
+}
+
+struct StrideFlags {
+  std::int64_t leading = kNotGiven;
+  std::int64_t batch = kNotGiven;
+
+  [[nodiscard]] StrideChoice choice() const {
+    return {given(leading, "a leading dimension"), given(batch, "a batch stride")};
+  }
+};
+
+class Check final : public SweepCommand {
+ public:
+  std::vector<Option> options() override {
+    std::vector<Option> all = sweep_options();
+    all.insert(
+        all.end(),
+        {
+            {"--size", &sizes_, "MxNxK or MxNxKxBATCH, instead of the files' sizes; repeatable"},
+            {"-o,--output", &folder_, "Also write the kernels to this folder"},
+            {"--schedule", &schedule_, "Validate this custom main-loop schedule, instead of configs"},
+            {"--alpha", &alpha_, "Default: neither 0 nor 1"},
+            {"--beta", &beta_, "Default: neither 0 nor 1"},
+            {"--pad", &padding_, "Elements added to each leading dimension that is not given (default 128)"},
+            {"--null", &null_, "Pass null for A and B if alpha or K is 0, and for C if beta is"},
+            {"--launch", &work_split_,
+             "NAME=VALUE: a GlobalSplitU, StaggerU or WorkGroupMapping parameter to pass at launch; "
+             "repeatable"},
+            {"--activation", &activations_,
+             "The activation to choose at launch, instead of the files'; repeatable"},
+            {"--bias-type", &bias_types_, "The bias type to choose at launch, such as bf16; repeatable"},
+            {"--factor-axis", &factor_axes_,
+             "m or n, for a bias or alpha vector that may run along either; repeatable"},
+            {"--tiles", &tiles_,
+             "Check about this many tiles of a size (default: all, or a sample of a large size)"},
+            {"--seed", &seed_, "Other than 0: other data, and workgroups in a shuffled order"},
+        });
+    for (const auto& [matrix, flags] : {std::pair('a', &a_), {'b', &b_}, {'c', &c_}, {'d', &d_}}) {
+      const auto upper = static_cast<char>(std::toupper(matrix));
+      all.push_back({fmt::format("--ld{}", matrix), &flags->leading,
+                     fmt::format("The leading dimension of {}, raised if too small", upper)});
+      all.push_back({fmt::format("--stride-{}", matrix), &flags->batch,
+                     fmt::format("The batch stride of {}, raised if too small", upper)});
+    }
+    return all;
+  }
+
+  Status run(Json& json, std::string& text) override {
+    if (!schedule_.empty()) {
+      if (!configs_.empty()) throw InputError("--schedule checks one schedule file and takes no CONFIG");
+      return schedule::custom::check_schedule_file(schedule_, json, text) ? Status::done : Status::wrong;
+    }
+    const CheckOptions options = check_options();
+    std::vector<Shape> shapes;
+    std::ranges::transform(sizes_, std::back_inserter(shapes), parse_size);
+    const tensile::Config config = read();
+    for (const tensile::Sweep& sweep : config.sweeps) {
+      if (shapes.empty() && sweep.sizes.count() == 0)
+        throw InputError("{}: the sweep has no ProblemSizes; add some, or pass --size", sweep.place);
+    }
+    json["valid"] = false;
+    for (const char* list : {"results", "not_applicable"}) long_lists[list];
+    const SweepCounts counts =
+        sweep(config, shapes.empty(), json, text,
+              [&](BuiltKernel& built, int threads) { return check_sizes(built, shapes, options, threads); });
+    const bool valid = tally_.passed != 0 && tally_.failed == 0;
+    json["valid"] = valid;
+    text += verdict(counts);
+    return valid ? Status::done : Status::wrong;
+  }
+
+ private:
+  struct Tally {
+    std::uint64_t passed = 0;
+    std::uint64_t failed = 0;
+    std::uint64_t not_applicable = 0;
+  };
+
+  [[nodiscard]] CheckOptions check_options() const {
+    CheckOptions options{.alpha = given(alpha_, "--alpha"),
+                         .beta = given(beta_, "--beta"),
+                         .operands = {a_.choice(), b_.choice()},
+                         .c = c_.choice(),
+                         .d = d_.choice(),
+                         .null_unread = null_};
+    options.padding = given(padding_, "--pad").value_or(options.padding);
+    options.tiles = given(tiles_, "--tiles").value_or(0);
+    options.seed = given(seed_, "--seed").value_or(0);
+    for (const std::string& assignment : work_split_) options.work_split.put(parse_work_split(assignment));
+    std::ranges::transform(activations_, std::back_inserter(options.activations), activation_named);
+    for (const std::string& name : bias_types_) {
+      const auto type = data_type_named(name);
+      if (!type)
+        throw InputError("--bias-type takes a name such as f32, f16 or bf16, not '{}'", excerpt(name));
+      options.bias_types.push_back(*type);
+    }
+    for (const std::string& axis : factor_axes_) {
+      if (!same_letters(axis, "m") && !same_letters(axis, "n"))
+        throw InputError("--factor-axis takes m or n, not '{}'", excerpt(axis));
+      options.factor_axes.push_back(same_letters(axis, "m") ? VectorAxis::m : VectorAxis::n);
+    }
+    return options;
+  }
+
+  Piece check_sizes(const BuiltKernel& built, const std::vector<Shape>& shapes, CheckOptions options,
+                    int threads) {
+    const tensile::Sweep& sweep = *built.sweep;
+    options.threads = threads;
+    if (options.bias_types.empty()) options.bias_types = sweep.bias_types;
+    if (options.activations.empty()) options.activations = sweep.activations;
+    if (options.factor_axes.empty()) options.factor_axes = sweep.factor_axes;
+    const auto device = runtime::open_device(built.kernel->arch);
+    Piece piece;
+    Tally tally;
+    for (std::size_t i = 0; i < (shapes.empty() ? sweep.sizes.count() : shapes.size()); ++i) {
+      const CheckResult result = check_kernel(*device, *built.kernel, built.code,
+                                              shapes.empty() ? sweep.sizes.at(i) : shapes[i], options);
+      ++(result.not_applicable ? tally.not_applicable : result.valid() ? tally.passed : tally.failed);
+      if (as_json) {
+        piece.add(result.not_applicable ? "not_applicable" : "results", to_json(result, built.kernel->name));
+      } else {
+        piece.text += to_text(result);
+      }
+    }
+    piece.then = [this, tally] {
+      tally_.passed += tally.passed;
+      tally_.failed += tally.failed;
+      tally_.not_applicable += tally.not_applicable;
+    };
+    return piece;
+  }
+
+  [[nodiscard]] std::string verdict(const SweepCounts& counts) const {
+    if (counts.kernels == 0) return "No solution is left.\n";
+    const std::string skipped =
+        tally_.not_applicable == 0 ? "" : fmt::format(", {} not applicable", tally_.not_applicable);
+    return fmt::format("{} passed, {} failed{}.\n", counted(tally_.passed, "check"), tally_.failed, skipped);
+  }
+
+  std::string schedule_;
+  std::vector<std::string> sizes_;
+  double alpha_ = NAN;
+  double beta_ = NAN;
+  StrideFlags a_;
+  StrideFlags b_;
+  StrideFlags c_;
+  StrideFlags d_;
+  std::int64_t padding_ = kNotGiven;
+  bool null_ = false;
+  std::vector<std::string> work_split_;
+  std::vector<std::string> activations_;
+  std::vector<std::string> bias_types_;
+  std::vector<std::string> factor_axes_;
+  std::int64_t tiles_ = kNotGiven;
+  std::int64_t seed_ = kNotGiven;
+  Tally tally_;
+};
+
+const Registered<Check> registered("check", "Generate kernels, run them and compare with the reference");
+
+}  // namespace
+}  // namespace heddle::cli

@@ -1,0 +1,131 @@
+#include "cli/sweep_command.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "workflows/reports.h"
+
+namespace heddle::cli {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+constexpr std::size_t kReasonsKept = 1000;
+constexpr std::size_t kReasonsShown = 10;
+
+std::string serialised(const Json& item) { return item.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+// One line on a terminal, which the next replaces.
+void show_status(std::string_view line) {
+  if (isatty(STDERR_FILENO) != 0) std::cerr << "\r\033[K" << line << std::flush;
+}
+
+}  // namespace
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+void SweepCommand::Piece::add(const std::string& list, const Json& item) {
+  items.emplace_back(list, serialised(item));
+}
+
+std::vector<Option> SweepCommand::sweep_options() {
+  return {
+      {"CONFIG", &configs_, "TensileLite benchmark configs"},
+      {"--arch", &arch_, "gfx942, gfx950, gfx1250 or sm_90a; overrides the files' target"},
+      {"--sample", &sample_, "Take at most this many valid solutions, evenly spaced through the sweeps"},
+      {"-j,--jobs", &threads_, "Threads (default: one a core)"},
+      {"--full-waits", &generator_.full_waits, "For debugging: wait right behind every memory instruction"},
+      {"--no-interleave", &generator_.no_interleave,
+       "For debugging: put nothing between matrix instructions"},
+      {"--print-after-passes", &print_after_passes_,
+       "For debugging: print the code after each pass, on standard error"},
+  };
+}
+
+tensile::Config SweepCommand::read() const {
+  if (configs_.empty()) throw InputError("name at least one CONFIG");
+  return read_configs(configs_, arch_);
+}
+
+SweepOptions SweepCommand::make_options() const {
+  if (sample_ == 0 || sample_ < -1) throw InputError("--sample must be at least 1, not {}", sample_);
+  if (threads_ < 0 || threads_ > kMaxThreads)
+    throw InputError("-j must be from 1 to {}, not {}", kMaxThreads, threads_);
+  SweepOptions options{.sample = static_cast<std::uint64_t>(std::max<std::int64_t>(sample_, 0)),
+                       .threads = threads_,
+                       .generator = generator_};
+  options.progress = [](std::string_view stage, std::uint64_t done, std::uint64_t total) {
+    show_status(fmt::format("{}: {} of {}", stage, done, total));
+  };
+  if (print_after_passes_) {
+    options.threads = 1;
+    options.generator.after_pass = [](std::string_view pass, const std::string& listing) {
+      std::cerr << "; after " << pass << '\n' << listing;
+    };
+  }
+  return options;
+}
+
+SweepCounts SweepCommand::sweep(const tensile::Config& config, bool repeat_across_sweeps, Json& json,
+                                std::string& text,
+                                const std::function<Piece(BuiltKernel& built, int threads)>& work) {
+  SweepOptions options = make_options();
+  options.repeat_across_sweeps = repeat_across_sweeps;
+  for (const char* list : {"kernels", "rejected"}) long_lists[list];
+  const auto work_then_report = [&](BuiltKernel& built, int threads) {
+    const KernelFiles files = folder_.empty() ? KernelFiles{} : write_kernel(built, folder_);
+    Piece piece = work(built, threads);
+    if (as_json) piece.add("kernels", to_json(built, files));
+    piece.text.insert(0, to_text(built));
+    return [this, piece = std::move(piece)] {
+      show_status("");
+      if (!as_json) std::cout << piece.text << std::flush;
+      for (const auto& [list, item] : piece.items) long_lists[list].add(item);
+      if (piece.then) piece.then();
+    };
+  };
+  const SweepCounts counts = for_each_kernel(config.sweeps, options, work_then_report,
+                                             [this](const RejectedSolution& rejected) { note(rejected); });
+  show_status("");
+  json["solutions"] = counts.solutions;
+  json["examined"] = counts.examined;
+  json["duplicates"] = counts.duplicates;
+  json["unused_keys"] = config.unused;
+  text += summary(counts);
+  return counts;
+}
+
+void SweepCommand::note(const RejectedSolution& rejected) {
+  if (as_json) {
+    long_lists["rejected"].add(serialised(to_json(rejected)));
+    return;
+  }
+  const std::string key = fmt::format("{}: {}", name(rejected.rejection.kind()), rejected.rejection.what());
+  if (reasons_.size() == kReasonsKept && !reasons_.contains(key)) return;
+  Reason& reason = reasons_[key];
+  if (reason.count++ == 0) reason.first = rejected.sweep->place;
+}
+
+std::string SweepCommand::summary(const SweepCounts& counts) const {
+  std::vector<std::pair<std::string, Reason>> commonest(reasons_.begin(), reasons_.end());
+  std::ranges::stable_sort(commonest, std::greater{}, [](const auto& entry) { return entry.second.count; });
+  commonest.resize(std::min(commonest.size(), kReasonsShown));
+  std::string text;
+  std::uint64_t unshown = counts.rejected;
+  for (const auto& [why, reason] : commonest) {
+    text += fmt::format("{}: {} {}\n", reason.first, counted(reason.count, "solution"), why);
+    unshown -= reason.count;
+  }
+  if (unshown != 0)
+    text += fmt::format("{} more rejected for other reasons; --json lists them all\n", unshown);
+  text += counted(counts.solutions, "solution");
+  if (counts.examined < counts.solutions) text += fmt::format(", {} of them examined", counts.examined);
+  return text + fmt::format(": {}, {} rejected, {}.\n", counted(counts.kernels, "kernel"), counts.rejected,
+                            counted(counts.duplicates, "duplicate"));
+}
+
+}  // namespace heddle::cli

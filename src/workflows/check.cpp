@@ -1,0 +1,140 @@
+#include "workflows/check.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "problem/number.h"
+#include "support/error.h"
+#include "support/text.h"
+#include "workflows/compare.h"
+#include "workflows/staging.h"
+#include "workflows/tile_sample.h"
+
+namespace heddle {
+namespace {
+
+constexpr std::int64_t kMaxStride = std::int64_t{1} << 40;
+
+// A leading dimension that is too small is raised, as in a config; so is a batch stride.
+void choose_strides(Strides& strides, const StrideChoice& choice, std::int64_t length, std::int64_t lines,
+                    std::int64_t padding, bool may_repeat) {
+  const std::int64_t given = choice.leading.value_or(strides.leading);
+  strides.leading = std::max({given != 0 ? given : length + padding, length, std::int64_t{1}});
+  if (strides.leading > kMaxStride / std::max<std::int64_t>(lines, 1)) {
+    throw InputError(
+        "a matrix of {} lines at a leading dimension of {} is past a check's limit of 2^40 elements", lines,
+        strides.leading);
+  }
+  const std::int64_t batch = choice.batch.value_or(strides.batch);
+  if (batch != 0) {
+    strides.batch = std::max(batch, (lines - 1) * strides.leading + length);
+  } else {
+    strides.batch = choice.batch && may_repeat ? 0 : lines * strides.leading;
+  }
+}
+
+Shape with_chosen_strides(const ProblemType& type, Shape shape, const CheckOptions& options) {
+  for (const Side side : kSides) {
+    const std::int64_t rows = shape.rows(side);
+    const auto [length, lines] =
+        type.operands[side].k_contiguous ? std::pair(shape.k, rows) : std::pair(rows, shape.k);
+    // Lines of narrow elements start on a byte.
+    const std::int64_t to_byte = bits(type.operands[side].stored) < 8 ? -(length + options.padding) & 3 : 0;
+    choose_strides(shape.operands[side], options.operands[side], length, lines, options.padding + to_byte,
+                   true);
+  }
+  choose_strides(shape.c, options.c, shape.m, shape.n, options.padding, true);
+  choose_strides(shape.d, options.d, shape.m, shape.n, options.padding, false);
+  return shape;
+}
+
+template <typename T>
+std::vector<T> choices(const std::vector<T>& asked, bool is_open, T fallback) {
+  return is_open && !asked.empty() ? asked : std::vector{fallback};
+}
+
+std::vector<EpilogueArguments> launches(const ProblemType& type, const CheckOptions& options) {
+  const Epilogue& epilogue = type.epilogue;
+  EpilogueArguments arguments = test_arguments(type);
+  arguments.alpha = rounded(type.compute, options.alpha.value_or(arguments.alpha));
+  if (type.use_beta) arguments.beta = rounded(type.compute, options.beta.value_or(arguments.beta));
+  const bool has_axis = epilogue.bias == VectorAxis::either || epilogue.alpha_vector == VectorAxis::either;
+  std::vector<DataType> bias_types = options.bias_types;
+  std::erase_if(bias_types,
+                [&](DataType bias) { return std::ranges::count(epilogue.bias_types, bias) == 0; });
+  const EpilogueArguments defaults = arguments;
+  std::vector<EpilogueArguments> all;
+  for (const DataType bias_type :
+       choices(bias_types, epilogue.bias != VectorAxis::none, defaults.bias_type)) {
+    for (const Activation activation :
+         choices(options.activations, epilogue.any_activation, defaults.activation)) {
+      for (const VectorAxis axis : choices(options.factor_axes, has_axis, defaults.axis)) {
+        arguments.bias_type = bias_type;
+        arguments.activation = activation;
+        arguments.activation_arguments = test_activation_arguments(type, activation);
+        arguments.axis = axis;
+        all.push_back(arguments);
+      }
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+CheckResult check_kernel(runtime::Device& device, const runtime::Kernel& kernel,
+                         const runtime::KernelCode& code, const Shape& shape, const CheckOptions& options) {
+  if (shape.k > kMaxCheckedK)
+    throw InputError("the size {} is past a check's limit of {} for K", size_text(shape), kMaxCheckedK);
+  CheckResult result{.shape = with_chosen_strides(kernel.type, shape, options)};
+  const std::vector<EpilogueArguments> all_arguments = launches(kernel.type, options);
+  runtime::Call call{
+      .shape = result.shape, .arguments = all_arguments.front(), .work_split = options.work_split};
+  result.not_applicable = kernel.why_not_applicable(call);
+  if (!kernel.type.use_beta && options.beta.value_or(0) != 0)
+    result.not_applicable = "a kernel without UseBeta takes no beta";
+  if (result.not_applicable) return result;
+
+  const TileSample sample = sample_tiles(kernel, result.shape, options.tiles);
+  result.tiles_checked = std::ssize(sample.patches);
+  result.tiles = sample.total;
+  const TestData data({kernel.type, result.shape}, options.seed);
+  runtime::RunOptions run{.threads = options.threads, .order_seed = options.seed};
+  if (!sample.is_whole()) run.patches = sample.patches;
+  for (const EpilogueArguments& arguments : all_arguments) {
+    device.free_all();
+    result.arguments = call.arguments = arguments;
+    result.is_exact = result.is_exact && Tolerance(kernel.type, arguments).is_exact();
+    stage(device, kernel, data, sample.patches, {options.padding, options.null_unread}, call);
+    result.report = device.run(kernel, code, call, run);
+    result.wrong_results =
+        compare_with_reference(device, kernel.type, call, data, sample.patches, options.threads);
+    if (!result.valid()) break;
+  }
+  device.free_all();
+  return result;
+}
+
+Setting parse_work_split(std::string_view assignment) {
+  constexpr std::array<std::string_view, 9> kNames = {
+      "GlobalSplitU",     "GlobalSplitUCoalesced", "GlobalSplitUWorkGroupMappingRoundRobin",
+      "StaggerU",         "StaggerUStride",        "StaggerUMapping",
+      "WorkGroupMapping", "WorkGroupMappingXCC",   "WorkGroupMappingXCCGroup"};
+  const std::size_t sign = assignment.find('=');
+  const std::string_view name = assignment.substr(0, sign);
+  if (sign == std::string_view::npos || std::ranges::count(kNames, name) == 0) {
+    throw InputError("'{}' is not NAME=VALUE for one of {}", excerpt(assignment), fmt::join(kNames, ", "));
+  }
+  const std::string_view text = assignment.substr(sign + 1);
+  if (same_letters(text, "true") || same_letters(text, "false"))
+    return make_setting(name, same_letters(text, "true"));
+  int value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return make_setting(name,
+                      error == std::errc{} && end == text.end() ? ParameterValue(value) : std::string(text));
+}
+
+}  // namespace heddle

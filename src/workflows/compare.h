@@ -1,0 +1,17 @@
+// Holds D, after a run on test data, against the reference.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "problem/test_data.h"
+#include "runtime/device.h"
+
+namespace heddle {
+
+// What is wrong, if anything: elements of the patches that differ, and stores outside the patches.
+std::vector<std::string> compare_with_reference(const runtime::Device& device, const ProblemType& type,
+                                                const runtime::Call& call, const TestData& data,
+                                                std::span<const Patch> patches, int threads);
+
+}  // namespace heddle

@@ -1,0 +1,33 @@
+// Kernels, rejections and results as programs and people read them (docs/commands.md).
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "support/json.h"
+#include "workflows/check.h"
+#include "workflows/sweeps.h"
+
+namespace heddle {
+
+struct KernelFiles {
+  std::filesystem::path assembly;
+  std::filesystem::path code_object;  // empty for PTX
+};
+
+// Writes NAME.s and NAME.co, or NAME.ptx.
+KernelFiles write_kernel(const BuiltKernel& built, const std::filesystem::path& folder);
+
+Json to_json(const Settings& settings);
+// `files` may be empty, for a kernel that was not written.
+Json to_json(const BuiltKernel& built, const KernelFiles& files);
+Json to_json(const RejectedSolution& rejected);
+Json to_json(const CheckResult& result, const std::string& kernel_name);
+
+// Whole lines.
+std::string to_text(const BuiltKernel& built);
+std::string to_text(const CheckResult& result);
+
+std::string_view name(Rejection::Kind kind);
+
+}  // namespace heddle

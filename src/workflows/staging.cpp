@@ -1,0 +1,182 @@
+#include "workflows/staging.h"
+
+#include <algorithm>
+#include <set>
+
+#include "problem/number.h"
+#include "runtime/device_matrix.h"
+#include "runtime/scale_layout.h"
+
+namespace heddle {
+namespace {
+
+using runtime::Access;
+using runtime::DeviceMatrix;
+
+// Operands are written this much of K at a time.
+constexpr std::int64_t kSlice = 1024;
+
+// The rows of an operand that a patch needs.
+struct Band {
+  std::int64_t batch;
+  std::int64_t first;
+  std::int64_t count;
+  auto operator<=>(const Band&) const = default;
+};
+
+class Stager {
+ public:
+  Stager(runtime::Device& device, const runtime::Kernel& kernel, const TestData& data,
+         std::span<const Patch> patches, const StagingOptions& options, runtime::Call& call)
+      : device_(device),
+        kernel_(kernel),
+        data_(data),
+        patches_(patches),
+        options_(options),
+        call_(call),
+        shape_(call.shape) {}
+
+  void stage_operand(Side side) {
+    const OperandType& operand = kernel_.type.operands[side];
+    const bool is_read = call_.arguments.alpha != 0 && shape_.k != 0;
+    const std::string name = side == kA ? "A" : "B";
+    DeviceMatrix matrix{.type = operand.stored, .strides = shape_.operands[side]};
+    if (is_read || !options_.null_unread) {
+      const auto [length, lines] = operand.k_contiguous ? std::pair(shape_.k, shape_.rows(side))
+                                                        : std::pair(shape_.rows(side), shape_.k);
+      matrix.allocate(device_, name, Access::read_only, length, lines, shape_.batch);
+    }
+    call_.operands[side] = matrix.address;
+    const std::set<Band> bands = is_read ? bands_of(side) : std::set<Band>{};
+    for (const Band& band : bands) write_band(matrix, side, band);
+    if (operand.scale_block != 0)
+      stage_block_scales(side, "the scales of " + name, bands, matrix.address != 0);
+  }
+
+  void stage_c_and_d() {
+    DeviceMatrix d{.type = kernel_.type.output, .strides = shape_.d};
+    d.allocate(device_, "D", Access::read_write, shape_.m, shape_.n, shape_.batch);
+    call_.d = d.address;
+    const bool is_read = call_.arguments.beta != 0;
+    if (!is_read && options_.null_unread) return;
+    DeviceMatrix c{.type = kernel_.type.output, .strides = shape_.c};
+    c.allocate(device_, "C", Access::read_only, shape_.m, shape_.n, shape_.batch);
+    call_.c = c.address;
+    for (const Patch& patch : is_read ? patches_ : std::span<const Patch>{}) {
+      PatchValues values;
+      for (std::int64_t n = patch.first[kB]; n < patch.first[kB] + patch.size[kB]; ++n) {
+        for (std::int64_t m = patch.first[kA]; m < patch.first[kA] + patch.size[kA]; ++m)
+          values.push_back(data_.c(patch.batch, m, n));
+      }
+      c.write_patch(device_, patch, values);
+    }
+  }
+
+  void stage_epilogue() {
+    const Epilogue& epilogue = kernel_.type.epilogue;
+    const auto scale = [&](EpilogueInput input, const char* name, Scaling scaling, Side side) {
+      if (scaling != Scaling::none)
+        stage_vector(input, name, scaling == Scaling::vector ? std::optional(side) : std::nullopt);
+    };
+    const auto vector = [&](EpilogueInput input, const char* name, VectorAxis axis) {
+      if (axis != VectorAxis::none)
+        stage_vector(input, name, call_.arguments.resolve(axis) == VectorAxis::m ? kA : kB);
+    };
+    scale(EpilogueInput::scale_a, "scale A", epilogue.scale_a, kA);
+    scale(EpilogueInput::scale_b, "scale B", epilogue.scale_b, kB);
+    if (epilogue.scale_cd) {
+      stage_vector(EpilogueInput::scale_c, "scale C", std::nullopt);
+      stage_vector(EpilogueInput::scale_d, "scale D", std::nullopt);
+    }
+    vector(EpilogueInput::alpha_vector, "the alpha vector", epilogue.alpha_vector);
+    vector(EpilogueInput::bias, "the bias", epilogue.bias);
+  }
+
+ private:
+  [[nodiscard]] std::set<Band> bands_of(Side side) const {
+    std::set<Band> bands;
+    for (const Patch& patch : patches_) bands.insert({patch.batch, patch.first[side], patch.size[side]});
+    return bands;
+  }
+
+  void write_band(const DeviceMatrix& matrix, Side side, const Band& band) {
+    constexpr int kLargest = TestData::kLargestElement;
+    std::array<std::uint64_t, 2 * kLargest + 1> code_of{};
+    for (int value = -kLargest; value <= kLargest; ++value)
+      code_of[value + kLargest] = encode(matrix.type, value);
+    const bool k_contiguous = kernel_.type.operands[side].k_contiguous;
+    std::vector<double> row;
+    std::vector<std::uint64_t> codes;  // line after line
+    for (std::int64_t first_k = 0; first_k < shape_.k; first_k += kSlice) {
+      const std::int64_t depth = std::min(kSlice, shape_.k - first_k);
+      row.resize(depth);
+      codes.resize(depth * band.count);
+      for (std::int64_t i = 0; i < band.count; ++i) {
+        data_.operand_row(side, band.batch, band.first + i, first_k, row);
+        for (std::int64_t k = 0; k < depth; ++k) {
+          codes[k_contiguous ? i * depth + k : k * band.count + i] =
+              code_of[static_cast<int>(row[k]) + kLargest];
+        }
+      }
+      const auto [length, lines] = k_contiguous ? std::pair(depth, band.count) : std::pair(band.count, depth);
+      const std::int64_t corner = k_contiguous ? matrix.index(band.batch, band.first, first_k)
+                                               : matrix.index(band.batch, first_k, band.first);
+      for (std::int64_t line = 0; line < lines; ++line) {
+        matrix.write(device_, corner + line * matrix.strides.leading,
+                     std::span(codes).subspan(line * length, length));
+      }
+    }
+  }
+
+  void stage_block_scales(Side side, const std::string& name, const std::set<Band>& bands, bool is_present) {
+    const runtime::ScaleLayout layout(kernel_.solution.mx_scale_format, kernel_.type.operands[side],
+                                      shape_.rows(side), shape_.k, options_.scale_padding);
+    call_.block_scale_strides[side] = layout.strides();
+    if (!is_present) return;
+    // The swizzled formats are defined to be padded with zeros.
+    const std::uint8_t fill = layout.is_swizzled() ? 0 : poison_byte(DataType::e8m0);
+    call_.block_scales[side] = device_.allocate(name, layout.bytes(shape_.batch), fill, Access::read_only);
+    for (const auto& [batch, first, count] : bands) {
+      for (std::int64_t row = first; row < first + count; ++row) {
+        for (std::int64_t block = 0; block < layout.blocks(); ++block) {
+          const auto code =
+              static_cast<char>(encode(DataType::e8m0, data_.block_scale(side, batch, row, block)));
+          device_.write(call_.block_scales[side] + layout.offset(batch, row, block), {&code, 1});
+        }
+      }
+    }
+  }
+
+  // A value for each row of `side`, or with no side a scalar.
+  void stage_vector(EpilogueInput input, const char* name, std::optional<Side> side) {
+    DeviceMatrix vector{.type = runtime::type_of(input, kernel_.type, call_.arguments)};
+    vector.allocate(device_, name, Access::read_only, side ? shape_.rows(*side) : 1, 1, 1);
+    call_.epilogue_inputs.at(static_cast<int>(input)) = vector.address;
+    for (const Band& band : side ? bands_of(*side) : std::set<Band>{{0, 0, 1}}) {
+      std::vector<std::uint64_t> codes(band.count);
+      for (std::int64_t i = 0; i < band.count; ++i)
+        codes[i] = encode(vector.type, data_.epilogue_input(input, band.first + i));
+      vector.write(device_, band.first, codes);
+    }
+  }
+
+  runtime::Device& device_;
+  const runtime::Kernel& kernel_;
+  const TestData& data_;
+  std::span<const Patch> patches_;
+  const StagingOptions& options_;
+  runtime::Call& call_;
+  const Shape& shape_;
+};
+
+}  // namespace
+
+void stage(runtime::Device& device, const runtime::Kernel& kernel, const TestData& data,
+           std::span<const Patch> patches, const StagingOptions& options, runtime::Call& call) {
+  Stager stager(device, kernel, data, patches, options, call);
+  for (const Side side : kSides) stager.stage_operand(side);
+  stager.stage_c_and_d();
+  stager.stage_epilogue();
+}
+
+}  // namespace heddle

@@ -1,0 +1,206 @@
+#include "workflows/sweeps.h"
+
+#include <algorithm>
+#include <random>
+#include <thread>
+#include <unordered_set>
+
+#include "support/parallel.h"
+
+namespace heddle {
+namespace {
+
+// Work is done in batches of this many items a thread, and reported between them.
+constexpr std::size_t kPlansPerBatch = 256;
+constexpr std::size_t kKernelsPerBatch = 16;
+// Up to this many plans are kept for generating; the others are made again.
+constexpr std::size_t kKeptPlans = 256;
+
+// Where part `part` starts, when `count` items are cut into `parts` nearly equal parts.
+std::uint64_t part_start(std::uint64_t count, std::uint64_t parts, std::uint64_t part) {
+  return count / parts * part + count % parts * part / parts;
+}
+
+class Walk {
+ public:
+  Walk(std::span<const tensile::Sweep> sweeps, const SweepOptions& options,
+       const std::function<void(const RejectedSolution&)>& rejected)
+      : sweeps_(sweeps),
+        options_(options),
+        rejected_(rejected),
+        threads_(options.threads > 0 ? options.threads
+                                     : std::max(1, static_cast<int>(std::thread::hardware_concurrency()))) {
+    for (const tensile::Sweep& sweep : sweeps) {
+      starts_.push_back(counts_.solutions);
+      counts_.solutions += sweep.solutions.count();
+    }
+    const std::uint64_t pool = std::max(kSamplePool, 50 * std::min(options.sample, kMaxPlannedSolutions));
+    counts_.examined = options.sample == 0 ? counts_.solutions : std::min(counts_.solutions, pool);
+    if (counts_.examined > kMaxPlannedSolutions) {
+      throw InputError(
+          "{}: the sweeps hold {} solutions, past the limit of {} for one run; narrow them, or pass --sample",
+          std::ranges::max_element(sweeps, {}, [](const auto& sweep) { return sweep.solutions.count(); })
+              ->place,
+          counts_.solutions, kMaxPlannedSolutions);
+    }
+  }
+
+  // Finds the solutions that can be planned and are new.
+  void examine() {
+    std::unordered_set<std::size_t> seen;
+    std::vector<Attempt> batch;
+    for (std::uint64_t first = 0; first < counts_.examined; first += batch.size()) {
+      report_progress("planning", first, counts_.examined);
+      batch.clear();
+      batch.resize(std::min<std::uint64_t>(kPlansPerBatch * threads_, counts_.examined - first));
+      parallel_for(batch.size(), threads_,
+                   [&](std::size_t i) { batch[i] = planned(examined_index(first + i)); });
+      for (Attempt& attempt : batch) {
+        if (attempt.rejection) {
+          report_rejection(attempt);
+          continue;
+        }
+        const std::size_t sweep = options_.repeat_across_sweeps ? attempt.built.sweep - sweeps_.data() : 0;
+        if (!seen.insert(std::hash<std::string>{}(attempt.built.kernel->name) + sweep).second) {
+          ++counts_.duplicates;
+          continue;
+        }
+        valid_.push_back(attempt.index);
+        if (kept_.size() < kKeptPlans) kept_.push_back(std::move(attempt));
+      }
+    }
+  }
+
+  // Cuts the valid solutions into as many parts as kernels are wanted, and builds one from each.
+  void build(const KernelWork& work) {
+    const std::uint64_t parts =
+        options_.sample == 0 ? valid_.size() : std::min<std::uint64_t>(options_.sample, valid_.size());
+    const int inner_threads =
+        std::max<int>(1, threads_ / static_cast<int>(std::max<std::uint64_t>(parts, 1)));
+    std::vector<Outcome> batch;
+    for (std::uint64_t first = 0; first < parts; first += batch.size()) {
+      report_progress("kernels", first, parts);
+      batch.clear();
+      batch.resize(std::min<std::uint64_t>(kKernelsPerBatch * threads_, parts - first));
+      parallel_for(batch.size(), threads_, [&](std::size_t i) {
+        batch[i] = build_one(part_start(valid_.size(), parts, first + i),
+                             part_start(valid_.size(), parts, first + i + 1), work, inner_threads);
+      });
+      for (const Outcome& outcome : batch) {
+        for (const Attempt& attempt : outcome.failures) report_rejection(attempt);
+        if (!outcome.finish) continue;
+        ++counts_.kernels;
+        outcome.finish();
+      }
+    }
+  }
+
+  [[nodiscard]] const SweepCounts& counts() const { return counts_; }
+
+ private:
+  struct Attempt {
+    std::uint64_t index = 0;  // among the solutions of all sweeps
+    BuiltKernel built;
+    std::optional<Rejection> rejection;
+  };
+  struct Outcome {
+    std::vector<Attempt> failures;
+    std::function<void()> finish;
+  };
+
+  // A fixed stride through a product would hold its fastest parameters still, so each step is jittered.
+  [[nodiscard]] std::uint64_t examined_index(std::uint64_t serial) const {
+    if (counts_.examined == counts_.solutions) return serial;
+    const std::uint64_t first = part_start(counts_.solutions, counts_.examined, serial);
+    const std::uint64_t end = part_start(counts_.solutions, counts_.examined, serial + 1);
+    return first + std::mt19937_64(serial)() % (end - first);
+  }
+
+  [[nodiscard]] Attempt planned(std::uint64_t index) const {
+    const std::size_t number = std::ranges::upper_bound(starts_, index) - starts_.begin() - 1;
+    const tensile::Sweep& sweep = sweeps_[number];
+    Attempt attempt{index, {&sweep, sweep.solutions.at(index - starts_[number])}, sweep.refusal};
+    if (!attempt.rejection) {
+      guarded(attempt, [&](BuiltKernel& built) {
+        built.kernel = runtime::plan_kernel(sweep.arch, sweep.type, make_solution(sweep.arch, built.given));
+        if (sweep.max_lds_bytes && is_amd(sweep.arch) && built.kernel->lds_bytes > *sweep.max_lds_bytes) {
+          reject_invalid("the kernel needs {} bytes of LDS, and the file's MaxLDS allows {}",
+                         built.kernel->lds_bytes, *sweep.max_lds_bytes);
+        }
+      });
+    }
+    return attempt;
+  }
+
+  // The generator can still reject a solution, and then the next of the part stands in.
+  Outcome build_one(std::size_t first, std::size_t end, const KernelWork& work, int threads) {
+    Outcome outcome;
+    for (std::size_t i = first; i < end && !outcome.finish; ++i) {
+      Attempt attempt = i < kept_.size() ? std::move(kept_[i]) : planned(valid_[i]);
+      guarded(attempt, [&](BuiltKernel& built) {
+        built.code = built.kernel->generate(options_.generator);
+        outcome.finish = work(built, threads);
+      });
+      if (attempt.rejection)
+        outcome.failures.push_back(
+            {attempt.index, {attempt.built.sweep, attempt.built.given}, attempt.rejection});
+    }
+    return outcome;
+  }
+
+  // Keeps a rejection, and says of any other error which solution met it.
+  static void guarded(Attempt& attempt, const std::function<void(BuiltKernel&)>& step) {
+    try {
+      step(attempt.built);
+    } catch (const Rejection& rejection) {
+      attempt.rejection = rejection;
+    } catch (const std::exception& error) {
+      throw InputError("{} (for the solution {{{}}} of {})", error.what(), to_string(attempt.built.given),
+                       attempt.built.sweep->place);
+    }
+  }
+
+  void report_rejection(const Attempt& attempt) {
+    ++counts_.rejected;
+    rejected_({attempt.built.sweep, attempt.built.given, *attempt.rejection});
+  }
+
+  void report_progress(std::string_view stage, std::uint64_t done, std::uint64_t total) const {
+    if (options_.progress) options_.progress(stage, done, total);
+  }
+
+  std::span<const tensile::Sweep> sweeps_;
+  const SweepOptions& options_;
+  const std::function<void(const RejectedSolution&)>& rejected_;
+  int threads_;
+  SweepCounts counts_;
+  std::vector<std::uint64_t> starts_;  // the index of each sweep's first solution
+  std::vector<std::uint64_t> valid_;
+  std::vector<Attempt> kept_;  // the first of `valid_`
+};
+
+}  // namespace
+
+SweepCounts for_each_kernel(std::span<const tensile::Sweep> sweeps, const SweepOptions& options,
+                            const KernelWork& work,
+                            const std::function<void(const RejectedSolution&)>& rejected) {
+  Walk walk(sweeps, options, rejected);
+  walk.examine();
+  walk.build(work);
+  return walk.counts();
+}
+
+tensile::Config read_configs(std::span<const std::string> paths, std::string_view arch) {
+  const std::optional<Arch> target = arch.empty() ? std::nullopt : std::optional(parse_arch(arch));
+  tensile::Config all;
+  for (const std::string& path : paths) {
+    tensile::Config config = tensile::read_config(path, target);
+    std::ranges::move(config.sweeps, std::back_inserter(all.sweeps));
+    std::ranges::move(config.unused, std::back_inserter(all.unused));
+  }
+  std::ranges::sort(all.unused);
+  all.unused.erase(std::unique(all.unused.begin(), all.unused.end()), all.unused.end());
+  return all;
+}
+
+}  // namespace heddle

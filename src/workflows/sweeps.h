@@ -1,0 +1,62 @@
+// From configs to kernels: plans every solution of their sweeps, drops duplicates, samples, and generates
+// in parallel. Only a few kernels are in memory at a time, and all reports come in the sweeps' order.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/kernel.h"
+#include "tensile/config.h"
+
+namespace heddle {
+
+// Without a sample, a run may hold this many solutions.
+inline constexpr std::uint64_t kMaxPlannedSolutions = 10'000'000;
+// A sample is drawn from this many solutions, evenly spaced, or from 50 times its size if that is more.
+inline constexpr std::uint64_t kSamplePool = 50'000;
+
+struct SweepOptions {
+  std::uint64_t sample = 0;           // the most kernels; 0 for all
+  int threads = 0;                    // 0: one a core
+  bool repeat_across_sweeps = false;  // a kernel that an earlier sweep had is no duplicate
+  runtime::GenerateOptions generator;
+  std::function<void(std::string_view stage, std::uint64_t done, std::uint64_t total)> progress;
+};
+
+struct BuiltKernel {
+  const tensile::Sweep* sweep = nullptr;
+  Settings given;
+  std::unique_ptr<runtime::Kernel> kernel;
+  runtime::KernelCode code;
+};
+
+struct RejectedSolution {
+  const tensile::Sweep* sweep = nullptr;
+  Settings given;
+  Rejection rejection;
+};
+
+struct SweepCounts {
+  std::uint64_t solutions = 0;  // in the sweeps
+  std::uint64_t examined = 0;
+  std::uint64_t duplicates = 0;
+  std::uint64_t rejected = 0;
+  std::uint64_t kernels = 0;
+};
+
+// Runs on any thread, and may use `threads` itself. What it returns is called on the caller's thread.
+using KernelWork = std::function<std::function<void()>(BuiltKernel& built, int threads)>;
+
+SweepCounts for_each_kernel(std::span<const tensile::Sweep> sweeps, const SweepOptions& options,
+                            const KernelWork& work,
+                            const std::function<void(const RejectedSolution&)>& rejected);
+
+// The sweeps of all these files. `arch` is a name that overrides their targets, or empty.
+tensile::Config read_configs(std::span<const std::string> paths, std::string_view arch);
+
+}  // namespace heddle
