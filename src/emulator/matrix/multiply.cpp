@@ -53,7 +53,7 @@ class Multiplication {
 
   void run() {
     if (op_.d == Element::f64) {
-      for (int block = 0; block < op_.tiles; ++block) chain_doubles(block);
+      chain_doubles();
     } else {
       unpack();
       for (int block = 0; block < op_.tiles; ++block) multiply_block(block);
@@ -107,8 +107,7 @@ class Multiplication {
     } else {
       sum_outer_products(a_vectors(block), b_vectors(block), op_.n, op_.k, sums_.data());
     }
-    const bool plain =
-        op_.d == Element::f32 && operands_.c.registers != nullptr && !op_.negate_c && !op_.absolute_c;
+    const bool plain = c_is_plain();
     for (int row = 0; row < op_.n; ++row) {
       const Place place = result_place(op_, block, row);
       const float* sums = &sums_[row * op_.n];
@@ -216,17 +215,29 @@ class Multiplication {
     }
   }
 
+  [[nodiscard]] bool c_is_plain() const {
+    return op_.d == Element::f32 && operands_.c.registers != nullptr && !op_.negate_c && !op_.absolute_c;
+  }
+
+  // Within a run, the vectors of successive k are evenly spaced; so they are where each run has one k.
   void chain_floats(int block) {
-    const FactorVectors a = a_vectors(block);
-    const FactorVectors b = b_vectors(block);
-    for (int i = 0; i < op_.n; ++i) {
-      Place place = result_place(op_, block, i);
-      for (int j = 0; j < op_.n; ++j, ++place.lane) {
-        float sum = c_value(place);
-        for (int k = 0; k < op_.k; ++k)
-          sum = std::fma(a.items[a.offsets[k] + i], b.items[b.offsets[k] + j], sum);
-        result_[offset(place)] = std::bit_cast<std::uint32_t>(sum);
+    const int edge = op_.n;
+    for (int i = 0; i < edge; ++i) {
+      const Place place = result_place(op_, block, i);
+      if (c_is_plain()) {
+        std::memcpy(&sums_[i * edge], operands_.c.registers + offset(place), sizeof(float) * edge);
+      } else {
+        for (int j = 0; j < edge; ++j) sums_[i * edge + j] = c_value({place.item, place.lane + j});
       }
+    }
+    const int span = op_.a.run == 1 ? op_.k : op_.a.run;
+    const int stride = op_.a.run == 1 ? lanes_per_k(op_) : op_.lanes;
+    for (int k = 0; k < op_.k; k += span) {
+      chain_products(a_vectors(block).items + a_offsets_[k], b_vectors(block).items + b_offsets_[k], stride,
+                     edge, span, sums_.data());
+    }
+    for (int i = 0; i < edge; ++i) {
+      std::memcpy(&result_[offset(result_place(op_, block, i))], &sums_[i * edge], sizeof(float) * edge);
     }
   }
 
@@ -237,21 +248,34 @@ class Multiplication {
   }
 
   // Both f64 shapes have a depth of 4, each k in its own 16 lanes.
-  void chain_doubles(int block) {
-    const auto constant = std::bit_cast<double>(operands_.c.value);
-    for (int i = 0; i < op_.n; ++i) {
-      Place place = result_place(op_, block, i);
-      for (int j = 0; j < op_.n; ++j, ++place.lane) {
-        double sum = op_.negate_c ? -constant : constant;
-        if (operands_.c.registers != nullptr)
-          sum = double_at(operands_.c.registers, place.item, place.lane, op_.negate_c);
-        for (int first = block * op_.n; first < 64; first += 16) {
-          sum = std::fma(double_at(operands_.a, 0, first + i, op_.a.negated),
-                         double_at(operands_.b, 0, first + j, op_.b.negated), sum);
+  void chain_doubles() {
+    std::array<double, 64> a;
+    std::array<double, 64> b;
+    for (int lane = 0; lane < 64; ++lane) {
+      a[lane] = double_at(operands_.a, 0, lane, op_.a.negated);
+      b[lane] = double_at(operands_.b, 0, lane, op_.b.negated);
+    }
+    const int edge = op_.n;
+    const double constant = std::bit_cast<double>(operands_.c.value) * (op_.negate_c ? -1 : 1);
+    const std::uint32_t* c = operands_.c.registers;
+    std::array<double, 16 * 16> sums;
+    for (int block = 0; block < op_.tiles; ++block) {
+      for (int i = 0; i < edge; ++i) {
+        const Place place = result_place(op_, block, i);
+        for (int j = 0; j < edge; ++j) {
+          sums[i * edge + j] =
+              c == nullptr ? constant : double_at(c, place.item, place.lane + j, op_.negate_c);
         }
-        const auto bits = std::bit_cast<std::uint64_t>(sum);
-        result_[offset({2 * place.item, place.lane})] = static_cast<std::uint32_t>(bits);
-        result_[offset({2 * place.item + 1, place.lane})] = bits >> 32;
+      }
+      chain_products(&a[block * edge], &b[block * edge], 16, edge, op_.k, sums.data());
+      for (int i = 0; i < edge; ++i) {
+        const Place place = result_place(op_, block, i);
+        std::uint32_t* low = &result_[offset({2 * place.item, place.lane})];
+        for (int j = 0; j < edge; ++j) {
+          const auto bits = std::bit_cast<std::uint64_t>(sums[i * edge + j]);
+          low[j] = static_cast<std::uint32_t>(bits);
+          low[64 + j] = bits >> 32;
+        }
       }
     }
   }

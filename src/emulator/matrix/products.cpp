@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "emulator/matrix/elements.h"
@@ -82,7 +83,40 @@ HEDDLE_FOR_EACH_HOST void sum_strip(FactorVectors a, FactorVectors b, int edge, 
   }
 }
 
+template <typename T>
+[[gnu::always_inline]] inline void chain(const T* a, const T* b, int stride, int edge, int depth, T* sums) {
+  for (int i = 0; i < edge; ++i) {
+    for (int j = 0; j < edge; j += 4) {
+      T four[4];
+      std::memcpy(four, sums + i * edge + j, sizeof four);
+      for (int k = 0; k < depth; ++k) {
+#pragma GCC unroll 4
+        for (int n = 0; n < 4; ++n) four[n] = std::fma(a[k * stride + i], b[k * stride + j + n], four[n]);
+      }
+      std::memcpy(sums + i * edge + j, four, sizeof four);
+    }
+  }
+}
+
+HEDDLE_FOR_EACH_HOST void chain_floats(const float* a, const float* b, int stride, int edge, int depth,
+                                       float* sums) {
+  chain(a, b, stride, edge, depth, sums);
+}
+
+HEDDLE_FOR_EACH_HOST void chain_doubles(const double* a, const double* b, int stride, int edge, int depth,
+                                        double* sums) {
+  chain(a, b, stride, edge, depth, sums);
+}
+
 }  // namespace
+
+void chain_products(const float* a, const float* b, int stride, int edge, int depth, float* sums) {
+  chain_floats(a, b, stride, edge, depth, sums);
+}
+
+void chain_products(const double* a, const double* b, int stride, int edge, int depth, double* sums) {
+  chain_doubles(a, b, stride, edge, depth, sums);
+}
 
 void unpack_factor(const Factor& factor, const std::uint32_t* registers, int lanes, float* items) {
   const int bits = element_bits(factor.element);

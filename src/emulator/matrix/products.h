@@ -1,4 +1,4 @@
-// The two loops in which the emulator spends most of its time, vectorised for the host that runs them.
+// The loops in which the emulator spends most of its time, vectorised for the host that runs them.
 #pragma once
 
 #include <cstdint>
@@ -19,5 +19,10 @@ struct FactorVectors {
 // sums[i * edge + j] = the sum over k of a_k[i] * b_k[j]. The products must be exact in f32, so that
 // the result does not depend on whether the host fuses them.
 void sum_outer_products(FactorVectors a, FactorVectors b, int edge, int depth, float* sums);
+
+// sums[i * edge + j] = fma(a_k[i], b_k[j], that sum) for each k in turn. The kth vectors start k * stride
+// after `a` and `b`.
+void chain_products(const float* a, const float* b, int stride, int edge, int depth, float* sums);
+void chain_products(const double* a, const double* b, int stride, int edge, int depth, double* sums);
 
 }  // namespace heddle::emulator::matrix
