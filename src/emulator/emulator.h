@@ -21,10 +21,14 @@
 #include <vector>
 
 #include "emulator/memory.h"
+#include "emulator/timing/options.h"
+#include "emulator/timing/timeline.h"
+#include "emulator/trace.h"
 
 namespace heddle::emulator {
 
 struct Kernel;
+struct LoadedKernel;
 
 // A code object. Copies share their decoded kernels, and any thread may use one.
 class Program {
@@ -38,6 +42,7 @@ class Program {
   [[nodiscard]] std::vector<std::string> kernel_names() const;
   // Decodes on first use. An empty name means the only kernel.
   [[nodiscard]] const Kernel& kernel(std::string_view name = {}) const;
+  [[nodiscard]] const LoadedKernel& load(std::string_view name) const;  // the same, for the emulator itself
 
  private:
   struct Contents;
@@ -62,7 +67,8 @@ struct Launch {
   std::uint64_t order_seed = 0;  // 0: workgroups start in rising order; otherwise shuffled
   int threads = 0;               // 0: one a core
   bool model_cycles = true;
-  std::uint64_t max_steps = 50'000'000;  // instructions that one workgroup may execute
+  timing::Options timing;
+  std::uint64_t max_steps = 20'000'000;  // instructions that one workgroup may execute
 
   // Each wave's registers are recorded the first time it gets to one of these labels. "" is its end.
   std::vector<std::string> probes;
@@ -137,6 +143,8 @@ struct Run {
   double main_loop_matrix_busy = 0;  // 0 to 1, in the steady state of the hottest loop
   double main_loop_cycles = 0;       // per trip
   std::vector<Stall> stalls;         // longest first
+  timing::Timeline timeline;
+  Profile profile;  // what they were made from
 
   std::vector<RegisterDump> registers;  // by workgroup, then wave
 
