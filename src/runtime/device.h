@@ -53,6 +53,13 @@ class Device {
   virtual RunReport run(const Kernel& kernel, const KernelCode& code, const Call& call,
                         const RunOptions& options) = 0;
 
+  // The microseconds that one launch takes: the mean of `repeats` of them, back to back. Nothing on a
+  // device without a clock.
+  virtual std::optional<double> time(const Kernel& /*kernel*/, const KernelCode& /*code*/,
+                                     const Call& /*call*/, int /*repeats*/) {
+    return std::nullopt;
+  }
+
   // The parts of a buffer that the latest run's kernel stored to, if the device can tell.
   [[nodiscard]] virtual std::optional<std::vector<ByteRange>> stored(Address /*buffer*/) const {
     return std::nullopt;
