@@ -30,6 +30,7 @@ if(HEDDLE_AMD)
   include(cmake/llvm.cmake)
 endif()
 
+add_custom_target(products)  # what users get, without the tests
 add_subdirectory(src)
 if(HEDDLE_PYTHON)
   add_subdirectory(python)

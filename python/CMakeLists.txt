@@ -16,3 +16,4 @@ install(TARGETS heddle_python LIBRARY DESTINATION heddle COMPONENT python EXCLUD
 add_custom_target(heddle_python_sources
                   COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/heddle ${package})
 add_dependencies(heddle_python heddle_python_sources)
+add_dependencies(products heddle_python)

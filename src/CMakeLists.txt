@@ -16,10 +16,16 @@ endif()
 heddle_layer(runtime USES plan hopper select ${amd_layers} LINKS ${CMAKE_DL_LIBS})
 heddle_layer(workflows USES plan runtime schedule tensile)
 
+# Objects, since nothing refers to a command: each registers itself.
 heddle_sources(commands cli)
-add_executable(heddle ${commands})
-target_compile_definitions(heddle PRIVATE HEDDLE_VERSION="${PROJECT_VERSION}")
+add_library(heddle_cli OBJECT ${commands})
+target_compile_definitions(heddle_cli PRIVATE HEDDLE_VERSION="${PROJECT_VERSION}")
+heddle_link_layers(heddle_cli)
+target_link_libraries(heddle_cli PRIVATE CLI11::CLI11)
+
+add_executable(heddle main.cpp)
 heddle_link_layers(heddle)
-target_link_libraries(heddle PRIVATE CLI11::CLI11)
+target_link_libraries(heddle PRIVATE heddle_cli)
 target_link_options(heddle PRIVATE LINKER:--warn-unresolved-symbols)  # until the generator and the emulator are in
 set_target_properties(heddle PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(products heddle)

@@ -8,6 +8,7 @@ foreach(layer ${layers})
   if(sources)
     add_executable(test_${layer} ${sources})
     target_compile_options(test_${layer} PRIVATE -O0)  # halves the build; the code under test is optimised
+    set_target_properties(test_${layer} PROPERTIES UNITY_BUILD_MODE GROUP)
     target_include_directories(test_${layer} PRIVATE .)
     target_link_libraries(test_${layer} PRIVATE heddle_${layer} GTest::gmock GTest::gtest_main rapidcheck)
     add_test(NAME ${layer} COMMAND test_${layer} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -182,7 +182,7 @@ class Check final : public SweepCommand {
   Tally tally_;
 };
 
-const Registered<Check> registered("check", "Generate kernels, run them and compare with the reference");
+const Registered<Check> check_command("check", "Generate kernels, run them and compare with the reference");
 
 }  // namespace
 }  // namespace heddle::cli

@@ -14,7 +14,7 @@
 
 namespace heddle::cli {
 
-// One argument, described as data so that only main.cpp compiles the parser.
+// One argument, described as data so that only program.cpp compiles the parser.
 struct Option {
   std::string names;  // "-o,--output", or a bare word for a positional argument
   std::variant<bool*, int*, std::int64_t*, double*, std::string*, std::vector<std::string>*> value;
@@ -31,7 +31,7 @@ class Command {
   // The arguments, bound to the command's members. Every command also takes --json.
   virtual std::vector<Option> options() = 0;
 
-  // Fills in both reports; main prints the one asked for. Bad input is thrown as an InputError.
+  // Fills in both reports; the program prints the one asked for. Bad input is thrown as an InputError.
   virtual Status run(Json& json, std::string& text) = 0;
 
   // For a command whose report grows with its input. It prints its text as it goes, unless `as_json`.

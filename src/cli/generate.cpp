@@ -20,7 +20,8 @@ class Generate final : public SweepCommand {
   }
 };
 
-const Registered<Generate> registered("generate", "Write the kernel of every valid solution in configs");
+const Registered<Generate> generate_command("generate",
+                                            "Write the kernel of every valid solution in configs");
 
 }  // namespace
 }  // namespace heddle::cli

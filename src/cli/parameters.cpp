@@ -75,8 +75,8 @@ class Parameters final : public Command {
   }
 };
 
-const Registered<Parameters> registered("parameters",
-                                        "List every solution parameter and how Heddle treats it");
+const Registered<Parameters> parameters_command("parameters",
+                                                "List every solution parameter and how Heddle treats it");
 
 }  // namespace
 }  // namespace heddle::cli

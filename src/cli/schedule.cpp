@@ -70,7 +70,8 @@ class Schedule : public Command {
   bool dependency_order_ = false;
 };
 
-const Registered<Schedule> registered("schedule", "Show how the subtile scheduler pipelines a wave's tiles");
+const Registered<Schedule> schedule_command("schedule",
+                                            "Show how the subtile scheduler pipelines a wave's tiles");
 
 }  // namespace
 }  // namespace heddle::cli

@@ -4,7 +4,6 @@ import json
 import subprocess
 
 import pytest
-
 from conformance import run_cases
 
 SQUARE = {"tiles_m": 8, "tiles_n": 8, "k_steps": 2}

@@ -42,11 +42,11 @@ constexpr ByDwords kGfx950Reads = {consecutive(64, 64), consecutive(64, 32), kWi
 constexpr ByDwords kWave64Writes = {consecutive(32, 32), consecutive(32, 16), consecutive(32, 8),
                                     consecutive(32, 8)};
 // Not published: neighbouring lanes, as many as fill the banks.
-constexpr ByDwords kGfx1250 = {consecutive(64, 32, 32), consecutive(64, 32, 32), consecutive(64, 16, 32),
-                               consecutive(64, 16, 32)};
+constexpr ByDwords kGfx1250Banking = {consecutive(64, 32, 32), consecutive(64, 32, 32),
+                                      consecutive(64, 16, 32), consecutive(64, 16, 32)};
 
 const ByDwords& banking_of(Arch arch, bool writes) {
-  if (arch == Arch::gfx1250) return kGfx1250;
+  if (arch == Arch::gfx1250) return kGfx1250Banking;
   if (writes) return kWave64Writes;
   return arch == Arch::gfx942 ? kGfx942Reads : kGfx950Reads;
 }

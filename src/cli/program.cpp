@@ -1,10 +1,15 @@
 // Parses the command line, runs one command, and turns its outcome into output and an exit status.
+#include "cli/program.h"
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
+#include "support/error.h"
+#include "support/spelling.h"
+#include "support/text.h"
 
 namespace heddle::cli {
 
@@ -28,37 +33,44 @@ void declare(CLI::App& app, const Option& option) {
   if (option.names.starts_with('-')) added->allow_extra_args(false);
 }
 
-void print(const Json& json, const std::map<std::string, LongList>& long_lists = {}) {
+void print(std::ostream& out, const Json& json, const std::map<std::string, LongList>& long_lists = {}) {
   const std::string object = json.dump(1, ' ', false, Json::error_handler_t::replace);
   if (long_lists.empty() || json.empty()) {
-    std::cout << object << '\n';
+    out << object << '\n';
     return;
   }
-  std::cout << object.substr(0, object.rfind('\n'));
+  out << object.substr(0, object.rfind('\n'));
   for (const auto& [key, list] : long_lists) {
-    std::cout << ",\n \"" << key << "\": ";
-    list.print(std::cout);
+    out << ",\n \"" << key << "\": ";
+    list.print(out);
   }
-  std::cout << "\n}\n";
+  out << "\n}\n";
 }
 
-Status run(int argc, char** argv, bool as_json) {
+Status run(const std::vector<std::string>& words, bool as_json, std::ostream& out) {
   CLI::App app("Generates, checks and explains GPU matrix-multiply kernels.", "heddle");
   app.set_version_flag("--version", HEDDLE_VERSION);
   app.require_subcommand(1);
-  std::ranges::sort(commands(), {}, &CommandEntry::name);
+  std::vector<CommandEntry> entries = commands();
+  std::ranges::sort(entries, {}, &CommandEntry::name);
   std::map<std::string, std::unique_ptr<Command>> by_name;
-  for (const CommandEntry& entry : commands()) {
+  for (const CommandEntry& entry : entries) {
     CLI::App* subcommand = app.add_subcommand(entry.name, entry.summary);
     by_name[entry.name] = entry.make();
     for (const Option& option : by_name[entry.name]->options()) declare(*subcommand, option);
     subcommand->add_flag("--json")->description("Print one JSON object instead of text");
   }
+  if (!words.empty() && !words.front().starts_with('-') && !by_name.contains(words.front())) {
+    std::vector<std::string_view> names;
+    for (const CommandEntry& entry : entries) names.push_back(entry.name);
+    throw InputError("unknown command {}{}", excerpt(words.front()), did_you_mean(words.front(), names));
+  }
   try {
-    app.parse(argc, argv);
+    if (words.empty()) throw CLI::CallForHelp();
+    app.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::Success& help) {
-    app.exit(help);
-    return Status::done;
+    app.exit(help, out);
+    return words.empty() ? Status::bad_input : Status::done;
   }
   Json json = Json::object();
   std::string text;
@@ -66,29 +78,29 @@ Status run(int argc, char** argv, bool as_json) {
   command.as_json = as_json;
   const Status status = command.run(json, text);
   if (as_json) {
-    print(json, command.long_lists);
+    print(out, json, command.long_lists);
   } else {
-    std::cout << text;
+    out << text;
   }
-  if (!std::cout.flush()) throw std::runtime_error("cannot write the report to standard output");
+  if (!out.flush()) throw std::runtime_error("cannot write the report to standard output");
   return status;
 }
 
 }  // namespace
-}  // namespace heddle::cli
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only printing the error can throw
-  using namespace heddle::cli;
+int run_program(const std::vector<std::string>& words, std::ostream& out) {
   // Known before parsing, so that a mistake in the arguments is reported as JSON too.
-  const bool as_json = std::any_of(argv, argv + argc, [](std::string_view word) { return word == "--json"; });
+  const bool as_json = std::ranges::count(words, "--json") > 0;
   try {
-    return static_cast<int>(run(argc, argv, as_json));
+    return static_cast<int>(run(words, as_json, out));
   } catch (const std::exception& error) {
     if (as_json) {
-      print({{"error", true}, {"message", error.what()}});
+      print(out, {{"error", true}, {"message", error.what()}});
     } else {
       std::cerr << "heddle: " << error.what() << '\n';
     }
     return static_cast<int>(Status::bad_input);
   }
 }
+
+}  // namespace heddle::cli

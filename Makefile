@@ -1,0 +1,51 @@
+# The everyday commands. Each installs what it lacks first (tools/install).
+#
+#   make            build/heddle, build/libheddle.so and the package under build/python/
+#   make run        generate one kernel and check it in the emulator
+#   make test       the tests
+#   make test-long  the long sweeps and the Ray cluster, then the tests under sanitizers, then fuzzing
+#   make lint       formatters and linters; FILES="src/plan tests/conftest.py" narrows them
+#
+# UNITY=OFF compiles each file alone: three times slower from cold, quicker after a small edit.
+
+UNITY ?= ON
+VENV ?= $(CURDIR)/.venv
+export VENV
+
+CONFIGURE = cmake -S . -B build -G Ninja --log-level=WARNING -DCMAKE_UNITY_BUILD=$(UNITY) \
+            -DPython_EXECUTABLE=$(VENV)/bin/python
+BUILD = cmake --build build -j $(shell nproc)
+PYTEST = $(VENV)/bin/python -m pytest -n auto --dist loadfile
+
+.PHONY: all run test-programs test test-long lint clean
+.NOTPARALLEL:
+
+all:
+	@tools/install build
+	$(CONFIGURE)
+	$(BUILD) --target products
+
+run: all
+	build/heddle check examples/gfx950_bf16.yaml -o build/kernels
+
+test-programs:
+	@tools/install build test
+	$(CONFIGURE) -DHEDDLE_TESTS=ON
+	$(BUILD)
+
+test: test-programs
+	ctest --test-dir build -j $(shell nproc) --output-on-failure
+	$(PYTEST)
+
+test-long: test-programs
+	@tools/install long
+	$(PYTEST) -m long
+	tools/sanitize
+	tools/fuzz
+
+lint:
+	@tools/install build test lint
+	tools/lint $(FILES)
+
+clean:
+	rm -rf build build-*

@@ -1,0 +1,13 @@
+// The `heddle` program as a function, for main() and for the Python package.
+#pragma once
+
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+namespace heddle::cli {
+
+// `words` are those behind the program's name. The report goes to `out`. Returns the exit status.
+int run_program(const std::vector<std::string>& words, std::ostream& out);
+
+}  // namespace heddle::cli
