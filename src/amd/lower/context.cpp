@@ -1,0 +1,82 @@
+#include "amd/lower/context.h"
+
+#include <algorithm>
+
+#include "support/math.h"
+
+namespace heddle::amd {
+namespace {
+
+constexpr int kPreloadedDwords = 8;  // the header and the sizes
+constexpr int kPreloadEntryLog2 = 8;
+// SCHED_MODE[2], as hwreg(26, 2, 1): a wave may issue past its own WMMA.
+constexpr int kIssuePastWmma = 26 | 2 << 6;
+
+Reg given(Builder& b, File file, int first, int count, std::string name) {
+  const Reg reg = b.allocate(file, count, std::move(name));
+  b.describe(reg).fixed = first;
+  return reg;
+}
+
+// Firmware that preloads enters 256 bytes in. Older firmware runs this instead.
+void load_on_old_firmware(Context& context) {
+  Builder& b = context.b;
+  for (int i = 0; i < kPreloadedDwords; i += 2) {
+    b.emit(isa::s_load_dwordx2, {context.preloaded.slice(i, 2), context.argument_pointer, 4 * i});
+  }
+  const Label entry = b.label("entry");
+  b.jump(entry).settles = true;
+  b.emit(isa::align, {kPreloadEntryLog2});
+  b.place(entry);
+}
+
+}  // namespace
+
+Context::Context(const AmdPlan& kernel_plan)
+    : plan(kernel_plan), target(*plan.target), tile(plan.tile), program{.target = plan.target}, b(program) {
+  for (const TensorPlan& tensor : plan.tensors) program.ring_buffers.push_back(tensor.ring.buffers);
+  argument_pointer = given(b, File::scalar, 0, 2, "argument pointer");
+  if (plan.solution.preload_kern_args) preloaded = given(b, File::scalar, 2, kPreloadedDwords, "sizes");
+  if (target.is_gfx12()) {
+    b.emit(isa::s_setreg_imm32_b32, {kIssuePastWmma, 1});
+  } else {
+    flat_workgroup = given(b, File::scalar, 2 + preloaded.count, 1, "workgroup");
+    if (preloaded.count > 0) load_on_old_firmware(*this);
+  }
+  if (tile.wave_count() > 1) {
+    const Reg first_thread = b.in_scalar(given(b, File::vector, 0, 1, "thread"));
+    wave = {b, b.into(b.scalar(1, "wave"), isa::s_lshr_b32, first_thread, ceil_log2(target.lanes))};
+  }
+}
+
+Arguments::Arguments(Context& context, bool at_entry) : context_(context) {
+  Builder& b = context.b;
+  for (const Argument& argument : context.plan.arguments) {
+    const int dwords = argument.bytes / 4;
+    if (at_entry && dwords == 1 && argument.offset / 4 < context.preloaded.count) {
+      loaded_.push_back(context.preloaded[argument.offset / 4]);
+    } else {
+      loaded_.push_back(b.scalar(dwords));
+      b.emit(dwords == 1 ? isa::s_load_dword : isa::s_load_dwordx2,
+             {loaded_.back(), context.argument_pointer, argument.offset})
+          .comment = argument.name;
+    }
+  }
+}
+
+Reg Arguments::registers(Field field, Buffer buffer) const {
+  const std::vector<Argument>& list = context_.plan.arguments;
+  const auto found =
+      std::ranges::find_if(list, [&](const Argument& a) { return a.field == field && a.buffer == buffer; });
+  return found == list.end() ? Reg{} : loaded_[found - list.begin()];
+}
+
+bool Arguments::has(Field field, Buffer buffer) const { return registers(field, buffer).count > 0; }
+
+Scalar Arguments::word(Field field, Buffer buffer) const {
+  return has(field, buffer) ? Scalar(context_.b, registers(field, buffer)[0]) : 0;
+}
+
+Wide Arguments::pointer(Field field, Buffer buffer) const { return {context_.b, registers(field, buffer)}; }
+
+}  // namespace heddle::amd

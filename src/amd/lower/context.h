@@ -1,0 +1,48 @@
+// What every part of lowering works with: the plan, the program being written, and what a wave starts with.
+#pragma once
+
+#include "amd/ir/scalar.h"
+#include "plan/amd/plan.h"
+
+namespace heddle::amd {
+
+class Context {
+ public:
+  // Emits the kernel's entry.
+  explicit Context(const AmdPlan& kernel_plan);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+  const AmdPlan& plan;
+  const AmdTarget& target;
+  const Tile& tile;
+  Program program;
+  Builder b;
+
+  Reg argument_pointer;
+  Reg preloaded;       // the first dwords of the arguments, if the hardware put them there
+  Reg flat_workgroup;  // on gfx9; gfx12 has its coordinates in trap registers
+  Scalar wave;         // within the workgroup
+};
+
+// The kernel's arguments, all requested at once so that their latencies overlap. The loads that nothing uses
+// are dropped. Each phase of a kernel makes its own, so that no argument holds a register through the main
+// loop.
+class Arguments {
+ public:
+  // `at_entry` uses the preloaded registers, which then stay occupied for as long as this object is used.
+  explicit Arguments(Context& context, bool at_entry = false);
+
+  [[nodiscard]] bool has(Field field, Buffer buffer = Buffer::d) const;
+  [[nodiscard]] Reg registers(Field field, Buffer buffer = Buffer::d) const;
+  // 0 for an argument that the kernel does not take.
+  [[nodiscard]] Scalar word(Field field, Buffer buffer = Buffer::d) const;
+  [[nodiscard]] Wide pointer(Field field, Buffer buffer = Buffer::d) const;
+  [[nodiscard]] Scalar rows(Side side) const { return word(side == kA ? Field::m : Field::n); }
+
+ private:
+  Context& context_;
+  std::vector<Reg> loaded_;  // as in plan.arguments
+};
+
+}  // namespace heddle::amd

@@ -1,0 +1,43 @@
+// What surrounds a kernel's instructions: its descriptor and metadata, as assembly and as a loadable ELF
+// file.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "amd/passes/passes.h"
+#include "plan/amd/arguments.h"
+
+namespace heddle::amd {
+
+struct KernelImage {
+  std::string name;
+  std::string code;
+  RegisterCounts registers;
+  int lds_bytes = 0;
+  int threads = 0;
+  std::array<int, 2> cluster = {1, 1};
+  std::vector<Argument> arguments;
+  int preloaded_dwords = 0;  // of the arguments, which follow their pointer in the first scalar registers
+};
+
+// The text that goes before and after a listing to make it a whole assembly file.
+std::string assembly_header(const AmdTarget& target, const KernelImage& kernel);
+std::string assembly_footer(const AmdTarget& target, const KernelImage& kernel);
+
+inline constexpr int kDescriptorBytes = 64;
+inline constexpr int kCodeAlignment = 256;
+
+// The kernel descriptor, for code that lies `code_offset` bytes behind it.
+std::string descriptor(const AmdTarget& target, const KernelImage& kernel, std::int64_t code_offset);
+// The MessagePack document of the metadata note.
+std::string metadata(const AmdTarget& target, std::span<const KernelImage> kernels);
+// What must follow the last instruction, as the instruction cache reads ahead.
+std::string end_padding(const AmdTarget& target);
+
+// A code object of version 5.
+std::string code_object(const AmdTarget& target, std::span<const KernelImage> kernels);
+
+}  // namespace heddle::amd

@@ -1,0 +1,118 @@
+// Waves share LDS, so a read and a write of the same tiles of one buffer must be kept apart by a wait that
+// retires the earlier and then a barrier. The schedule places the barriers. This finds each such pair, on
+// every path and across back edges, and puts its wait on the last barrier between the two, with the largest
+// count that is safe.
+#include "amd/ir/print.h"
+#include "amd/passes/counters.h"
+#include "support/error.h"
+
+namespace heddle::amd {
+namespace {
+
+using Kind = LdsEffect::Kind;
+
+// A barrier, and how many instructions of an access's counter lay between the access and it.
+struct Passage {
+  int barrier = -1;
+  int younger = 0;
+  bool operator==(const Passage&) const = default;
+};
+
+struct Access {
+  int position;
+  Counter counter;
+  int buffer;
+  int younger = 0;
+  Passage signalled;
+  Passage passed;
+  bool operator==(const Access&) const = default;
+};
+
+struct State {
+  std::vector<Access> accesses;
+  std::vector<int> read_buffer;  // by tensor
+  std::vector<int> write_buffer;
+  bool operator==(const State&) const = default;
+};
+
+bool conflict(const LdsEffect& a, const LdsEffect& b) {
+  return a.tensor == b.tensor && a.kind != b.kind && a.first_tile < b.end_tile && b.first_tile < a.end_tile;
+}
+
+class BarrierWaits {
+ public:
+  explicit BarrierWaits(const Program& program) : program_(program), waits_(program.code.size()) {}
+
+  std::vector<Wait> find() {
+    const std::vector<int> zeros(program_.ring_buffers.size());
+    walk_paths(program_, State{{}, zeros, zeros},
+               [this](int position, State& state) { visit(position, state); });
+    return std::move(waits_);
+  }
+
+ private:
+  void visit(int position, State& state) {
+    const Instruction& instruction = program_.code[position];
+    const std::optional<Counter> counter = counter_of(*program_.target, instruction);
+    if (counter || instruction.in(Unit::barrier)) {
+      for (Access& access : state.accesses) {
+        if (access.counter == counter) access.younger = std::min(access.younger + 1, kMostOutstanding);
+        if (instruction.op->has(kSignals)) access.signalled = {position, access.younger};
+        if (instruction.op->has(kAwaits)) access.passed = access.signalled;
+      }
+    }
+    const LdsEffect& effect = instruction.lds;
+    const auto buffer = [&]() -> int& {
+      return (effect.kind == Kind::read || effect.kind == Kind::advance_read
+                  ? state.read_buffer
+                  : state.write_buffer)[effect.tensor];
+    };
+    switch (effect.kind) {
+      case Kind::none: break;
+      case Kind::read:
+      case Kind::write:
+        complete(state, instruction, [&](const Access& access) {
+          return access.buffer == buffer() && conflict(program_.code[access.position].lds, effect);
+        });
+        state.accesses.push_back({position, *counter, buffer()});
+        break;
+      case Kind::advance_read:
+      case Kind::advance_write: buffer() = (buffer() + 1) % program_.ring_buffers[effect.tensor]; break;
+      case Kind::fence:
+        complete(state, instruction, [](const Access&) { return true; });
+        std::ranges::fill(state.read_buffer, 0);
+        std::ranges::fill(state.write_buffer, 0);
+        break;
+    }
+  }
+
+  // Has the chosen accesses retire before the last barrier they passed, and forgets them.
+  template <typename Choose>
+  void complete(State& state, const Instruction& later, const Choose& chosen) {
+    std::erase_if(state.accesses, [&](const Access& access) {
+      if (!chosen(access)) return false;
+      if (access.passed.barrier < 0) {
+        throw InternalError("no barrier between two accesses to LDS: `{}` and `{}`",
+                            text(program_.code[access.position]), text(later));
+      }
+      int& allowed = waits_[access.passed.barrier].allowed[access.counter];
+      allowed = std::min(allowed, access.passed.younger);
+      return true;
+    });
+  }
+
+  [[nodiscard]] std::string text(const Instruction& instruction) const {
+    std::string out;
+    print(out, *program_.target, instruction);
+    return out + " ; " + instruction.comment;
+  }
+
+  const Program& program_;
+  std::vector<Wait> waits_;
+};
+
+}  // namespace
+
+std::vector<Wait> waits_for_barriers(const Program& program) { return BarrierWaits(program).find(); }
+
+}  // namespace heddle::amd
