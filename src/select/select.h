@@ -2,6 +2,7 @@
 // the one that the target's cost model likes best.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -40,10 +41,17 @@ Choice choose(const Request& request);
 // What is worth trying when tuning, cheapest first.
 std::vector<Candidate> candidates(const Request& request);
 
+// What one solution costs on any shape of the request's type: infinity on one that it cannot serve.
+using CostOfShape = std::function<double(const Shape&)>;
+// Throws a Rejection if the solution cannot be planned.
+CostOfShape cost_of(const Request& request, const Solution& solution);
+
 // The two cost models behind these. They know nothing of tuning records.
 Choice choose_hopper(const Request& request);
 std::vector<Candidate> hopper_candidates(const Request& request);
+CostOfShape hopper_cost_of(const Request& request, const Solution& solution);
 Choice choose_amd(const Request& request);
 std::vector<Candidate> amd_candidates(const Request& request);
+CostOfShape amd_cost_of(const Request& request, const Solution& solution);
 
 }  // namespace heddle::select
