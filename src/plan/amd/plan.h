@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "plan/amd/arguments.h"
+#include "plan/amd/output.h"
 #include "plan/amd/tensor.h"
 #include "plan/amd/tile.h"
 
@@ -24,6 +25,7 @@ struct AmdPlan {
   bool has_tail = true;
   int lds_bytes = 0;
 
+  OutputPlan output;
   std::vector<Argument> arguments;
   std::vector<std::string> superseded;  // parameters that were given but mean nothing on the chosen routes
 

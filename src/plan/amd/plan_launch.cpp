@@ -43,6 +43,13 @@ void derive_store_width(AmdPlan& plan) {
   if (width == kAuto || width > widest) width = widest;
 }
 
+// A batch and its part of C take registers beside the accumulators, which small tiles have few of.
+int batch_limit(const AmdPlan& plan) {
+  const Tile& tile = plan.tile;
+  const int registers = tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.accumulator_registers();
+  return (registers >= 128 ? 32 : registers >= 32 ? 16 : 8) * 32 / bits(tile.instruction.accumulator);
+}
+
 std::optional<std::string> out_of_reach(const TensorPlan& tensor, const Shape& shape) {
   const Strides& strides = shape.operands[tensor.side];
   if (strides.leading * tensor.element_bits % 8 != 0 ||
@@ -65,6 +72,7 @@ std::optional<std::string> out_of_reach(const TensorPlan& tensor, const Shape& s
 void plan_launch(AmdPlan& plan) {
   check_work_split(plan);
   derive_store_width(plan);
+  plan.output = cut_into_batches(plan.tile, plan.solution.store_vector_width, batch_limit(plan));
   if (plan.solution.kern_args_version != 2) {
     reject_unsupported("KernArgsVersion {}: Heddle writes version 2", plan.solution.kern_args_version);
   }
