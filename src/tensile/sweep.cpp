@@ -42,11 +42,6 @@ const Parameter& read_name(const Node& key) {
   return *key.blame([&] { return &parameter_table().named(key.scalar); });
 }
 
-Setting read_setting(const Parameter& parameter, const Node& node) {
-  const ParameterValue value = read_value(node, parameter);
-  return node.blame([&] { return make_setting(parameter.name, value); });
-}
-
 // A list that holds numbers where it should hold lists, as in `WorkGroup: [16, 16, 1]`.
 bool lacks_outer_brackets(const Parameter& parameter, const Node& values) {
   return parameter.domain.kind == Domain::Kind::list && !parameter.domain.listed.empty() &&
@@ -76,6 +71,11 @@ std::vector<Setting> read_pairs(const Node& map, std::string_view what) {
 }
 
 }  // namespace
+
+Setting read_setting(const Parameter& parameter, const Node& node) {
+  const ParameterValue value = read_value(node, parameter);
+  return node.blame([&] { return make_setting(parameter.name, value); });
+}
 
 void SolutionSpace::put_axis(Axis axis) {
   const auto parameter_of = [](const Axis& some) { return some.front().front().parameter; };

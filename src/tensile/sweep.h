@@ -13,6 +13,9 @@ struct Node;
 
 inline constexpr std::uint64_t kMaxSolutions = 1'000'000'000'000;  // in one sweep
 
+// Throws an InputError at the node's place.
+Setting read_setting(const Parameter& parameter, const Node& node);
+
 class SolutionSpace {
  public:
   // Adds a list of `name: [values]`. A name that was given before loses its earlier values.

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <iterator>
 #include <sstream>
 #include <unordered_map>
 
@@ -18,7 +19,8 @@ namespace {
 
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  TreeBuilder(const std::string& file, std::deque<Node>& nodes) : file_(file), nodes_(nodes) {}
+  TreeBuilder(const std::string& file, std::deque<Node>& nodes, const ItemTaker& take)
+      : file_(file), nodes_(nodes), take_(take) {}
 
   void OnDocumentStart(const YAML::Mark&) override {}
   void OnDocumentEnd() override { finished_ = true; }
@@ -41,6 +43,7 @@ class TreeBuilder final : public YAML::EventHandler {
       throw InputError("{}:{}: an alias stands inside its own anchor", file_, mark.line + 1);
     count(*open_.back().node, found->second.size);
     open_.back().node->children.push_back(found->second.node);
+    offer_last_item();
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value) override {
@@ -61,6 +64,8 @@ class TreeBuilder final : public YAML::EventHandler {
     Node* node;
     YAML::anchor_t anchor;
     std::size_t nodes_before;
+    std::size_t stored_before;
+    std::size_t anchors_before;
   };
   struct Anchored {
     const Node* node;
@@ -74,15 +79,30 @@ class TreeBuilder final : public YAML::EventHandler {
       node.fail("more follows the end of the YAML document; check the indentation, or split the file");
     if (open_.size() >= kMaxYamlDepth) node.fail("the nesting is deeper than the limit of {}", kMaxYamlDepth);
     if (!open_.empty()) open_.back().node->children.push_back(&node);
-    open_.push_back({&node, anchor, total_});
+    open_.push_back({&node, anchor, total_, nodes_.size() - 1, anchors_.size()});
     count(node, 1);
     return node;
   }
 
   void close() {
-    const Open& last = open_.back();
+    const Open last = open_.back();
     if (last.anchor != YAML::NullAnchor) anchors_[last.anchor] = {last.node, total_ - last.nodes_before};
     open_.pop_back();
+    if (offer_last_item() && anchors_.size() == last.anchors_before) {
+      total_ -= nodes_.size() - last.stored_before;
+      nodes_.resize(last.stored_before);
+    }
+  }
+
+  bool offer_last_item() {
+    if (!take_ || open_.size() != 2 || open_[1].node->kind != Node::Kind::list) return false;
+    const std::vector<const Node*>& top = open_[0].node->children;
+    const bool has_key = open_[0].node->kind == Node::Kind::map && top.size() % 2 == 0;
+    std::vector<const Node*>& items = open_[1].node->children;
+    if (!take_(has_key ? top[top.size() - 2]->scalar : std::to_string(top.size() - 1), *items.back()))
+      return false;
+    items.pop_back();
+    return true;
   }
 
   void count(const Node& at, std::size_t nodes) {
@@ -115,6 +135,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
   const std::string& file_;
   std::deque<Node>& nodes_;
+  const ItemTaker& take_;
   std::vector<Open> open_;
   std::unordered_map<YAML::anchor_t, Anchored> anchors_;
   std::size_t total_ = 0;
@@ -122,11 +143,12 @@ class TreeBuilder final : public YAML::EventHandler {
 };
 
 // yaml-cpp's scanner takes in a whole bracketed value before it reports any of it.
-void refuse_runaway_brackets(const std::string& text, const std::string& file) {
+void refuse_runaway_brackets(std::istream& text, const std::string& file) {
   constexpr int kRunaway = 10'000;  // far above kMaxYamlDepth, as brackets in comments count too
   int depth = 0;
   int line = 1;
-  for (const char c : text) {
+  for (std::istreambuf_iterator<char> next(text), end; next != end; ++next) {
+    const char c = *next;
     if (c == '\n') ++line;
     if (c == ']' || c == '}') depth = std::max(depth - 1, 0);
     if ((c == '[' || c == '{') && ++depth > kRunaway) {
@@ -137,12 +159,15 @@ void refuse_runaway_brackets(const std::string& text, const std::string& file) {
 
 }  // namespace
 
-Document::Document(const std::string& text, std::string file) : file_(std::move(file)) {
+Document::Document(const std::string& text, std::string file)
+    : Document(std::istringstream(text), std::move(file), {}) {}
+
+Document::Document(std::istream&& text, std::string file, const ItemTaker& take) : file_(std::move(file)) {
   refuse_runaway_brackets(text, file_);
-  std::istringstream stream(text);
-  TreeBuilder builder(file_, nodes_);
+  text.seekg(0);
+  TreeBuilder builder(file_, nodes_, take);
   try {
-    YAML::Parser parser(stream);
+    YAML::Parser parser(text);
     if (parser.HandleNextDocument(builder)) parser.HandleNextDocument(builder);
   } catch (const YAML::Exception& error) {
     throw InputError("{}:{}: broken YAML: {}", file_, error.mark.line + 1, excerpt(error.msg));

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
+#include <iosfwd>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -63,10 +65,15 @@ struct Node {
   }
 };
 
+// Is offered each item of a list that stands directly in the root; `list` is that list's key or position. An
+// item that it takes stays out of the tree, and so out of memory.
+using ItemTaker = std::function<bool(std::string_view list, const Node& item)>;
+
 class Document {
  public:
   // `file` is what errors call the text.
   Document(const std::string& text, std::string file);
+  Document(std::istream&& text, std::string file, const ItemTaker& take);  // reads `text` twice
   Document(const Document&) = delete;
   Document& operator=(const Document&) = delete;
 

@@ -1,0 +1,101 @@
+// Costs each solution of the catalogue, whole and with K split, and takes the least.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "select/amd/catalogue.h"
+#include "support/error.h"
+
+namespace heddle::select {
+namespace {
+
+constexpr double kMaxSplits = 32;
+constexpr double kLeastTripsPerSplit = 2;
+constexpr std::int64_t kInvariantColumns = 256;
+
+// One kernel for every n adds up each element in one order.
+Shape modelled_shape(const Request& request) {
+  Shape shape = request.problem.shape;
+  if (request.batch_invariant) shape.n = kInvariantColumns;
+  return shape;
+}
+
+// The most ways to split K that still give each workgroup a compute unit of its own.
+int filling_splits(const Catalogue& catalogue, const TileCosts& tile, const Shape& shape) {
+  if (!catalogue.may_split) return 1;
+  const double tiles = std::ceil(shape.m / tile.rows[kA]) * std::ceil(shape.n / tile.rows[kB]) * shape.batch;
+  const double most = std::min({catalogue.machine.compute_units / std::max(tiles, 1.0),
+                                shape.k / (kLeastTripsPerSplit * tile.depth), kMaxSplits});
+  return std::max(1, static_cast<int>(most));
+}
+
+int own_splits(const Solution& solution) { return std::max(solution.global_split_u, 1); }
+
+Solution with_splits(Solution solution, int splits) {
+  if (splits > 1) solution.global_split_u = splits;
+  return solution;
+}
+
+[[noreturn]] void refuse_shape(const Catalogue& catalogue, const Shape& shape) {
+  reject_invalid("no solution serves {}: {}", size_text(shape),
+                 why_not_applicable(catalogue.entries.back().plan, shape).value_or(""));
+}
+
+}  // namespace
+
+Choice choose_amd(const Request& request) {
+  const std::shared_ptr<const Catalogue> catalogue = catalogue_for(request);
+  const AmdMachine& machine = catalogue->machine;
+  const Shape shape = modelled_shape(request);
+  const CatalogueEntry* best = nullptr;
+  Estimate least{.compute = std::numeric_limits<double>::infinity()};
+  int best_splits = 1;
+  const auto consider = [&](const CatalogueEntry& entry, int splits) {
+    if (least_cycles(machine, entry.tile, shape, splits) >= least.total()) return;
+    const Estimate cost = estimate(machine, entry.tile, shape, splits);
+    if (cost.total() >= least.total() || why_not_applicable(entry.plan, request.problem.shape)) return;
+    best = &entry;
+    least = cost;
+    best_splits = splits;
+  };
+  // The likelier end of the catalogue goes first, so that most entries fall to their bound.
+  const std::size_t count = catalogue->entries.size();
+  const bool is_large = 1.0 * shape.m * shape.n * shape.batch > machine.compute_units * 128 * 128;
+  for (std::size_t i = 0; i < count; ++i) {
+    const CatalogueEntry& entry = catalogue->entries[is_large ? i : count - 1 - i];
+    consider(entry, own_splits(entry.solution));
+    if (const int splits = filling_splits(*catalogue, entry.tile, shape); splits > 1) consider(entry, splits);
+  }
+  if (best == nullptr) refuse_shape(*catalogue, request.problem.shape);
+  return {with_splits(best->solution, best_splits), describe(machine, best->tile, least, best_splits)};
+}
+
+std::vector<Candidate> amd_candidates(const Request& request) {
+  const std::shared_ptr<const Catalogue> catalogue = catalogue_for(request);
+  const Shape shape = modelled_shape(request);
+  std::vector<Candidate> candidates;
+  for (const CatalogueEntry& entry : catalogue->entries) {
+    if (why_not_applicable(entry.plan, request.problem.shape)) continue;
+    const auto add = [&](int splits) {
+      candidates.push_back({with_splits(entry.solution, splits),
+                            estimate(catalogue->machine, entry.tile, shape, splits).total()});
+    };
+    add(own_splits(entry.solution));
+    if (const int splits = filling_splits(*catalogue, entry.tile, shape); splits > 1) add(splits);
+  }
+  if (candidates.empty()) refuse_shape(*catalogue, request.problem.shape);
+  std::ranges::stable_sort(candidates, {}, &Candidate::cost);
+  return candidates;
+}
+
+CostOfShape amd_cost_of(const Request& request, const Solution& solution) {
+  const AmdMachine machine = amd_machine(request.arch, request.compute_units);
+  const ProblemType& type = request.problem.type;
+  const Solution derived = plan_amd(request.arch, type, solution).solution;
+  const TileCosts tile = tile_costs(request.arch, machine, type, derived).value();
+  return [machine, tile, splits = own_splits(derived)](const Shape& shape) {
+    return estimate(machine, tile, shape, splits).total();
+  };
+}
+
+}  // namespace heddle::select

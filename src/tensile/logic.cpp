@@ -1,0 +1,196 @@
+#include "tensile/logic.h"
+
+#include <algorithm>
+#include <fstream>
+#include <limits>
+#include <sstream>
+#include <unordered_map>
+
+#include "support/files.h"
+#include "support/text.h"
+#include "tensile/problem_type.h"
+#include "tensile/yaml.h"
+
+namespace heddle::tensile {
+namespace {
+
+// A file is a list of these, or a map of their names.
+struct LogicField {
+  std::size_t position;
+  std::string_view name;
+
+  [[nodiscard]] bool is(std::string_view key) const { return key == name || key == std::to_string(position); }
+};
+
+constexpr LogicField kArchitectureField{2, "ArchitectureName"};
+constexpr LogicField kTypeField{4, "ProblemType"};
+constexpr LogicField kSolutionsField{5, "Solutions"};
+constexpr LogicField kRowsField{7, "ExactLogic"};
+constexpr LogicField kRangesField{8, "RangeLogic"};
+constexpr LogicField kMetricField{10, "PerfMetric"};
+constexpr LogicField kLibraryTypeField{11, "LibraryType"};
+
+class LogicReader {
+ public:
+  explicit LogicReader(const std::filesystem::path& path) : path_(path), logic_{.file = path.string()} {}
+
+  Logic read() {
+    const Document document = parse();
+    root_ = &document.root();
+    if (root_->kind != Node::Kind::map && root_->children.size() <= kLibraryTypeField.position) {
+      root_->fail(
+          "a logic file is a list of 12 items, which ends in the library type; is this one cut short?");
+    }
+    read_target();
+    read_type();
+    read_library_type();
+    // What is left of these lists was reached through an alias.
+    for (const Node* item : required(kSolutionsField).list("the solutions"))
+      take(kSolutionsField.name, *item);
+    if (const Node* rows = field(kRowsField)) {
+      for (const Node* item : rows->list("the sizes")) take(kRowsField.name, *item);
+    }
+    find_winners();
+    return std::move(logic_);
+  }
+
+ private:
+  Document parse() {
+    const ItemTaker taker = [this](std::string_view list, const Node& item) { return take(list, item); };
+    std::error_code not_regular;
+    if (std::filesystem::file_size(path_, not_regular) <= kMaxLogicBytes) {
+      if (std::ifstream file(path_, std::ios::binary); file) return {std::move(file), logic_.file, taker};
+    }
+    if (!not_regular && std::ifstream(path_))
+      throw InputError("{}: the file is larger than the limit of {} bytes", logic_.file, kMaxLogicBytes);
+    return {std::istringstream(read_file(path_)), logic_.file, taker};
+  }
+
+  bool take(std::string_view list, const Node& item) {
+    if (kSolutionsField.is(list)) {
+      logic_.solutions.push_back(read_logic_solution(item, logic_.unknown_keys));
+    } else if (kRowsField.is(list)) {
+      logic_.rows.push_back(read_row(item));
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  static LogicRow read_row(const Node& item) {
+    const auto& halves = item.list("a size's row");
+    if (halves.size() != 2 || halves[0]->children.size() < 3 || halves[1]->children.empty())
+      item.fail("a size's row must be [[M, N, batch, K], [solution index, GFLOP/s]]");
+    LogicRow row{.line = item.line};
+    const auto& sizes = halves[0]->children;
+    const bool has_batch = sizes.size() % 4 == 0;  // four leading dimensions may follow
+    for (std::size_t i = 0; i < 4; ++i) {
+      row.sizes[i] = !has_batch && i == 2
+                         ? 1
+                         : sizes[std::min<std::size_t>(i, has_batch ? 3 : 2)]->integer("a size", 0, kMaxSize);
+    }
+    const auto& result = halves[1]->children;
+    row.winner = static_cast<int>(result[0]->integer("a solution index", 0, std::numeric_limits<int>::max()));
+    if (result.size() > 1 && !result[1]->read(row.gflops))
+      result[1]->fail("a speed must be a number, not {}", result[1]->description());
+    return row;
+  }
+
+  // Null if it is absent or empty.
+  [[nodiscard]] const Node* field(const LogicField& which) const {
+    if (root_->kind == Node::Kind::map) return root_->find(which.name);
+    const Node* item = root_->children[which.position];
+    return item->kind == Node::Kind::null ? nullptr : item;
+  }
+
+  [[nodiscard]] const Node& required(const LogicField& which) const {
+    const Node* node = field(which);
+    if (node == nullptr) root_->fail("this is not a logic file: it has no {}", which.name);
+    return *node;
+  }
+
+  void read_target() {
+    const Node* name = &required(kArchitectureField);
+    const Node* units = name->kind == Node::Kind::map ? name->find("CUCount") : root_->find("CUCount");
+    if (name->find("Architecture") != nullptr) name = name->find("Architecture");
+    if (units != nullptr) logic_.compute_units = static_cast<int>(units->integer("CUCount", 1, 1 << 16));
+    const std::string& text = name->text("the architecture");
+    for (const char c : text.substr(0, text.find(':')))
+      logic_.architecture += static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    if (const std::optional<Arch> arch = arch_named(logic_.architecture)) {
+      logic_.arch = *arch;
+    } else if (logic_.architecture.starts_with("gfx") || logic_.architecture == "fallback") {
+      logic_.refusal.emplace(Rejection::Kind::unsupported,
+                             fmt::format("Heddle has no generator for {}", excerpt(logic_.architecture)));
+    } else {
+      name->fail("{} is not an architecture", name->description());
+    }
+  }
+
+  void read_type() {
+    const Node& node = required(kTypeField);
+    const ReadProblemType read = read_problem_type(node, logic_.arch);
+    logic_.type = read.type;
+    if (!logic_.refusal) logic_.refusal = read.refusal;
+    const auto flag = [&](const char* key) { return node.find(key) != nullptr && node.find(key)->flag(key); };
+    logic_.host = {
+        .high_precision_accumulate = flag("HighPrecisionAccumulate"),
+        .only_hipblaslt_activations = read.type.epilogue.any_activation &&
+                                      same_letters(node.find("ActivationType")->scalar, "hipblaslt_all"),
+        .activation_no_guard = flag("ActivationNoGuard")};
+  }
+
+  void read_library_type() {
+    constexpr auto kTypes =
+        std::to_array<std::string_view>({"Equality", "GridBased", "FreeSize", "Prediction"});
+    const Node* type = &required(kLibraryTypeField);
+    if (const Node* library = root_->find("Library");
+        library != nullptr && library->find("distance") != nullptr)
+      type = library->find("distance");
+    const auto* found =
+        std::ranges::find_if(kTypes, [&](auto name) { return same_letters(name, type->scalar); });
+    if (found == kTypes.end()) {
+      type->fail("the library type must be Equality, GridBased, FreeSize or Prediction, not {}",
+                 type->description());
+    }
+    logic_.library_type = static_cast<LibraryType>(found - kTypes.begin());
+    if (const Node* metric = field(kMetricField)) {
+      logic_.cu_efficiency = same_letters(metric->text("the metric"), "CUEfficiency");
+      if (!logic_.cu_efficiency && !same_letters(metric->scalar, "DeviceEfficiency") && !logic_.refusal) {
+        logic_.refusal.emplace(Rejection::Kind::unsupported,
+                               fmt::format("the metric {} is not supported", metric->description()));
+      }
+    }
+    if (const Node* ranges = field(kRangesField); ranges != nullptr && !ranges->children.empty())
+      ranges->fail("range logic is not supported, by hipBLASLt either");
+  }
+
+  // A solution without an index has its position. Of two with one index, rows mean the first.
+  void find_winners() {
+    std::unordered_map<int, int> positions;
+    for (int position = 0; LogicSolution& solution : logic_.solutions) {
+      if (solution.index < 0) solution.index = position;
+      positions.emplace(solution.index, position++);
+    }
+    for (LogicRow& row : logic_.rows) {
+      const auto found = positions.find(row.winner);
+      if (found == positions.end())
+        throw InputError("{}:{}: no solution has the SolutionIndex {}", logic_.file, row.line, row.winner);
+      row.winner = found->second;
+    }
+  }
+
+  const std::filesystem::path& path_;
+  const Node* root_ = nullptr;
+  Logic logic_;
+};
+
+}  // namespace
+
+std::string Logic::place(const LogicSolution& solution) const {
+  return fmt::format("{}:{}", file, solution.line);
+}
+
+Logic read_logic(const std::filesystem::path& path) { return LogicReader(path).read(); }
+
+}  // namespace heddle::tensile

@@ -1,0 +1,77 @@
+// TensileLite's library-logic file: the solutions of one problem type on one GPU, and the size that each won
+// (docs/library.md).
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "plan/settings.h"
+#include "support/error.h"
+
+namespace heddle::tensile {
+
+struct Node;
+
+inline constexpr std::uintmax_t kMaxLogicBytes = std::uintmax_t{1} << 30;
+
+enum class LibraryType : std::uint8_t { equality, grid_based, free_size, prediction };
+
+struct LogicSolution {
+  int index = 0;  // SolutionIndex
+  int line = 0;
+  Settings given;                    // the parameters that are not at their defaults
+  std::optional<Rejection> refusal;  // a value that no parameter takes
+};
+
+struct LogicRow {
+  std::array<std::int64_t, 4> sizes = {};  // M, N, batch, K
+  int winner = 0;                          // a position in Logic::solutions
+  int line = 0;
+  double gflops = 0;
+
+  [[nodiscard]] Shape shape() const {
+    return {.m = sizes[0], .n = sizes[1], .k = sizes[3], .batch = sizes[2]};
+  }
+};
+
+// What hipBLASLt asks of a problem type beyond what is compiled into a kernel.
+struct HostFeatures {
+  bool high_precision_accumulate = false;
+  bool only_hipblaslt_activations = false;  // ActivationType hipblaslt_all, as opposed to all
+  bool activation_no_guard = false;
+
+  bool operator==(const HostFeatures&) const = default;
+};
+
+struct Logic {
+  std::string file;
+  std::string architecture;  // as the file has it, without features such as ":xnack-"
+  Arch arch = Arch::gfx942;
+  int compute_units = 0;  // 0: any
+  ProblemType type;
+  HostFeatures host;
+  std::optional<Rejection> refusal;  // of every solution: Heddle lacks the target or the problem type
+  LibraryType library_type = LibraryType::equality;
+  bool cu_efficiency = false;  // the winners make the best use of a compute unit, not of the device
+  std::vector<LogicSolution> solutions;
+  std::vector<LogicRow> rows;
+  std::set<std::string> unknown_keys;  // of solutions: neither parameters nor known to be derived from them
+
+  [[nodiscard]] std::string place(const LogicSolution& solution) const;
+};
+
+// Holds one solution's YAML in memory at a time. Anything wrong is an InputError that names file and line.
+Logic read_logic(const std::filesystem::path& path);
+
+// A map of parameters as a logic file stores them, or as a hand-written kernel carries them.
+LogicSolution read_logic_solution(const Node& map, std::set<std::string>& unknown_keys);
+
+// For a kernel that Heddle is not to generate: whatever a Solution can hold of `given`, with nothing refused.
+Solution stored_solution(const Settings& given);
+
+}  // namespace heddle::tensile

@@ -1,0 +1,154 @@
+// A stored solution has every parameter, and some 150 values that TensileLite derived from them. Heddle
+// derives its own.
+#include <algorithm>
+#include <limits>
+#include <unordered_map>
+
+#include "plan/parameters.h"
+#include "tensile/logic.h"
+#include "tensile/sweep.h"
+#include "tensile/yaml.h"
+
+namespace heddle::tensile {
+namespace {
+
+// How the names of derived values begin.
+constexpr auto kDerivedStems = std::to_array<std::string_view>({"_",
+                                                                "Assigned",
+                                                                "BaseName",
+                                                                "CUCount",
+                                                                "CUOccupancy",
+                                                                "CodeObjectVersion",
+                                                                "DirectToLds",
+                                                                "Enable",
+                                                                "GlobalWriteVectorWidth",
+                                                                "GuaranteeNoPartial",
+                                                                "InternalSupportParams",
+                                                                "Kernel",
+                                                                "L1CacheSwizzle",
+                                                                "LSC",
+                                                                "LSP",
+                                                                "LVC",
+                                                                "LVP",
+                                                                "LdsBytes",
+                                                                "LdsNum",
+                                                                "LdsOffset",
+                                                                "LocalWriteUseSgpr",
+                                                                "Loop",
+                                                                "MFMA_",
+                                                                "MIBlock",
+                                                                "MIInputPerThread",
+                                                                "MIOutput",
+                                                                "MIRegPerOut",
+                                                                "MIWave",
+                                                                "MacroTile",
+                                                                "MathClocks",
+                                                                "MatrixInst",
+                                                                "NoLdsWriteCode",
+                                                                "NoTailLoop",
+                                                                "NumElementsPerThread",
+                                                                "NumGlobalWrite",
+                                                                "NumLoads",
+                                                                "NumThreads",
+                                                                "NumWaveSplitK",
+                                                                "PackedC",
+                                                                "ProblemType",
+                                                                "Solution",
+                                                                "SubGroup",
+                                                                "Synchronizer",
+                                                                "ThreadTile",
+                                                                "ULSGRODoubleG2L",
+                                                                "UnrollMajorLDS",
+                                                                "Valid",
+                                                                "WorkspaceCheck"});
+
+// A config may set these. In a logic file they only restate the target.
+constexpr auto kRestatedParameters = std::to_array<std::string_view>({"ISA", "MaxLDS"});
+
+// Null if there is none: most keys of a logic file are not parameters.
+const Parameter* parameter_named(std::string_view name) {
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, const Parameter*> rows;
+    for (const Parameter& row : parameter_table().rows()) rows.emplace(row.name, &row);
+    return rows;
+  }();
+  const auto found = by_name.find(name);
+  return found == by_name.end() ? nullptr : found->second;
+}
+
+void read_stored_pairs(const Node& map, LogicSolution& solution, std::set<std::string>& unknown_keys) {
+  for (const auto& [key, value] : map.map("a solution")) {
+    const std::string& name = key->scalar;
+    const Parameter* parameter = parameter_named(name);
+    if (parameter == nullptr) {
+      const auto begins_it = [&name](std::string_view stem) { return name.starts_with(stem); };
+      if (std::ranges::none_of(kDerivedStems, begins_it)) unknown_keys.insert(name);
+    } else if (value->kind != Node::Kind::null && std::ranges::count(kRestatedParameters, name) == 0) {
+      try {
+        const Setting setting = read_setting(*parameter, *value);
+        if (setting.value != parameter->fallback) solution.given.put(setting);
+      } catch (const InputError& error) {
+        if (!solution.refusal) solution.refusal.emplace(Rejection::Kind::invalid, error.what());
+      }
+    }
+  }
+}
+
+// A logic file keeps four of MatrixInstruction's nine entries there, and the rest under other keys.
+void complete_instruction(const Node& map, Settings& given) {
+  const ParameterValue* stored = given.find("MatrixInstruction");
+  if (stored == nullptr) return;
+  auto entries = std::get<std::vector<int>>(*stored);
+  const Node* tiles = map.find("MIWaveTile");
+  const Node* waves = map.find("MIWaveGroup");
+  if (entries.size() != 4 || tiles == nullptr || waves == nullptr) return;
+  const auto append = [&](const Node& list, const char* key, std::size_t position) {
+    if (list.list(key).size() <= position) list.fail("{} needs at least {} entries", key, position + 1);
+    entries.push_back(static_cast<int>(list.children[position]->integer(key, 1, 512)));
+  };
+  if (const Node* block = map.find("MIBlock")) {
+    append(*block, "MIBlock", 4);
+  } else {
+    entries.push_back(1);
+  }
+  for (const std::size_t side : {0, 1}) append(*tiles, "MIWaveTile", side);
+  for (const std::size_t side : {0, 1}) append(*waves, "MIWaveGroup", side);
+  given.put("MatrixInstruction", entries);
+}
+
+// DirectToLds is a wish; these two say which operands were granted it.
+void narrow_direct_to_lds(const Node& map, Settings& given) {
+  const Node* a = map.find("DirectToLdsA");
+  const Node* b = map.find("DirectToLdsB");
+  if (given.find("DirectToLds") == nullptr || a == nullptr || b == nullptr) return;
+  const bool for_b = b->flag("DirectToLdsB");
+  if (a->flag("DirectToLdsA") != for_b) given.put("DirectToLds", for_b ? 3 : 2);
+}
+
+}  // namespace
+
+LogicSolution read_logic_solution(const Node& map, std::set<std::string>& unknown_keys) {
+  LogicSolution solution{.index = -1, .line = map.line};
+  read_stored_pairs(map, solution, unknown_keys);
+  if (const Node* support = map.find("InternalSupportParams"))
+    read_stored_pairs(*support, solution, unknown_keys);
+  if (const Node* index = map.find("SolutionIndex"))
+    solution.index = static_cast<int>(index->integer("SolutionIndex", 0, std::numeric_limits<int>::max()));
+  complete_instruction(map, solution.given);
+  narrow_direct_to_lds(map, solution.given);
+  return solution;
+}
+
+Solution stored_solution(const Settings& given) {
+  Settings all = given;
+  for (const auto& [parameter, value] : given) {
+    if (parameter->respell) parameter->respell(value, all);
+  }
+  Solution solution;
+  for (const auto& [parameter, value] : all) {
+    if (parameter->set) parameter->set(solution, value);
+  }
+  return solution;
+}
+
+}  // namespace heddle::tensile
