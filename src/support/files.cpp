@@ -2,10 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
 #include <fstream>
+#include <iterator>
 #include <system_error>
 
 #include "support/error.h"
@@ -14,6 +16,37 @@ namespace heddle {
 namespace {
 
 std::error_code last_error() { return {errno, std::generic_category()}; }
+
+bool same_contents(const std::filesystem::path& a, const std::filesystem::path& b) {
+  std::ifstream first(a, std::ios::binary);
+  std::ifstream second(b, std::ios::binary);
+  std::error_code error;
+  return std::filesystem::is_regular_file(b, error) && first && second &&
+         std::equal(std::istreambuf_iterator(first), {}, std::istreambuf_iterator(second), {});
+}
+
+void replace_file(const std::filesystem::path& path, bool only_if_changed,
+                  const std::function<void(std::ostream&)>& write) {
+  static std::atomic<unsigned> serial;
+  const struct Scratch {
+    std::filesystem::path path;
+    ~Scratch() {
+      std::error_code already_renamed;
+      std::filesystem::remove(path, already_renamed);
+    }
+  } scratch{path.parent_path() / fmt::format(".heddle-{}-{}.tmp", getpid(), serial++)};
+  std::error_code error;
+  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
+  if (!error) {
+    std::ofstream file(scratch.path, std::ios::binary);
+    write(file);
+    file.close();
+    if (!file) error = last_error();
+  }
+  if (!error && !(only_if_changed && same_contents(scratch.path, path)))
+    std::filesystem::rename(scratch.path, path, error);
+  if (error) throw InputError("{}: cannot write: {}", path.string(), error.message());
+}
 
 }  // namespace
 
@@ -33,22 +66,11 @@ std::string read_file(const std::filesystem::path& path, std::size_t max_bytes) 
 }
 
 void write_file(const std::filesystem::path& path, std::string_view bytes) {
-  static std::atomic<unsigned> serial;
-  const auto scratch = path.parent_path() / fmt::format(".heddle-{}-{}.tmp", getpid(), serial++);
-  std::error_code error;
-  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
-  if (!error) {
-    std::ofstream file(scratch, std::ios::binary);
-    file.write(bytes.data(), static_cast<std::streamsize>(bytes.size()));
-    file.close();
-    if (!file) error = last_error();
-  }
-  if (!error) std::filesystem::rename(scratch, path, error);
-  if (error) {
-    std::error_code ignored;
-    std::filesystem::remove(scratch, ignored);
-    throw InputError("{}: cannot write: {}", path.string(), error.message());
-  }
+  replace_file(path, false, [&](std::ostream& file) { file << bytes; });
+}
+
+void update_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write) {
+  replace_file(path, true, write);
 }
 
 }  // namespace heddle

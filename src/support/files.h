@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
+#include <iosfwd>
 #include <string>
 #include <string_view>
 
@@ -15,5 +17,8 @@ std::string read_file(const std::filesystem::path& path, std::size_t max_bytes =
 
 // Creates missing folders. Whatever happens, `path` holds either its old contents or all of `bytes`.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+// The same for contents too large to hold in memory. A file that would come out as it is stays untouched.
+void update_file(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);
 
 }  // namespace heddle

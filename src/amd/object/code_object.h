@@ -30,10 +30,11 @@ std::string assembly_footer(const AmdTarget& target, const KernelImage& kernel);
 inline constexpr int kDescriptorBytes = 64;
 inline constexpr int kCodeAlignment = 256;
 
-// The kernel descriptor, for code that lies `code_offset` bytes behind it.
-std::string descriptor(const AmdTarget& target, const KernelImage& kernel, std::int64_t code_offset);
-// The MessagePack document of the metadata note.
-std::string metadata(const AmdTarget& target, std::span<const KernelImage> kernels);
+// The kernel descriptor, but for the offset of the code, which linking fills in.
+std::string descriptor(const AmdTarget& target, const KernelImage& kernel);
+// The MessagePack document of the metadata note is this head, followed by each kernel's entry.
+std::string metadata_head(const AmdTarget& target, std::size_t kernels);
+std::string metadata_entry(const AmdTarget& target, const KernelImage& kernel);
 // What must follow the last instruction, as the instruction cache reads ahead.
 std::string end_padding(const AmdTarget& target);
 

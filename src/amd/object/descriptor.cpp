@@ -2,11 +2,11 @@
 // bytes.
 #include <fmt/format.h>
 
-#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "amd/object/code_object.h"
 #include "support/math.h"
+#include "support/msgpack.h"
 
 namespace heddle::amd {
 namespace {
@@ -32,8 +32,8 @@ std::string target_id(const AmdTarget& target) {
   return fmt::format("amdgcn-amd-amdhsa--{}", name(target.arch));
 }
 
-nlohmann::json kernel_metadata(const AmdTarget& target, const KernelImage& kernel) {
-  nlohmann::json arguments = nlohmann::json::array();
+Json kernel_metadata(const AmdTarget& target, const KernelImage& kernel) {
+  Json arguments = Json::array();
   for (const Argument& argument : kernel.arguments) {
     arguments.push_back({{".name", argument.name},
                          {".offset", argument.offset},
@@ -41,7 +41,7 @@ nlohmann::json kernel_metadata(const AmdTarget& target, const KernelImage& kerne
                          {".value_kind", argument.is_pointer ? "global_buffer" : "by_value"}});
     if (argument.is_pointer) arguments.back()[".address_space"] = "global";
   }
-  nlohmann::json entry = {
+  Json entry = {
       {".name", kernel.name},
       {".symbol", kernel.name + ".kd"},
       {".args", arguments},
@@ -61,8 +61,8 @@ nlohmann::json kernel_metadata(const AmdTarget& target, const KernelImage& kerne
   return entry;
 }
 
-nlohmann::json document(const AmdTarget& target, std::span<const KernelImage> kernels) {
-  nlohmann::json result = {{"amdhsa.version", {1, 2}}, {"amdhsa.target", target_id(target)}};
+Json document(const AmdTarget& target, std::span<const KernelImage> kernels) {
+  Json result = {{"amdhsa.version", {1, 2}}, {"amdhsa.target", target_id(target)}};
   for (const KernelImage& kernel : kernels)
     result["amdhsa.kernels"].push_back(kernel_metadata(target, kernel));
   return result;
@@ -106,7 +106,7 @@ std::string assembly_footer(const AmdTarget& target, const KernelImage& kernel) 
                            document(target, std::span(&kernel, 1)).dump(1));
 }
 
-std::string descriptor(const AmdTarget& target, const KernelImage& kernel, std::int64_t code_offset) {
+std::string descriptor(const AmdTarget& target, const KernelImage& kernel) {
   constexpr std::uint32_t kKeepDenormals = 0xfU << 16;
   constexpr std::uint32_t kClampAndIeee = 1U << 21 | 1U << 23;
   constexpr std::uint32_t kOrderedWithProgress = 3U << 30;
@@ -119,7 +119,6 @@ std::string descriptor(const AmdTarget& target, const KernelImage& kernel, std::
   std::array<std::uint32_t, kDescriptorBytes / 4> words{};
   words[0] = kernel.lds_bytes;
   words[2] = argument_bytes(kernel);
-  std::memcpy(&words[4], &code_offset, sizeof code_offset);
   words[11] = gfx12 ? 0 : accumulator_offset(kernel) / 4 - 1;
   words[12] = (ceil_div(unified_vgprs(kernel), target.vgpr_unit) - 1) | sgpr_blocks << 6 | kKeepDenormals |
               (gfx12 ? kOrderedWithProgress : kClampAndIeee);
@@ -128,10 +127,12 @@ std::string descriptor(const AmdTarget& target, const KernelImage& kernel, std::
   return {reinterpret_cast<const char*>(words.data()), kDescriptorBytes};
 }
 
-std::string metadata(const AmdTarget& target, std::span<const KernelImage> kernels) {
-  std::string bytes;
-  nlohmann::json::to_msgpack(document(target, kernels), bytes);
-  return bytes;
+std::string metadata_head(const AmdTarget& target, std::size_t kernels) {
+  return msgpack_with_open_array(document(target, {}), "amdhsa.kernels", kernels);
+}
+
+std::string metadata_entry(const AmdTarget& target, const KernelImage& kernel) {
+  return to_msgpack(kernel_metadata(target, kernel));
 }
 
 std::string end_padding(const AmdTarget& target) {

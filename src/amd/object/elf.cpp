@@ -3,8 +3,12 @@
 #include <elf.h>
 
 #include <cstring>
+#include <ostream>
+#include <sstream>
+#include <utility>
 
 #include "amd/object/code_object.h"
+#include "amd/object/link.h"
 #include "support/math.h"
 
 namespace heddle::amd {
@@ -13,10 +17,10 @@ namespace {
 constexpr int kPageBytes = 0x1000;
 constexpr int kHsaAbi = 64;
 constexpr int kHsaAbiVersion5 = 3;
-constexpr int kMetadataNote = 32;
 constexpr int kXnackEither = 0x100;
 constexpr int kSramEccEither = 0x400;
 constexpr int kSegments = 6;
+constexpr int kCodeOffsetField = 16;  // of a descriptor
 
 enum Section : std::uint16_t {
   kNote = 1,
@@ -42,53 +46,46 @@ Elf64_Word add_name(std::string& table, const std::string& name) {
   return static_cast<Elf64_Word>(table.size() - name.size() - 1);
 }
 
-std::string note(const std::string& payload) {
-  std::string out =
-      bytes_of(std::array<Elf64_Word, 3>{7, static_cast<Elf64_Word>(payload.size()), kMetadataNote});
-  out += std::string("AMDGPU\0\0", 8) + payload;
-  out.resize(round_up(out.size(), 4));
-  return out;
+// The System V ABI's hash table, with a bucket for each symbol.
+std::string hash_table(std::span<const Elf64_Sym> symbols, const std::string& names) {
+  const auto count = static_cast<Elf64_Word>(symbols.size());
+  std::vector<Elf64_Word> buckets(count);
+  std::vector<Elf64_Word> chains(count);
+  for (Elf64_Word i = 1; i < count; ++i) {
+    Elf64_Word hash = 0;
+    for (const unsigned char c : std::string_view(&names[symbols[i].st_name])) {
+      hash = (hash << 4) + c;
+      hash = (hash ^ ((hash >> 24) & 0xf0)) & 0x0fffffff;
+    }
+    chains[i] = std::exchange(buckets[hash % count], i);
+  }
+  return bytes_of(std::array{count, count}) + bytes_of(buckets) + bytes_of(chains);
 }
 
-// One bucket, which chains all the symbols.
-std::string hash_table(Elf64_Word symbols) {
-  std::vector<Elf64_Word> words = {1, symbols, symbols - 1, 0};
-  for (Elf64_Word i = 1; i < symbols; ++i) words.push_back(i - 1);
-  return bytes_of(words);
-}
-
-class Writer {
+// Where everything lies in the file. Only sizes go in, so that contents can be written as they come.
+class FileLayout {
  public:
-  Writer() : file_(sizeof(Elf64_Ehdr) + kSegments * sizeof(Elf64_Phdr), '\0') {}
-
   // Sections are added in the order of Section.
-  void add(Section index, const std::string& name, Elf64_Shdr header, const std::string& contents) {
-    file_.resize(round_up(file_.size(), header.sh_addralign));
+  void add(Section index, const std::string& name, Elf64_Shdr header, std::size_t bytes) {
     header.sh_name = add_name(names_, name);
-    header.sh_offset = file_.size();
+    header.sh_offset = round_up(end_, header.sh_addralign);
+    header.sh_size = index == kShstrtab ? names_.size() : bytes;
     if ((header.sh_flags & SHF_ALLOC) != 0)
-      header.sh_addr = file_.size() + kPageBytes * std::max(0, index - kRodata);
-    file_ += index == kShstrtab ? names_ : contents;
-    header.sh_size = file_.size() - header.sh_offset;
+      header.sh_addr = header.sh_offset + Elf64_Addr{kPageBytes} * std::max(0, index - kRodata);
+    end_ = header.sh_offset + header.sh_size;
     sections_[index] = header;
   }
 
-  void overwrite(Section index, const std::string& contents) {
-    file_.replace(sections_[index].sh_offset, contents.size(), contents);
-  }
+  [[nodiscard]] const Elf64_Shdr& operator[](Section index) const { return sections_[index]; }
 
-  [[nodiscard]] Elf64_Addr address(Section index) const { return sections_[index].sh_addr; }
-
-  std::string finish(const AmdTarget& target) {
-    add(kShstrtab, ".shstrtab", {.sh_type = SHT_STRTAB, .sh_addralign = 1}, "");
-    file_.resize(round_up(file_.size(), 8));
+  [[nodiscard]] std::string headers(const AmdTarget& target) const {
     const Elf64_Ehdr header{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
                                         EV_CURRENT, kHsaAbi, kHsaAbiVersion5},
                             .e_type = ET_DYN,
                             .e_machine = EM_AMDGPU,
                             .e_version = EV_CURRENT,
                             .e_phoff = sizeof(Elf64_Ehdr),
-                            .e_shoff = file_.size(),
+                            .e_shoff = round_up(end_, 8),
                             .e_flags = static_cast<Elf64_Word>(target.elf_machine | kSramEccEither |
                                                                (target.is_gfx12() ? 0 : kXnackEither)),
                             .e_ehsize = sizeof(Elf64_Ehdr),
@@ -107,8 +104,12 @@ class Writer {
         segment(PT_DYNAMIC, PF_R | PF_W, kDynamic, 8),
         segment(PT_NOTE, PF_R, kNote, 4),
     }};
-    const std::string start = bytes_of(std::array{header}) + bytes_of(segments);
-    return file_.replace(0, start.size(), start) + bytes_of(sections_);
+    return bytes_of(std::array{header}) + bytes_of(segments);
+  }
+
+  // The last section, and the table of them all.
+  [[nodiscard]] std::string trailer() const {
+    return names_ + std::string(round_up(end_, 8) - end_, '\0') + bytes_of(sections_);
   }
 
  private:
@@ -118,77 +119,140 @@ class Writer {
     return {type, flags, s.sh_offset, s.sh_addr, s.sh_addr, s.sh_size, s.sh_size, alignment};
   }
 
-  std::string file_;
+  std::size_t end_ = sizeof(Elf64_Ehdr) + kSegments * sizeof(Elf64_Phdr);
   std::string names_ = std::string(1, '\0');
   std::array<Elf64_Shdr, kSections> sections_{};
 };
 
+class Linker {
+ public:
+  Linker(const AmdTarget& target, std::size_t count, const KernelSource& source)
+      : target_(target),
+        count_(count),
+        source_(source),
+        head_(metadata_head(target, count)),
+        metadata_bytes_(head_.size()) {
+    for (std::size_t i = 0; i < count; ++i) measure(source(i));
+    lay_out();
+    for (Elf64_Sym& symbol : std::span(symbols_).subspan(1))
+      symbol.st_value += layout_[static_cast<Section>(symbol.st_shndx)].sh_addr;
+    for (std::size_t i = 0; i < count; ++i) {
+      const Elf64_Addr offset = code_symbol(i).st_value - symbols_[2 * i + 2].st_value;
+      std::memcpy(&descriptors_[i * kDescriptorBytes + kCodeOffsetField], &offset, sizeof offset);
+    }
+  }
+
+  void write(std::ostream& out) const {
+    std::size_t written = 0;
+    const auto put = [&](std::size_t offset, std::string_view bytes) {
+      out << std::string(offset - written, '\0') << bytes;
+      written = offset + bytes.size();
+    };
+    const auto section = [&](Section index, std::string_view bytes) { put(layout_[index].sh_offset, bytes); };
+    put(0, layout_.headers(target_));
+    const std::array<Elf64_Word, 3> note = {kNoteOwner.size() + 1, static_cast<Elf64_Word>(metadata_bytes_),
+                                            kMetadataNote};
+    section(kNote, bytes_of(note) + std::string(kNoteOwner) + std::string(2, '\0') + head_);
+    for (std::size_t i = 0; i < count_; ++i) put(written, source_(i).metadata);
+    section(kDynsym, bytes_of(symbols_));
+    section(kHash, hash_table(symbols_, names_));
+    section(kDynstr, names_);
+    section(kRodata, descriptors_);
+    section(kText, "");
+    for (std::size_t i = 0; i < count_; ++i) put(code_symbol(i).st_value - kPageBytes, source_(i).code);
+    put(written, end_padding(target_));
+    section(kDynamic, dynamic_table());
+    section(kSymtab, bytes_of(symbols_));
+    section(kStrtab, names_);
+    section(kShstrtab, layout_.trailer());
+  }
+
+ private:
+  [[nodiscard]] const Elf64_Sym& code_symbol(std::size_t kernel) const { return symbols_[2 * kernel + 1]; }
+
+  void measure(const KernelParts& kernel) {
+    text_bytes_ = round_up(text_bytes_, kCodeAlignment);
+    symbols_.push_back({add_name(names_, kernel.name), ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), STV_PROTECTED,
+                        kText, text_bytes_, kernel.code.size()});
+    symbols_.push_back({add_name(names_, kernel.name + ".kd"), ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT),
+                        STV_PROTECTED, kRodata, descriptors_.size(), kDescriptorBytes});
+    text_bytes_ += kernel.code.size();
+    metadata_bytes_ += kernel.metadata.size();
+    descriptors_ += kernel.descriptor;
+  }
+
+  void lay_out() {
+    const auto symbol_table = [](Elf64_Word type, Elf64_Xword flags, Section strings) {
+      return Elf64_Shdr{.sh_type = type,
+                        .sh_flags = flags,
+                        .sh_link = strings,
+                        .sh_info = 1,
+                        .sh_addralign = 8,
+                        .sh_entsize = sizeof(Elf64_Sym)};
+    };
+    const std::size_t symbol_bytes = symbols_.size() * sizeof(Elf64_Sym);
+    layout_.add(kNote, ".note", {.sh_type = SHT_NOTE, .sh_flags = SHF_ALLOC, .sh_addralign = 4},
+                kNoteHeaderBytes + round_up(metadata_bytes_, 4));
+    layout_.add(kDynsym, ".dynsym", symbol_table(SHT_DYNSYM, SHF_ALLOC, kDynstr), symbol_bytes);
+    layout_.add(
+        kHash, ".hash",
+        {.sh_type = SHT_HASH, .sh_flags = SHF_ALLOC, .sh_link = kDynsym, .sh_addralign = 4, .sh_entsize = 4},
+        8 * (1 + symbols_.size()));
+    layout_.add(kDynstr, ".dynstr", {.sh_type = SHT_STRTAB, .sh_flags = SHF_ALLOC, .sh_addralign = 1},
+                names_.size());
+    layout_.add(kRodata, ".rodata",
+                {.sh_type = SHT_PROGBITS, .sh_flags = SHF_ALLOC, .sh_addralign = kDescriptorBytes},
+                descriptors_.size());
+    layout_.add(
+        kText, ".text",
+        {.sh_type = SHT_PROGBITS, .sh_flags = SHF_ALLOC | SHF_EXECINSTR, .sh_addralign = kCodeAlignment},
+        text_bytes_ + end_padding(target_).size());
+    layout_.add(kDynamic, ".dynamic",
+                {.sh_type = SHT_DYNAMIC,
+                 .sh_flags = SHF_ALLOC | SHF_WRITE,
+                 .sh_link = kDynstr,
+                 .sh_addralign = 8,
+                 .sh_entsize = sizeof(Elf64_Dyn)},
+                dynamic_table().size());
+    layout_.add(kSymtab, ".symtab", symbol_table(SHT_SYMTAB, 0, kStrtab), symbol_bytes);
+    layout_.add(kStrtab, ".strtab", {.sh_type = SHT_STRTAB, .sh_addralign = 1}, names_.size());
+    layout_.add(kShstrtab, ".shstrtab", {.sh_type = SHT_STRTAB, .sh_addralign = 1}, 0);
+  }
+
+  [[nodiscard]] std::string dynamic_table() const {
+    return bytes_of(std::array<Elf64_Dyn, 6>{{{DT_SYMTAB, {layout_[kDynsym].sh_addr}},
+                                              {DT_SYMENT, {sizeof(Elf64_Sym)}},
+                                              {DT_STRTAB, {layout_[kDynstr].sh_addr}},
+                                              {DT_STRSZ, {names_.size()}},
+                                              {DT_HASH, {layout_[kHash].sh_addr}},
+                                              {DT_NULL, {0}}}});
+  }
+
+  const AmdTarget& target_;
+  std::size_t count_;
+  const KernelSource& source_;
+  std::string head_;
+  std::size_t metadata_bytes_;
+  std::size_t text_bytes_ = 0;
+  std::string names_ = std::string(1, '\0');
+  std::vector<Elf64_Sym> symbols_ = std::vector<Elf64_Sym>(1);
+  std::string descriptors_;
+  FileLayout layout_;
+};
+
 }  // namespace
 
+void link(std::ostream& out, const AmdTarget& target, std::size_t count, const KernelSource& source) {
+  Linker(target, count, source).write(out);
+}
+
 std::string code_object(const AmdTarget& target, std::span<const KernelImage> kernels) {
-  std::string names(1, '\0');
-  std::string text;
-  std::vector<Elf64_Sym> symbols(1);
-  for (std::size_t i = 0; i < kernels.size(); ++i) {
-    text.resize(round_up(text.size(), kCodeAlignment));
-    symbols.push_back({add_name(names, kernels[i].name), ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), STV_PROTECTED,
-                       kText, text.size(), kernels[i].code.size()});
-    symbols.push_back({add_name(names, kernels[i].name + ".kd"), ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT),
-                       STV_PROTECTED, kRodata, i * kDescriptorBytes, kDescriptorBytes});
-    text += kernels[i].code;
-  }
-
-  Writer file;
-  const auto symbol_table = [](Elf64_Word type, Elf64_Xword flags, Section strings) {
-    return Elf64_Shdr{.sh_type = type,
-                      .sh_flags = flags,
-                      .sh_link = strings,
-                      .sh_info = 1,
-                      .sh_addralign = 8,
-                      .sh_entsize = sizeof(Elf64_Sym)};
-  };
-  file.add(kNote, ".note", {.sh_type = SHT_NOTE, .sh_flags = SHF_ALLOC, .sh_addralign = 4},
-           note(metadata(target, kernels)));
-  file.add(kDynsym, ".dynsym", symbol_table(SHT_DYNSYM, SHF_ALLOC, kDynstr), bytes_of(symbols));
-  file.add(
-      kHash, ".hash",
-      {.sh_type = SHT_HASH, .sh_flags = SHF_ALLOC, .sh_link = kDynsym, .sh_addralign = 4, .sh_entsize = 4},
-      hash_table(symbols.size()));
-  file.add(kDynstr, ".dynstr", {.sh_type = SHT_STRTAB, .sh_flags = SHF_ALLOC, .sh_addralign = 1}, names);
-  file.add(kRodata, ".rodata",
-           {.sh_type = SHT_PROGBITS, .sh_flags = SHF_ALLOC, .sh_addralign = kDescriptorBytes},
-           std::string(kernels.size() * kDescriptorBytes, '\0'));
-  file.add(kText, ".text",
-           {.sh_type = SHT_PROGBITS, .sh_flags = SHF_ALLOC | SHF_EXECINSTR, .sh_addralign = kCodeAlignment},
-           text + end_padding(target));
-
-  for (Elf64_Sym& symbol : std::span(symbols).subspan(1))
-    symbol.st_value += file.address(static_cast<Section>(symbol.st_shndx));
-  std::string descriptors;
-  for (std::size_t i = 0; i < kernels.size(); ++i) {
-    descriptors +=
-        descriptor(target, kernels[i],
-                   static_cast<std::int64_t>(symbols[2 * i + 1].st_value - symbols[2 * i + 2].st_value));
-  }
-  file.overwrite(kDynsym, bytes_of(symbols));
-  file.overwrite(kRodata, descriptors);
-
-  const std::array<Elf64_Dyn, 6> dynamic = {{{DT_SYMTAB, {file.address(kDynsym)}},
-                                             {DT_SYMENT, {sizeof(Elf64_Sym)}},
-                                             {DT_STRTAB, {file.address(kDynstr)}},
-                                             {DT_STRSZ, {names.size()}},
-                                             {DT_HASH, {file.address(kHash)}},
-                                             {DT_NULL, {0}}}};
-  file.add(kDynamic, ".dynamic",
-           {.sh_type = SHT_DYNAMIC,
-            .sh_flags = SHF_ALLOC | SHF_WRITE,
-            .sh_link = kDynstr,
-            .sh_addralign = 8,
-            .sh_entsize = sizeof(Elf64_Dyn)},
-           bytes_of(dynamic));
-  file.add(kSymtab, ".symtab", symbol_table(SHT_SYMTAB, 0, kStrtab), bytes_of(symbols));
-  file.add(kStrtab, ".strtab", {.sh_type = SHT_STRTAB, .sh_addralign = 1}, names);
-  return file.finish(target);
+  std::vector<KernelParts> parts;
+  for (const KernelImage& kernel : kernels)
+    parts.push_back({kernel.name, descriptor(target, kernel), metadata_entry(target, kernel), kernel.code});
+  std::ostringstream out;
+  link(out, target, parts.size(), [&](std::size_t index) { return parts[index]; });
+  return std::move(out).str();
 }
 
 }  // namespace heddle::amd

@@ -1,0 +1,35 @@
+// Takes kernels out of code objects, and puts any number of them into one.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <iosfwd>
+#include <string>
+#include <string_view>
+
+#include "target/amd/target.h"
+
+namespace heddle::amd {
+
+inline constexpr int kMetadataNote = 32;
+inline constexpr std::string_view kNoteOwner = "AMDGPU";
+inline constexpr int kNoteHeaderBytes = 20;  // three words, and the owner padded to two
+
+// A kernel that can lie anywhere.
+struct KernelParts {
+  std::string name;
+  std::string descriptor;
+  std::string metadata;  // its entry in amdhsa.kernels, as MessagePack
+  std::string code;
+};
+
+// From an ELF file, linked or not, that Heddle or LLVM's assembler has just written. Throws a Rejection
+// unless the kernel is there, is for `target`, and refers to nothing outside its own code.
+KernelParts extract_kernel(const AmdTarget& target, std::string_view object, const std::string& name);
+
+// Is asked for each kernel three times, so that only one is in memory at a time.
+using KernelSource = std::function<KernelParts(std::size_t index)>;
+
+void link(std::ostream& out, const AmdTarget& target, std::size_t count, const KernelSource& source);
+
+}  // namespace heddle::amd
