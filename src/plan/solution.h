@@ -73,12 +73,25 @@ struct Solution {
   SplitAlgorithm global_split_u_algorithm = SplitAlgorithm::multiple_buffer;
   bool global_split_u_coalesced = false;
   bool global_split_u_round_robin = false;
+  std::vector<int> space_filling_curves;  // outermost first
+  std::vector<int> space_filling_blocks = {1, 1, 1, 1};
   int stream_k = 0;
+  int stream_k_xcc_mapping = 0;
+  int stream_k_whole_tiles = 0;
+  int stream_k_atomic = 0;
+  int stream_k_tree = 0;
+  int prefetch_across_persistent = 0;
+  int stream_k_grid = kAuto;
+  int stream_k_pieces = 1;
+  bool stream_k_queue = false;
 
   // Stores.
   int store_vector_width = kAuto;
   int non_temporal_c = 0;
   int non_temporal_d = 0;
+  int non_temporal_e = 0;
+  int non_temporal_workspace = 0;
+  int store_remap_vector_width = 0;
 
   // The launch.
   bool preload_kern_args = true;

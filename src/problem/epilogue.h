@@ -1,10 +1,18 @@
 // What happens to a finished dot product. The reference and every code generator read this one description:
 //
 //   D = scale_d * activation(alpha * alpha_vector * scale_a * scale_b * AB + beta * scale_c * C + bias)
+//
+// The auxiliary output E is what the activation is given, and amax the largest magnitude that it returns. In
+// a gradient, E is an input instead, and the bias an output:
+//
+//   D = scale_d * activation(E) * (alpha * alpha_vector * scale_a * scale_b * AB + beta * scale_c * C)
+//
+// where the activation `none` gives 1.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -44,6 +52,9 @@ enum class VectorAxis : std::uint8_t { none, m, n, either };
 // A vector scale has one value for each row of op(A), or for each column of op(B).
 enum class Scaling : std::uint8_t { none, scalar, vector };
 
+// What the gradient of the bias sums: the stored D along N, or an operand along K.
+enum class BiasSource : std::uint8_t { d, a, b };
+
 struct Epilogue {
   Scaling scale_a = Scaling::none;
   Scaling scale_b = Scaling::none;
@@ -52,7 +63,15 @@ struct Epilogue {
   VectorAxis bias = VectorAxis::none;
   std::vector<DataType> bias_types;  // those a launch may choose from
   Activation activation = Activation::none;
-  bool any_activation = false;  // chosen at launch instead
+  bool any_activation = false;        // chosen at launch instead
+  std::optional<DataType> auxiliary;  // the type of E
+  bool amax = false;                  // an f32
+  bool gradient = false;
+  BiasSource bias_source = BiasSource::d;
+
+  [[nodiscard]] bool adds_bias() const { return bias != VectorAxis::none && !gradient; }
+  [[nodiscard]] bool sums_bias() const { return bias != VectorAxis::none && gradient; }
+  [[nodiscard]] bool activates() const { return any_activation || activation != Activation::none; }
 
   bool operator==(const Epilogue&) const = default;
 };

@@ -34,6 +34,7 @@ struct ProblemType {
   DataType compute = DataType::f32;  // alpha, beta and the epilogue
   bool use_beta = true;
   bool batched = true;
+  bool grouped = false;  // one launch serves a list of problems
   Epilogue epilogue;
 
   bool operator==(const ProblemType&) const = default;
@@ -56,6 +57,7 @@ struct Shape {
   PerSide<Strides> operands;
   Strides c;
   Strides d;
+  Strides e = {};
 
   [[nodiscard]] std::int64_t rows(Side side) const { return side == kA ? m : n; }
   bool operator==(const Shape&) const = default;

@@ -15,6 +15,8 @@ struct Call {
   Shape shape;
   Address d = 0;
   Address c = 0;
+  Address e = 0;
+  Address amax = 0;
   PerSide<Address> operands = {};
   PerSide<Address> block_scales = {};
   PerSide<Strides> block_scale_strides = {};

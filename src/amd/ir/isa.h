@@ -104,6 +104,7 @@ HEDDLE_OP(s_barrier_signal, barrier, 0, kSignals | kVerbatim);
 HEDDLE_OP(s_barrier_wait, barrier, 0, kAwaits | kVerbatim);
 HEDDLE_OP(s_nop, control, 0, kVerbatim);
 HEDDLE_OP(s_setprio, control, 0, kVerbatim);
+HEDDLE_OP(s_sleep, control, 0, kVerbatim);
 HEDDLE_OP(s_setreg_imm32_b32, control, 0, kVerbatim);
 HEDDLE_OP(s_set_vgpr_msb, control, 0);
 HEDDLE_OP(s_waitcnt, control, 0, kVerbatim);  // its operands are vmcnt and lgkmcnt; -1 waits for nothing
@@ -154,6 +155,30 @@ HEDDLE_OP(v_cvt_f32_f16, valu, 1, 0, "v_cvt_f32_f16_e64");
 HEDDLE_OP(v_cvt_f16_f32, valu, 1, 0, "v_cvt_f16_f32_e64");
 HEDDLE_OP(v_cvt_pk_f16_f32, valu, 1);
 HEDDLE_OP(v_cvt_pk_bf16_f32, valu, 1);
+// These write the low half of their result.
+HEDDLE_OP(v_cvt_pk_fp8_f32, valu, 1, kReadsResult);
+HEDDLE_OP(v_cvt_pk_bf8_f32, valu, 1, kReadsResult);
+HEDDLE_OP(v_cvt_f32_fp8, valu, 1, kCompact);
+HEDDLE_OP(v_cvt_f32_bf8, valu, 1, kCompact);
+HEDDLE_OP(v_cvt_f32_i32, valu, 1, kCompact);
+HEDDLE_OP(v_cvt_i32_f32, valu, 1, kCompact);
+HEDDLE_OP(v_rndne_f32, valu, 1, kCompact);
+HEDDLE_OP(v_exp_f32, valu, 1, kCompact | kTranscendental);
+HEDDLE_OP(v_rcp_f32, valu, 1, kCompact | kTranscendental);
+HEDDLE_OP(v_sub_f32, valu, 1, kCompact);
+HEDDLE_OP(v_min_f32, valu, 1, kCompact, "v_min_num_f32");
+HEDDLE_OP(v_max_f32, valu, 1, kCompact, "v_max_num_f32");
+HEDDLE_OP(v_med3_f32, valu, 1, 0, "v_med3_num_f32");
+HEDDLE_OP(v_cmp_lt_f32, valu, 1, kCompact);
+HEDDLE_OP(v_bfe_i32, valu, 1);
+HEDDLE_OP(v_min_i32, valu, 1, kCompact);
+HEDDLE_OP(v_max_i32, valu, 1, kCompact);
+HEDDLE_OP(v_add_f64, valu, 1);
+HEDDLE_OP(v_mul_f64, valu, 1);
+HEDDLE_OP(v_fma_f64, valu, 1);
+HEDDLE_OP(v_min_f64, valu, 1, 0, "v_min_num_f64");
+HEDDLE_OP(v_max_f64, valu, 1, 0, "v_max_num_f64");
+HEDDLE_OP(v_cmp_lt_f64, valu, 1);
 
 // Its mnemonic is that of the instruction's MatrixInstruction. Operands: D, A, B, C, and perhaps two scales.
 HEDDLE_OP(matrix, matrix, 1);
@@ -164,6 +189,7 @@ HEDDLE_OP(ds_read_b32, lds_read, 1, 0, "ds_load_b32");
 HEDDLE_OP(ds_read_b64, lds_read, 1, 0, "ds_load_b64");
 HEDDLE_OP(ds_read_b96, lds_read, 1, 0, "ds_load_b96");
 HEDDLE_OP(ds_read_b128, lds_read, 1, 0, "ds_load_b128");
+HEDDLE_OP(ds_bpermute_b32, lds_read, 1);
 HEDDLE_OP(ds_write_b8, lds_write, 0, 0, "ds_store_b8");
 HEDDLE_OP(ds_write_b16, lds_write, 0, 0, "ds_store_b16");
 HEDDLE_OP(ds_write_b32, lds_write, 0, 0, "ds_store_b32");
@@ -191,6 +217,13 @@ HEDDLE_OP(global_store_dword, store, 0, 0, "global_store_b32");
 HEDDLE_OP(global_store_dwordx2, store, 0, 0, "global_store_b64");
 HEDDLE_OP(global_store_dwordx3, store, 0, 0, "global_store_b96");
 HEDDLE_OP(global_store_dwordx4, store, 0, 0, "global_store_b128");
+HEDDLE_OP(global_atomic_add, store, 0, kAtomic, "global_atomic_add_u32");
+HEDDLE_OP(global_atomic_add_f32, store, 0, kAtomic);
+HEDDLE_OP(global_atomic_add_f64, store, 0, kAtomic);
+HEDDLE_OP(global_atomic_umax, store, 0, kAtomic, "global_atomic_max_u32");
+// These return what was in memory.
+HEDDLE_OP(global_atomic_inc, load, 1, kAtomic, "global_atomic_inc_u32");
+HEDDLE_OP(global_atomic_swap, load, 1, kAtomic, "global_atomic_swap_b32");
 HEDDLE_OP(global_prefetch_b8, prefetch, 0);
 HEDDLE_OP(tensor_load_to_lds, tdm, 0);
 

@@ -52,7 +52,10 @@ void print_operand(std::string& out, const AmdTarget& target, const Operand& ope
 
 void print_cache_policy(std::string& out, const AmdTarget& target, const Instruction& instruction) {
   const int bits = instruction.modifiers.cache_policy;
-  if (target.is_gfx12()) {
+  if (instruction.op->has(kAtomic)) {
+    if (instruction.in(Unit::load)) out += target.is_gfx12() ? " th:TH_ATOMIC_RETURN" : " sc0";
+    if (target.is_gfx12()) out += " scope:SCOPE_DEV";
+  } else if (target.is_gfx12()) {
     constexpr std::array<std::string_view, 4> kScopes = {"", " scope:SCOPE_SE", " scope:SCOPE_DEV",
                                                          " scope:SCOPE_SYS"};
     if ((bits & 4) != 0) out += instruction.in(Unit::store) ? " th:TH_STORE_NT" : " th:TH_LOAD_NT";
