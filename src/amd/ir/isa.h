@@ -35,8 +35,9 @@ enum Trait : std::uint16_t {
   kBuffer = 1 << 7,   // addressed by a descriptor and an offset for each lane
   kSignals = 1 << 8,  // arrives at the workgroup's barrier
   kAwaits = 1 << 9,   // waits there
-  kVerbatim =
-      1 << 10  // its constants are fields that the assembler packs, so each value is a form of its own
+  kAtomic = 1 << 10,  // at the scope of the device
+  // Its constants are fields that the assembler packs, so each value is a form of its own.
+  kVerbatim = 1 << 11,
 };
 
 struct Opcode {
