@@ -25,6 +25,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(CLI11 REQUIRED)
 
+include(GNUInstallDirs)
 include(cmake/layers.cmake)
 if(HEDDLE_AMD)
   include(cmake/llvm.cmake)
@@ -32,6 +33,7 @@ endif()
 
 add_custom_target(products)  # what users get, without the tests
 add_subdirectory(src)
+include(cmake/install.cmake)
 if(HEDDLE_PYTHON)
   add_subdirectory(python)
 endif()

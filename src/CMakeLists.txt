@@ -14,6 +14,7 @@ if(HEDDLE_AMD)
   set(amd_layers amd emulator)
 endif()
 heddle_layer(runtime USES plan hopper select ${amd_layers} LINKS ${CMAKE_DL_LIBS})
+target_compile_definitions(heddle_runtime PRIVATE HEDDLE_VERSION="${PROJECT_VERSION}")
 heddle_layer(workflows USES plan runtime schedule tensile)
 
 # Objects, since nothing refers to a command: each registers itself.
@@ -29,3 +30,21 @@ target_link_libraries(heddle PRIVATE heddle_cli)
 target_link_options(heddle PRIVATE LINKER:--warn-unresolved-symbols)  # until the generator and the emulator are in
 set_target_properties(heddle PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(products heddle)
+
+# TensileLite's programs are links to it.
+foreach(alias Tensile TensileCreateLibrary)
+  file(CREATE_LINK heddle ${PROJECT_BINARY_DIR}/${alias} SYMBOLIC)
+  list(APPEND tensile_aliases ${PROJECT_BINARY_DIR}/${alias})
+endforeach()
+set(tensile_aliases ${tensile_aliases} PARENT_SCOPE)
+
+heddle_sources(c_interface capi)
+add_library(heddle_library SHARED ${c_interface})
+heddle_link_layers(heddle_library)
+target_include_directories(heddle_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                 $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_definitions(heddle_library PRIVATE HEDDLE_VERSION="${PROJECT_VERSION}")
+target_link_options(heddle_library PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/capi/exports.map)
+set_target_properties(heddle_library PROPERTIES OUTPUT_NAME heddle EXPORT_NAME heddle
+                      SOVERSION ${PROJECT_VERSION_MAJOR} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(products heddle_library)

@@ -12,5 +12,7 @@ Settings to_settings(const nanobind::dict& parameters);
 nanobind::dict to_dict(const Settings& settings);
 
 void bind_cuda(nanobind::module_& module);
+void bind_emulator(nanobind::module_& module);
+void bind_workflows(nanobind::module_& module);
 
 }  // namespace heddle::python

@@ -35,6 +35,8 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): na
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     try {
       std::rethrow_exception(thrown);
+    } catch (const heddle::NoDevice& error) {
+      PyErr_SetString(PyExc_RuntimeError, error.what());
     } catch (const heddle::InputError& error) {
       PyErr_SetString(PyExc_ValueError, error.what());
     } catch (const heddle::Rejection& rejection) {
@@ -42,4 +44,6 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): na
     }
   });
   heddle::python::bind_cuda(module);
+  heddle::python::bind_emulator(module);
+  heddle::python::bind_workflows(module);
 }

@@ -1,6 +1,29 @@
 """Heddle: generated, checked matrix-multiply kernels for AMD GPUs and NVIDIA Hopper."""
 
+from importlib import import_module
+from types import ModuleType
+
+from heddle._commands import check, generate, tune
 from heddle._matmul import matmul
 from heddle._native import version as __version__
+from heddle._select import batch_invariant, load_tuning, select, set_batch_invariant, why
 
-__all__ = ["__version__", "matmul"]
+__all__ = [
+    "__version__",
+    "batch_invariant",
+    "check",
+    "generate",
+    "load_tuning",
+    "matmul",
+    "select",
+    "set_batch_invariant",
+    "tune",
+    "why",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`heddle.nn` needs PyTorch, so it is imported on first use."""
+    if name == "nn":
+        return import_module("heddle.nn")
+    raise AttributeError(f"module 'heddle' has no attribute {name!r}")

@@ -1,22 +1,10 @@
 """`matmul`, which hands tensors to the GPU and arrays to the emulator."""
 
 import sys
-from collections.abc import Callable, Mapping
-from functools import cache
-from importlib import import_module
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 Matrix = TypeVar("Matrix")
-
-
-@cache
-def _implementation(kind: type) -> Callable[..., Any]:
-    """Imports on first use, so that neither PyTorch nor NumPy is needed for the other's sake."""
-    for library, class_name, module in (("torch", "Tensor", "_torch"), ("numpy", "ndarray", "_numpy")):
-        if library in sys.modules and issubclass(kind, getattr(sys.modules[library], class_name)):
-            function: Callable[..., Any] = import_module(f"heddle.{module}").matmul
-            return function
-    raise TypeError(f"a must be a PyTorch tensor or a NumPy array, not {kind.__name__}")
 
 
 def matmul(
@@ -38,10 +26,11 @@ def matmul(
     """Compute `activation(alpha * scale_a * scale_b * (a @ b) + beta * c + bias)`.
 
     PyTorch tensors run on their GPU, on the current stream. NumPy arrays run in the emulator.
+    Any other array that speaks DLPack counts as the one or the other, by where it is.
 
     Args:
-        a: (M, K), or (batch, M, K).
-        b: (K, N), or (batch, K, N).
+        a: (..., M, K) or (K,). Batches broadcast, as in `torch.matmul`.
+        b: (..., K, N) or (K,).
         out: Where to put the result, which is also returned.
         out_dtype: The result's type; by default that of the inputs, or bfloat16 for 8-bit floats.
         c: A matrix of the result's shape and type. It is not read if `beta` is 0.
@@ -58,8 +47,18 @@ def matmul(
         TypeError: An argument has the wrong type or element type.
         ValueError: The shapes do not fit, or no kernel serves the problem. The message says why.
     """
-    kind: type = type(a)
-    result: Matrix = _implementation(kind)(
+    # Neither library is imported for the other's sake. torch.compile can follow these lines.
+    torch = sys.modules.get("torch")
+    function: Any
+    if torch is not None and isinstance(a, torch.Tensor):
+        import heddle._ops
+
+        function = heddle._ops.matmul
+    else:
+        import heddle._dlpack
+
+        function = heddle._dlpack.matmul
+    result: Matrix = function(
         a, b, out, out_dtype, c, alpha, beta, bias, activation, scale_a, scale_b, arch, solution
     )
     return result

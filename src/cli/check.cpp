@@ -45,6 +45,7 @@ class Check final : public SweepCommand {
             {"--size", &sizes_, "MxNxK or MxNxKxBATCH, instead of the files' sizes; repeatable"},
             {"-o,--output", &folder_, "Also write the kernels to this folder"},
             {"--schedule", &schedule_, "Validate this custom main-loop schedule, instead of configs"},
+            {"--gpu", &on_gpu_, "Run AMD kernels on the GPU, through HIP, instead of in the emulator"},
             {"--alpha", &alpha_, "Default: neither 0 nor 1"},
             {"--beta", &beta_, "Default: neither 0 nor 1"},
             {"--pad", &padding_, "Elements added to each leading dimension that is not given (default 128)"},
@@ -135,7 +136,7 @@ class Check final : public SweepCommand {
     if (options.bias_types.empty()) options.bias_types = sweep.bias_types;
     if (options.activations.empty()) options.activations = sweep.activations;
     if (options.factor_axes.empty()) options.factor_axes = sweep.factor_axes;
-    const auto device = runtime::open_device(built.kernel->arch);
+    const auto device = (on_gpu_ ? runtime::open_gpu : runtime::open_device)(built.kernel->arch);
     Piece piece;
     Tally tally;
     for (std::size_t i = 0; i < (shapes.empty() ? sweep.sizes.count() : shapes.size()); ++i) {
@@ -173,6 +174,7 @@ class Check final : public SweepCommand {
   StrideFlags d_;
   std::int64_t padding_ = kNotGiven;
   bool null_ = false;
+  bool on_gpu_ = false;
   std::vector<std::string> work_split_;
   std::vector<std::string> activations_;
   std::vector<std::string> bias_types_;

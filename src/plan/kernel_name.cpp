@@ -4,6 +4,7 @@
 
 #include "plan/parameters.h"
 #include "plan/settings.h"
+#include "support/hash.h"
 
 namespace heddle {
 namespace {
@@ -37,13 +38,6 @@ std::string epilogue_name(const Epilogue& epilogue) {
   if (epilogue.scale_cd) name += "_SCD";
   if (epilogue.alpha_vector != VectorAxis::none) name += "_SAV" + axis_suffix(epilogue.alpha_vector);
   return name;
-}
-
-// FNV-1a, which unlike std::hash is the same in every build.
-std::uint64_t stable_hash(std::string_view text) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001b3;
-  return hash;
 }
 
 }  // namespace

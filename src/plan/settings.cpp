@@ -74,6 +74,14 @@ Settings honoured_settings(Arch arch, const Solution& solution) {
   return settings;
 }
 
+Settings without_defaults(const Settings& settings) {
+  Settings chosen;
+  for (const Setting& setting : settings) {
+    if (setting.value != setting.parameter->fallback) chosen.put(setting);
+  }
+  return chosen;
+}
+
 std::vector<std::string> superseded_names(Arch arch, const Solution& solution, const Settings& given) {
   const Pipeline pipeline = pipeline_of(arch, solution);
   std::vector<std::string> names;

@@ -28,6 +28,7 @@ class Settings {
   void put(std::string_view name, const ParameterValue& value) { put(make_setting(name, value)); }
   [[nodiscard]] const ParameterValue* find(std::string_view name) const;
 
+  [[nodiscard]] bool empty() const { return settings_.empty(); }
   [[nodiscard]] auto begin() const { return settings_.begin(); }
   [[nodiscard]] auto end() const { return settings_.end(); }
 
@@ -40,6 +41,8 @@ Solution make_solution(Arch arch, const Settings& given, const Solution& base = 
 
 // Every parameter that the solution's pipeline honours. make_solution() turns them back into the solution.
 Settings honoured_settings(Arch arch, const Solution& solution);
+
+Settings without_defaults(const Settings& settings);
 
 // Those of `given` that the solution's pipeline supersedes.
 std::vector<std::string> superseded_names(Arch arch, const Solution& solution, const Settings& given);

@@ -46,6 +46,12 @@ constexpr std::string_view name(Activation activation) {
 // Takes TensileLite's spellings too, in any letter case. Throws an InputError that lists the names.
 Activation activation_named(std::string_view name);
 
+// For a caller that only names the activation: PyTorch's leaky_relu and relu6, and otherwise 1.
+constexpr std::array<double, 2> usual_activation_arguments(Activation activation) {
+  if (activation == Activation::clipped_relu) return {0, 6};
+  return {activation == Activation::leaky_relu ? 0.01 : 1, 1};
+}
+
 // Which index of D a vector runs along; `either` is chosen at launch.
 enum class VectorAxis : std::uint8_t { none, m, n, either };
 

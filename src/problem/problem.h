@@ -60,6 +60,7 @@ struct Shape {
   Strides e = {};
 
   [[nodiscard]] std::int64_t rows(Side side) const { return side == kA ? m : n; }
+  [[nodiscard]] bool is_empty() const { return m == 0 || n == 0 || batch == 0; }  // D is
   bool operator==(const Shape&) const = default;
 };
 

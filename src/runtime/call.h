@@ -24,6 +24,7 @@ struct Call {
   EpilogueArguments arguments;
   Settings work_split;  // GlobalSplitU, StaggerU and the like, where they differ from the solution's
 
+  Address& epilogue_input(EpilogueInput input) { return epilogue_inputs.at(static_cast<int>(input)); }
   [[nodiscard]] Address epilogue_input(EpilogueInput input) const {
     return epilogue_inputs.at(static_cast<int>(input));
   }

@@ -42,6 +42,9 @@ class Device {
  public:
   virtual ~Device() = default;
 
+  // 0 if it is the target's usual number.
+  [[nodiscard]] virtual int compute_units() const { return 0; }
+
   // Exactly `bytes`, which may be 0, each holding `fill`. The address is a multiple of 256 and never null.
   virtual Address allocate(const std::string& name, std::uint64_t bytes, std::uint8_t fill,
                            Access access) = 0;
@@ -68,5 +71,7 @@ class Device {
 
 // The emulator for an AMD target, and the GPU for sm_90a.
 std::unique_ptr<Device> open_device(Arch arch);
+// The first GPU, which must be an `arch`. Throws a NoDevice.
+std::unique_ptr<Device> open_gpu(Arch arch);
 
 }  // namespace heddle::runtime

@@ -20,10 +20,13 @@ std::int64_t DeviceMatrix::span(std::int64_t length, std::int64_t lines, std::in
   return index(batches - 1, lines - 1, length);
 }
 
+std::uint64_t DeviceMatrix::bytes(std::int64_t length, std::int64_t lines, std::int64_t batches) const {
+  return ceil_div(span(length, lines, batches) * bits(type), 8);
+}
+
 void DeviceMatrix::allocate(Device& device, const std::string& name, Access access, std::int64_t length,
                             std::int64_t lines, std::int64_t batches) {
-  address = device.allocate(name, ceil_div(span(length, lines, batches) * bits(type), 8), poison_byte(type),
-                            access);
+  address = device.allocate(name, bytes(length, lines, batches), poison_byte(type), access);
 }
 
 void DeviceMatrix::write(Device& device, std::int64_t first_index,

@@ -17,6 +17,12 @@ class InputError : public std::runtime_error {
       : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
 };
 
+// The machine lacks the driver or the GPU that was asked for.
+class NoDevice : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 // A well-formed solution that yields no kernel. The message names the parameters to blame.
 class Rejection : public std::runtime_error {
  public:

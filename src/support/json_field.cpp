@@ -17,7 +17,6 @@ namespace heddle {
 
 namespace {
 
-constexpr std::size_t kMaxBytes = std::size_t{4} << 20;
 constexpr std::size_t kMaxDepth = 32;
 constexpr std::size_t kMaxKeys = 1024;  // an ordered object finds a key by walking all of them
 
@@ -79,8 +78,8 @@ struct JsonField::Document {
 JsonField::JsonField(std::shared_ptr<const Document> document, const Json& value, std::string path)
     : document_(std::move(document)), value_(&value), path_(std::move(path)) {}
 
-JsonField JsonField::read(const std::filesystem::path& path) {
-  return parse(read_file(path, kMaxBytes), path.string());
+JsonField JsonField::read(const std::filesystem::path& path, std::size_t max_bytes) {
+  return parse(read_file(path, max_bytes), path.string());
 }
 
 JsonField JsonField::parse(std::string_view text, std::string source) {
@@ -100,6 +99,11 @@ void JsonField::expect(bool holds, std::string_view kind) const {
 }
 
 bool JsonField::is_list() const { return value_->is_array(); }
+
+double JsonField::number() const {
+  expect(value_->is_number(), "a number");
+  return value_->get<double>();
+}
 
 int JsonField::integer() const {
   expect(value_->is_number() && std::trunc(value_->get<double>()) == value_->get<double>(), "a whole number");

@@ -18,11 +18,15 @@ namespace heddle {
 // One value of a document, and its place there.
 class JsonField {
  public:
-  // Refuses more than 4 MiB, nesting deeper than 32, and a key that an object has twice.
-  static JsonField read(const std::filesystem::path& path);
+  static constexpr std::size_t kMaxBytes = std::size_t{4} << 20;
+
+  // Refuses more than `max_bytes`, nesting deeper than 32, and a key that an object has twice.
+  static JsonField read(const std::filesystem::path& path, std::size_t max_bytes = kMaxBytes);
   static JsonField parse(std::string_view text, std::string source);
 
+  [[nodiscard]] const Json& raw() const { return *value_; }
   [[nodiscard]] bool is_list() const;
+  [[nodiscard]] double number() const;
   [[nodiscard]] int integer() const;
   [[nodiscard]] bool boolean() const;
   [[nodiscard]] std::string string() const;

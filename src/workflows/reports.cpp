@@ -65,14 +65,6 @@ KernelFiles write_kernel(const BuiltKernel& built, const std::filesystem::path& 
   return files;
 }
 
-Json to_json(const Settings& settings) {
-  Json json = Json::object();
-  for (const auto& [parameter, value] : settings) {
-    json[parameter->name] = std::visit([](const auto& held) { return Json(held); }, value);
-  }
-  return json;
-}
-
 Json to_json(const BuiltKernel& built, const KernelFiles& files) {
   const runtime::Kernel& kernel = *built.kernel;
   Json json;

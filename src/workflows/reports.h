@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-#include "support/json.h"
+#include "plan/settings_json.h"
 #include "workflows/check.h"
 #include "workflows/sweeps.h"
 
@@ -18,7 +18,6 @@ struct KernelFiles {
 // Writes NAME.s and NAME.co, or NAME.ptx.
 KernelFiles write_kernel(const BuiltKernel& built, const std::filesystem::path& folder);
 
-Json to_json(const Settings& settings);
 // `files` may be empty, for a kernel that was not written.
 Json to_json(const BuiltKernel& built, const KernelFiles& files);
 Json to_json(const RejectedSolution& rejected);

@@ -5,9 +5,8 @@
 
 #include "emulator/emulator.h"
 #include "emulator/report.h"
-#include "runtime/amd/amd_kernel.h"
-#include "runtime/amd/host_reduction.h"
-#include "runtime/amd/launch.h"
+#include "problem/number.h"
+#include "runtime/amd/dispatch.h"
 #include "support/error.h"
 
 namespace heddle::runtime {
@@ -41,10 +40,10 @@ std::vector<emulator::Dim3> workgroups_of(const AmdPlan& plan, const Shape& shap
   return workgroups;
 }
 
-emulator::Launch make_launch(const AmdKernel& kernel, const Call& call, const WorkSplit& split,
+emulator::Launch make_launch(const AmdKernel& kernel, const Call& call, Address workspace,
                              const RunOptions& options) {
-  const AmdPlan& plan = kernel.plan();
-  const Grid grid = launch_grid(plan, call.shape, split.splits);
+  Dispatch dispatch = make_dispatch(kernel, call, workspace);
+  const Grid& grid = dispatch.grid;
   if (static_cast<double>(grid[0]) * static_cast<double>(grid[1]) * static_cast<double>(grid[2]) >
       kMaxWorkgroups) {
     throw InputError("the launch has more workgroups than the emulator's limit of {}", kMaxWorkgroups);
@@ -52,10 +51,13 @@ emulator::Launch make_launch(const AmdKernel& kernel, const Call& call, const Wo
   emulator::Launch launch;
   launch.kernel = kernel.name;
   launch.grid = narrowed(grid);
-  launch.block = narrowed({plan.threads(), 1, 1});
-  launch.cluster = narrowed({plan.solution.cluster_dim[kA], plan.solution.cluster_dim[kB], 1});
-  launch.arguments = pack_arguments(plan, call, split);
-  if (!options.patches.empty()) launch.workgroups = workgroups_of(plan, call.shape, split, options.patches);
+  launch.block = narrowed({dispatch.threads, 1, 1});
+  launch.cluster = narrowed({dispatch.cluster[kA], dispatch.cluster[kB], 1});
+  launch.arguments = std::move(dispatch.arguments);
+  if (!options.patches.empty()) {
+    launch.workgroups =
+        workgroups_of(kernel.plan(), call.shape, work_split(kernel.plan(), call.work_split), options.patches);
+  }
   launch.threads = options.threads;
   launch.model_cycles = options.model_cycles;
   launch.order_seed = options.order_seed;
@@ -89,29 +91,16 @@ class EmulatorDevice final : public Device {
 
   RunReport run(const Kernel& kernel, const KernelCode& code, const Call& call,
                 const RunOptions& options) override {
-    const Shape& shape = call.shape;
-    if (shape.m == 0 || shape.n == 0 || shape.batch == 0) return report_of({});  // a grid cannot be empty
+    if (call.shape.is_empty()) return report_of({});  // a grid cannot be empty
     if (loaded_code_ != code.code_object) {
       program_ = emulator::Program::from_code_object(code.code_object, code.assembly, kernel.name + ".s");
       loaded_code_ = code.code_object;
     }
     const auto& amd_kernel = dynamic_cast<const AmdKernel&>(kernel);
-    const WorkSplit split = work_split(amd_kernel.plan(), call.work_split);
-    if (split.splits == 1)
-      return report_of(emulate(*program_, make_launch(amd_kernel, call, split, options), memory_));
-
-    DeviceMatrix partials{.type = accumulator_type(kernel.type), .strides = {shape.m, shape.m * shape.n}};
-    partials.allocate(*this, "workspace", Access::read_write, shape.m, shape.n, shape.batch * split.splits);
-    Call first_step = call;
-    first_step.c = first_step.d = partials.address;
-    first_step.shape.c = first_step.shape.d = partials.strides;
-    const emulator::Run run =
-        emulate(*program_, make_launch(amd_kernel, first_step, split, options), memory_);
-    for (const Patch& patch : options.patches)
-      reduce_on_host(*this, kernel.type, call, partials, split.splits, patch);
-    for (std::int64_t batch = 0; options.patches.empty() && batch < shape.batch; ++batch) {
-      reduce_on_host(*this, kernel.type, call, partials, split.splits, {batch, {0, 0}, {shape.m, shape.n}});
-    }
+    const Address workspace = allocate("workspace", workspace_bytes(amd_kernel, call),
+                                       poison_byte(accumulator_type(kernel.type)), Access::read_write);
+    const emulator::Run run = emulate(*program_, make_launch(amd_kernel, call, workspace, options), memory_);
+    finish_on_host(*this, amd_kernel, call, workspace, options.patches);
     return report_of(run);
   }
 

@@ -1,0 +1,7 @@
+# A project of its own, built against an installed Heddle (docs/c-api.md).
+cmake_minimum_required(VERSION 3.16)
+project(heddle_example LANGUAGES C)
+
+find_package(heddle 0.1 REQUIRED)
+add_executable(gemm gemm.c)
+target_link_libraries(gemm PRIVATE heddle::heddle)

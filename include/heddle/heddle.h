@@ -1,0 +1,170 @@
+/* Heddle's C interface (docs/c-api.md). Describe a problem, make a plan for it, and launch the plan:
+ *
+ *   D = activation(alpha * scale_a * scale_b * op(A) op(B) + beta * C + bias)
+ *
+ * Matrices are column-major, as in BLAS. Every function is thread safe, and none ends the process or lets an
+ * exception out. The structs only ever grow at their ends, and say their own size. */
+#ifndef HEDDLE_HEDDLE_H_
+#define HEDDLE_HEDDLE_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define HEDDLE_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum heddle_status {
+  HEDDLE_OK = 0,
+  HEDDLE_INVALID_ARGUMENT = 1,
+  HEDDLE_NO_SOLUTION = 2, /* no kernel serves the problem, or the forced parameters cannot */
+  HEDDLE_NO_DEVICE = 3,   /* no driver, no such GPU, or one that Heddle has no kernels for */
+  HEDDLE_DEVICE_ERROR = 4,
+  HEDDLE_OUT_OF_MEMORY = 5,
+  HEDDLE_INTERNAL_ERROR = 6
+} heddle_status;
+
+typedef enum heddle_device {
+  HEDDLE_CUDA = 1,
+  HEDDLE_HIP = 2,
+  /* These run on the CPU. They take host pointers, and a launch returns when D is complete. */
+  HEDDLE_EMULATED_GFX942 = 3,
+  HEDDLE_EMULATED_GFX950 = 4,
+  HEDDLE_EMULATED_GFX1250 = 5
+} heddle_device;
+
+typedef enum heddle_type {
+  HEDDLE_NO_TYPE = 0,
+  HEDDLE_F64 = 1,
+  HEDDLE_F32 = 2,
+  HEDDLE_F16 = 3,
+  HEDDLE_BF16 = 4,
+  HEDDLE_E4M3 = 5,
+  HEDDLE_E5M2 = 6,
+  HEDDLE_E4M3_FNUZ = 7,
+  HEDDLE_E5M2_FNUZ = 8,
+  HEDDLE_I8 = 9,
+  HEDDLE_I32 = 10
+} heddle_type;
+
+typedef enum heddle_activation {
+  HEDDLE_IDENTITY = 0,
+  HEDDLE_RELU = 1,
+  HEDDLE_GELU = 2, /* the tanh form */
+  HEDDLE_SILU = 3,
+  HEDDLE_SIGMOID = 4,
+  HEDDLE_TANH = 5,
+  HEDDLE_ABS = 6
+} heddle_activation;
+
+/* Scales are floats in device memory. */
+typedef enum heddle_scaling {
+  HEDDLE_UNSCALED = 0,
+  HEDDLE_SCALAR_SCALE = 1,
+  HEDDLE_VECTOR_SCALE = 2 /* for A, one for each row of D; for B, one for each column */
+} heddle_scaling;
+
+/* In elements. */
+typedef struct heddle_strides {
+  int64_t leading; /* 0: dense */
+  int64_t batch;   /* -1: dense. 0: every batch is the same matrix, which only an input may be */
+} heddle_strides;
+
+typedef struct heddle_problem {
+  size_t struct_bytes;
+  int64_t m, n, k, batch;
+  int32_t type_a, type_b; /* heddle_type */
+  int32_t type_d;         /* of C too */
+  int32_t transpose_a;    /* 1: A is stored K x M */
+  int32_t transpose_b;    /* 1: B is stored N x K */
+  int32_t uses_c;         /* 0: beta will always be 0 */
+  heddle_strides a, b, c, d;
+  int32_t bias_type;        /* HEDDLE_NO_TYPE: no bias. Otherwise it has a value for each row of D */
+  int32_t activation;       /* heddle_activation */
+  int32_t scale_a, scale_b; /* heddle_scaling */
+  int32_t alignment;        /* in bytes: the addresses of A, B and D will be multiples of it */
+  int32_t batch_invariant;  /* 1: a column of D has the same bits at every n */
+  const char* solution;     /* parameters to force, such as "DepthU=128, StaggerU=0"; or NULL */
+} heddle_problem;
+
+/* Pointers that the problem has no use for may be NULL; so may A and B if alpha is 0, and C if beta is. */
+typedef struct heddle_arguments {
+  size_t struct_bytes;
+  const void* a;
+  const void* b;
+  const void* c; /* may be d */
+  void* d;
+  double alpha, beta;
+  const void* bias;
+  const float* scale_a;
+  const float* scale_b;
+  void* workspace; /* 256-byte aligned, with any contents, and no other launch's until this one ends */
+  size_t workspace_bytes;
+} heddle_arguments;
+
+typedef struct heddle_plan heddle_plan;
+
+/* One dense, untransposed product with C, aligned to 16 bytes. Change the fields that differ. */
+static inline heddle_problem heddle_make_problem(int64_t m, int64_t n, int64_t k, heddle_type input,
+                                                 heddle_type output) {
+  const heddle_problem problem = {sizeof(heddle_problem),
+                                  m,
+                                  n,
+                                  k,
+                                  1,
+                                  input,
+                                  input,
+                                  output,
+                                  0,
+                                  0,
+                                  1,
+                                  {0, -1},
+                                  {0, -1},
+                                  {0, -1},
+                                  {0, -1},
+                                  HEDDLE_NO_TYPE,
+                                  HEDDLE_IDENTITY,
+                                  HEDDLE_UNSCALED,
+                                  HEDDLE_UNSCALED,
+                                  16,
+                                  0,
+                                  NULL};
+  return problem;
+}
+
+/* D = A B. Change the fields that differ. */
+static inline heddle_arguments heddle_make_arguments(const void* a, const void* b, void* d) {
+  const heddle_arguments arguments = {
+      sizeof(heddle_arguments), a, b, NULL, d, 1, 0, NULL, NULL, NULL, NULL, 0};
+  return arguments;
+}
+
+/* Chooses a kernel, generates it if it is new, and loads it on GPU number `ordinal`. It may be called while a
+ * stream is being captured. On failure, *plan is NULL. */
+HEDDLE_API heddle_status heddle_plan_create(heddle_device device, int ordinal, const heddle_problem* problem,
+                                            heddle_plan** plan);
+HEDDLE_API void heddle_plan_destroy(heddle_plan* plan);
+
+HEDDLE_API size_t heddle_plan_workspace_bytes(const heddle_plan* plan);
+/* The plan's parameters, and on a second line why they were chosen. It lives as long as the plan. */
+HEDDLE_API const char* heddle_plan_description(const heddle_plan* plan);
+
+/* Enqueues the product on a cudaStream_t or a hipStream_t. Any number of threads may share a plan. */
+HEDDLE_API heddle_status heddle_launch(const heddle_plan* plan, const heddle_arguments* arguments,
+                                       void* stream);
+
+/* Later plans consult the records of this file, or of this folder that `heddle tune` wrote. */
+HEDDLE_API heddle_status heddle_load_tuning(const char* path);
+
+/* The cause of this thread's latest failure. It lives until the next one. */
+HEDDLE_API const char* heddle_error_message(void);
+
+HEDDLE_API const char* heddle_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* HEDDLE_HEDDLE_H_ */

@@ -1,0 +1,81 @@
+"""The commands as functions. Each returns what the command prints with `--json`.
+
+A keyword is the flag of that name: `sample=5` is `--sample 5`, `full_waits=True` is `--full-waits`, and a list
+repeats its flag. Bad input raises `ValueError`.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from heddle import _native
+
+Path = str | os.PathLike[str]
+Size = str | tuple[int, ...]
+
+
+def _word(value: Any) -> bytes:
+    if isinstance(value, tuple):
+        return "x".join(map(str, value)).encode()
+    return os.fsencode(value) if isinstance(value, str | os.PathLike) else str(value).encode()
+
+
+def run(command: str, files: Path | Iterable[Path], **options: Any) -> dict[str, Any]:
+    """Run any command in this process."""
+    words = [command.encode(), b"--json"]
+    for name, given in options.items():
+        flag = b"--" + name.replace("_", "-").encode()
+        for value in given if isinstance(given, list) else [given]:
+            if value is True:
+                words.append(flag)
+            elif value is not None and value is not False:
+                words.append(flag + b"=" + _word(value))
+    paths = [files] if isinstance(files, str | os.PathLike) else files
+    words += [
+        os.fsencode(os.path.join(".", path) if os.fspath(path).startswith("-") else path) for path in paths
+    ]
+    report: dict[str, Any] = json.loads(_native.program_output(words))
+    if report.get("error"):
+        raise ValueError(report["message"])
+    return report
+
+
+def generate(
+    configs: Path | Iterable[Path],
+    output: Path,
+    *,
+    arch: str | None = None,
+    sample: int | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Write the kernel of every valid solution in `configs` to the folder `output`.
+
+    The report has `kernels` and `rejected`.
+    """
+    return run("generate", configs, output=output, arch=arch, sample=sample, **options)
+
+
+def check(
+    configs: Path | Iterable[Path],
+    *,
+    sizes: Sequence[Size] = (),
+    arch: str | None = None,
+    sample: int | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Generate the kernels of `configs`, run them, and compare with the reference.
+
+    A size is "MxNxK" or (M, N, K), column-major, and a batch may follow. The report has `valid`, `results` and `rejected`.
+    """
+    return run("check", configs, size=list(sizes), arch=arch, sample=sample, **options)
+
+
+def tune(
+    file: Path, output: Path, *, arch: str | None = None, budget: float | None = None, **options: Any
+) -> dict[str, Any]:
+    """Find the best solution for each size of a config or a CSV. The report has `winners`.
+
+    `load_tuning(output)` makes `matmul` use them.
+    """
+    return run("tune", file, output=output, arch=arch, budget=budget, **options)

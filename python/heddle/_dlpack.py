@@ -1,0 +1,29 @@
+"""`matmul` on anything but PyTorch's tensors: NumPy's arrays, and others by way of DLPack."""
+
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from heddle import _numpy
+
+_HOST = 1  # DLPack's kDLCPU
+
+
+def matmul(a: Any, b: Any, out: Any, *rest: Any) -> Any:
+    """See `heddle.matmul`."""
+    if isinstance(a, np.ndarray):
+        return _numpy.matmul(a, b, out, *rest)
+    if not hasattr(a, "__dlpack__"):
+        raise TypeError(
+            f"a must be a PyTorch tensor, a NumPy array or an array with DLPack, not {type(a).__name__}"
+        )
+    on_host = a.__dlpack_device__()[0] == _HOST
+    library = np if on_host else import_module("torch")
+    backend = _numpy if on_host else import_module("heddle._ops")
+    result = backend.matmul(
+        *(library.from_dlpack(x) if hasattr(x, "__dlpack__") else x for x in (a, b, out, *rest))
+    )
+    if out is not None:
+        return out
+    return a.__array_namespace__().from_dlpack(result) if hasattr(a, "__array_namespace__") else result

@@ -1,0 +1,74 @@
+"""Linear layers that run on Heddle's kernels."""
+
+import warnings
+from collections import Counter
+
+import torch
+from torch import Tensor
+
+from heddle._ops import matmul
+
+__all__ = ["Linear", "swap_linear"]
+
+_TYPES = (torch.bfloat16, torch.float16)
+_HOPPER = (9, 0)
+
+
+def _unserved(weight: Tensor, dtype: torch.dtype) -> str | None:
+    """Why Heddle has no kernel for a layer, if it has none."""
+    if not weight.is_cuda:
+        return f"they are on {weight.device.type}, not on a GPU"
+    if torch.version.hip or torch.cuda.get_device_capability(weight.device) != _HOPPER:
+        return f"they are on {torch.cuda.get_device_name(weight.device)}, and Heddle serves tensors on Hopper GPUs"
+    if dtype not in _TYPES:
+        return f"they are {dtype}, and Heddle's layers are bfloat16 or float16"
+    return None
+
+
+class Linear(torch.nn.Linear):  # type: ignore[misc]
+    """`torch.nn.Linear`, with the same parameters and state. Where Heddle has no kernel, it is PyTorch's."""
+
+    _placement: tuple[torch.device, torch.dtype] | None = None
+    _is_served = False
+
+    def forward(self, input: Tensor) -> Tensor:
+        weight, bias = self.weight, self.bias
+        dtype = torch.get_autocast_dtype("cuda") if torch.is_autocast_enabled("cuda") else None
+        placement = (weight.device, dtype or weight.dtype)
+        if torch.compiler.is_compiling():
+            is_served = _unserved(weight, placement[1]) is None
+        else:
+            if placement != self._placement:  # asking the driver costs more than a launch
+                self._is_served, self._placement = _unserved(weight, placement[1]) is None, placement
+            is_served = self._is_served
+        if not is_served:
+            return torch.nn.functional.linear(input, weight, bias)
+        if dtype is not None:
+            input, weight = input.to(dtype), weight.to(dtype)
+        return matmul(input, weight.t(), None, None, None, 1.0, 0.0, bias, None, None, None, None, None)
+
+
+def swap_linear(model: torch.nn.Module) -> int:
+    """Make each `torch.nn.Linear` in `model` a `Linear`, in place, and return how many were swapped.
+
+    Parameters, hooks and ties stay as they are, and so do subclasses. Layers that Heddle does not serve,
+    such as those on another GPU, are left alone with a warning that says why.
+    """
+    left: Counter[str] = Counter()
+    layers = [module for module in model.modules() if type(module) is torch.nn.Linear]
+    for layer in layers:
+        is_plain = type(layer.weight) is torch.nn.Parameter
+        reason = (
+            _unserved(layer.weight, layer.weight.dtype)
+            if is_plain
+            else f"their weights are {type(layer.weight).__name__}"
+        )
+        if reason is None:
+            layer.__class__ = Linear
+        else:
+            left[reason] += 1
+    for reason, count in left.items():
+        warnings.warn(
+            f"Heddle left {count} of {len(layers)} linear layers as they are: {reason}", stacklevel=2
+        )
+    return len(layers) - left.total()

@@ -1,0 +1,81 @@
+#include "problem/plain_type.h"
+
+#include <fmt/format.h>
+
+#include <vector>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace heddle {
+namespace {
+
+struct Alias {
+  std::string_view text;
+  DataType type;
+};
+
+constexpr auto kAliases = std::to_array<Alias>({
+    {"fp64", DataType::f64},
+    {"float64", DataType::f64},
+    {"fp32", DataType::f32},
+    {"float32", DataType::f32},
+    {"tf32", DataType::xf32},
+    {"fp16", DataType::f16},
+    {"float16", DataType::f16},
+    {"half", DataType::f16},
+    {"bfloat16", DataType::bf16},
+    {"int8", DataType::i8},
+    {"int32", DataType::i32},
+    {"float8_e4m3fn", DataType::e4m3},
+    {"float8_e5m2", DataType::e5m2},
+    {"float8_e4m3fnuz", DataType::e4m3_fnuz},
+    {"float8_e5m2fnuz", DataType::e5m2_fnuz},
+    {"fp6", DataType::e2m3},
+    {"float6_e2m3fn", DataType::e2m3},
+    {"bf6", DataType::e3m2},
+    {"float6_e3m2fn", DataType::e3m2},
+    {"fp4", DataType::e2m1},
+    {"float4_e2m1fn", DataType::e2m1},
+});
+
+}  // namespace
+
+ProblemType plain_type(PerSide<DataType> inputs, DataType output, PerSide<bool> k_contiguous) {
+  ProblemType type{.output = output};
+  for (const Side side : kSides) {
+    type.operands[side] = {inputs[side] == DataType::xf32 ? DataType::f32 : inputs[side], inputs[side],
+                           k_contiguous[side]};
+  }
+  type.compute = is_integer(inputs[kA]) && !is_integer(output) ? DataType::f32 : accumulator_type(type);
+  return type;
+}
+
+DataType usual_output(DataType input) {
+  if (input == DataType::xf32) return DataType::f32;
+  return bits(input) <= 8 && !is_integer(input) ? DataType::bf16 : input;
+}
+
+DataType parse_data_type(std::string_view text, bool fnuz) {
+  if (same_letters(text, "fp8") || same_letters(text, "f8"))
+    return fnuz ? DataType::e4m3_fnuz : DataType::e4m3;
+  if (same_letters(text, "bf8")) return fnuz ? DataType::e5m2_fnuz : DataType::e5m2;
+  for (const Alias& alias : kAliases) {
+    if (same_letters(text, alias.text)) return alias.type;
+  }
+  std::vector<std::string_view> names = {"fp8", "bf8"};
+  for (int i = 0; i < static_cast<int>(DataType::e8m0); ++i) {
+    names.push_back(name(static_cast<DataType>(i)));
+    if (same_letters(text, names.back())) return static_cast<DataType>(i);
+  }
+  throw InputError("unknown type '{}': use one of {}", excerpt(text), fmt::join(names, ", "));
+}
+
+PerSide<bool> parse_transposes(std::string_view text) {
+  for (const std::string_view layout : {"TN", "NN", "NT", "TT"}) {
+    if (same_letters(text, layout)) return {layout[0] == 'T', layout[1] == 'N'};
+  }
+  throw InputError("'{}' is not a pair of transposes: use TN, NN, NT or TT", excerpt(text));
+}
+
+}  // namespace heddle

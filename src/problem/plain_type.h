@@ -1,0 +1,23 @@
+// Problem types as libraries and command lines give them: a few types and a layout.
+#pragma once
+
+#include <string_view>
+
+#include "problem/problem.h"
+
+namespace heddle {
+
+// Inputs that are multiplied as they are stored, and no epilogue but alpha and beta.
+ProblemType plain_type(PerSide<DataType> inputs, DataType output, PerSide<bool> k_contiguous);
+
+// That of the inputs, or bf16 for floats of 8 bits or fewer.
+DataType usual_output(DataType input);
+
+// A name of data_type_named(), or one such as "fp16", "float32" or "fp8", in any letter case. "fp8" and
+// "bf8" are the FNUZ encodings if `fnuz`. Throws an InputError.
+DataType parse_data_type(std::string_view text, bool fnuz);
+
+// Whether K is contiguous in A and in B, from "TN", "NN", "NT" or "TT". Throws an InputError.
+PerSide<bool> parse_transposes(std::string_view text);
+
+}  // namespace heddle

@@ -1,0 +1,115 @@
+#include "runtime/amd/hip_device.h"
+
+#include <algorithm>
+
+#include "runtime/amd/hip_gpu.h"
+#include "support/error.h"
+
+namespace heddle::runtime {
+namespace {
+
+void* device_pointer(Address address) {
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr): it began as one
+}
+
+class HipDevice final : public Device {
+ public:
+  explicit HipDevice(hip::Gpu& gpu) : gpu_(gpu), scope_(gpu) {}
+
+  [[nodiscard]] int compute_units() const override { return gpu_.compute_units(); }
+
+  Address allocate(const std::string& name, std::uint64_t bytes, std::uint8_t fill,
+                   Access /*access*/) override {
+    return reinterpret_cast<Address>(buffers_.emplace_back(allocated(name, bytes, fill)).get());
+  }
+  void free_all() override { buffers_.clear(); }
+  void write(Address address, std::string_view bytes) override {
+    hip::check(api_.copy(device_pointer(address), bytes.data(), bytes.size(), hip::Copy::to_device),
+               "copy to the GPU");
+  }
+  [[nodiscard]] std::string read(Address address, std::uint64_t bytes) const override {
+    std::string contents(bytes, '\0');
+    hip::check(api_.copy(contents.data(), device_pointer(address), bytes, hip::Copy::to_host),
+               "copy from the GPU");
+    return contents;
+  }
+
+  RunReport run(const Kernel& kernel, const KernelCode& code, const Call& call,
+                const RunOptions& options) override {
+    if (call.shape.is_empty()) return {};
+    const Prepared prepared = prepare(kernel, code, call);
+    gpu_.launch(prepared.function, prepared.dispatch, nullptr);
+    hip::check(api_.synchronise(nullptr), "run a kernel");
+    finish_on_host(*this, prepared.kernel, call, reinterpret_cast<Address>(prepared.workspace.get()),
+                   options.patches);
+    return {};
+  }
+
+  std::optional<double> time(const Kernel& kernel, const KernelCode& code, const Call& call,
+                             int repeats) override {
+    if (call.shape.is_empty()) return 0;
+    const Prepared prepared = prepare(kernel, code, call);
+    if (sums_on_host(prepared.kernel, call)) {
+      reject_unsupported("GlobalSplitU: its partial sums are added on the host, so it cannot be timed");
+    }
+    const OwnedEvent start = event();
+    const OwnedEvent stop = event();
+    gpu_.launch(prepared.function, prepared.dispatch, nullptr);  // brings the code into the caches
+    hip::check(api_.record_event(start.get(), nullptr), "record an event");
+    for (int i = 0; i < repeats; ++i) gpu_.launch(prepared.function, prepared.dispatch, nullptr);
+    hip::check(api_.record_event(stop.get(), nullptr), "record an event");
+    hip::check(api_.wait_for_event(stop.get()), "run a kernel");
+    float milliseconds = 0;
+    hip::check(api_.elapsed_milliseconds(&milliseconds, start.get(), stop.get()), "read its clock");
+    return 1000.0 * milliseconds / repeats;
+  }
+
+ private:
+  using OwnedMemory = std::unique_ptr<void, hip::Result (*)(void*)>;
+  using OwnedEvent = std::unique_ptr<hip::OpaqueEvent, hip::Result (*)(hip::Event)>;
+
+  struct Prepared {
+    const AmdKernel& kernel;
+    hip::Function function;
+    OwnedMemory workspace;
+    Dispatch dispatch;
+  };
+
+  [[nodiscard]] OwnedMemory allocated(const std::string& name, std::uint64_t bytes, std::uint8_t fill) const {
+    void* memory = nullptr;
+    hip::check(api_.allocate(&memory, std::max<std::uint64_t>(bytes, 1)),
+               fmt::format("allocate {} bytes for {}", bytes, name));
+    OwnedMemory owned(memory, api_.release);
+    hip::check(api_.fill(memory, fill, bytes), "fill memory");
+    return owned;
+  }
+
+  [[nodiscard]] OwnedEvent event() const {
+    hip::Event made = nullptr;
+    hip::check(api_.create_event(&made), "create an event");
+    return {made, api_.destroy_event};
+  }
+
+  Prepared prepare(const Kernel& kernel, const KernelCode& code, const Call& call) {
+    const auto& amd_kernel = dynamic_cast<const AmdKernel&>(kernel);
+    OwnedMemory workspace = allocated("the workspace", workspace_bytes(amd_kernel, call), 0);
+    Dispatch dispatch = make_dispatch(amd_kernel, call, reinterpret_cast<Address>(workspace.get()));
+    return {amd_kernel, gpu_.function(kernel.name, [&] { return code.code_object; }), std::move(workspace),
+            std::move(dispatch)};
+  }
+
+  const hip::Api& api_ = hip::api();
+  hip::Gpu& gpu_;
+  hip::Gpu::Scope scope_;
+  std::vector<OwnedMemory> buffers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_hip_device(Arch arch, int ordinal) {
+  hip::Gpu& gpu = hip::Gpu::get(ordinal);
+  if (gpu.arch() != arch) throw NoDevice("GPU {} is a {}, not a {}", ordinal, name(gpu.arch()), name(arch));
+  return std::make_unique<HipDevice>(gpu);
+}
+
+}  // namespace heddle::runtime

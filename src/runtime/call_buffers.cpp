@@ -1,0 +1,81 @@
+#include "runtime/call_buffers.h"
+
+#include <numeric>
+
+#include "runtime/device_matrix.h"
+#include "support/error.h"
+
+namespace heddle::runtime {
+namespace {
+
+// Blocks of one larger matrix may lie between each other's lines.
+bool overlap(const CallBuffer& a, const CallBuffer& b) {
+  if (*a.address > *b.address) return overlap(b, a);
+  const std::uint64_t distance = *b.address - *a.address;
+  if (distance >= a.bytes) return false;
+  if (a.pitch_bytes == 0 || a.pitch_bytes != b.pitch_bytes) return true;
+  return distance % a.pitch_bytes < a.line_bytes || distance % a.pitch_bytes + b.line_bytes > a.pitch_bytes;
+}
+
+}  // namespace
+
+std::vector<CallBuffer> buffers_of(const ProblemType& type, Call& call) {
+  const Shape& shape = call.shape;
+  std::vector<CallBuffer> buffers;
+  const auto matrix = [&](std::string_view name, Address& address, DataType element, const Strides& strides,
+                          std::int64_t length, std::int64_t lines) {
+    buffers.push_back(
+        {name, &address, element, DeviceMatrix{0, element, strides}.bytes(length, lines, shape.batch),
+         static_cast<std::uint64_t>(length * bits(element) / 8),
+         static_cast<std::uint64_t>(std::gcd(strides.leading, shape.batch > 1 ? strides.batch : 0) *
+                                    bits(element) / 8)});
+  };
+  matrix("D", call.d, type.output, shape.d, shape.m, shape.n);
+  if (type.use_beta && call.arguments.beta != 0) matrix("C", call.c, type.output, shape.c, shape.m, shape.n);
+  for (const Side side : kSides) {
+    if (call.arguments.alpha == 0) break;
+    const OperandType& operand = type.operands[side];
+    const std::int64_t rows = shape.rows(side);
+    matrix(side == kA ? "A" : "B", call.operands[side], operand.stored, shape.operands[side],
+           operand.k_contiguous ? shape.k : rows, operand.k_contiguous ? rows : shape.k);
+  }
+
+  const auto vector = [&](std::string_view name, EpilogueInput input, std::int64_t length) {
+    const DataType element = type_of(input, type, call.arguments);
+    buffers.push_back(
+        {name, &call.epilogue_input(input), element, DeviceMatrix{0, element}.bytes(length, 1, 1)});
+  };
+  const auto along = [&](VectorAxis axis) {
+    return call.arguments.resolve(axis) == VectorAxis::m ? shape.m : shape.n;
+  };
+  const Epilogue& epilogue = type.epilogue;
+  if (epilogue.scale_a != Scaling::none)
+    vector("scale A", EpilogueInput::scale_a, epilogue.scale_a == Scaling::vector ? shape.m : 1);
+  if (epilogue.scale_b != Scaling::none)
+    vector("scale B", EpilogueInput::scale_b, epilogue.scale_b == Scaling::vector ? shape.n : 1);
+  if (epilogue.scale_cd) {
+    vector("scale C", EpilogueInput::scale_c, 1);
+    vector("scale D", EpilogueInput::scale_d, 1);
+  }
+  if (epilogue.alpha_vector != VectorAxis::none)
+    vector("the alpha vector", EpilogueInput::alpha_vector, along(epilogue.alpha_vector));
+  if (epilogue.bias != VectorAxis::none) vector("the bias", EpilogueInput::bias, along(epilogue.bias));
+  return buffers;
+}
+
+void check_addresses(const ProblemType& type, Call call) {
+  const std::vector<CallBuffer> buffers = buffers_of(type, call);
+  const CallBuffer& d = buffers.front();
+  if (d.bytes == 0) return;
+  for (const CallBuffer& buffer : buffers) {
+    if (buffer.bytes == 0) continue;
+    if (*buffer.address == 0) throw InputError("{} is null", buffer.name);
+    const bool is_d =
+        &buffer == &d || (buffer.address == &call.c && call.c == call.d && call.shape.c == call.shape.d);
+    if (!is_d && overlap(d, buffer)) {
+      throw InputError("D overlaps {}", buffer.name);
+    }
+  }
+}
+
+}  // namespace heddle::runtime
