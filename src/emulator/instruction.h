@@ -3,8 +3,8 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
-#include <span>
 #include <string_view>
 
 namespace heddle::emulator {
@@ -27,6 +27,10 @@ inline constexpr int kScalarRegisters = 148;
 inline constexpr int kFirstAgpr = 256;
 inline constexpr int kVectorRegisters = 1024;
 
+// Flat addresses with these upper halves lead to the LDS and to scratch.
+inline constexpr std::uint64_t kSharedAperture = std::uint64_t{1} << 48;
+inline constexpr std::uint64_t kPrivateAperture = std::uint64_t{2} << 48;
+
 struct Operand {
   enum class Kind : std::uint8_t { off, vector, scalar, constant };
   Kind kind = Kind::off;
@@ -35,11 +39,10 @@ struct Operand {
   bool neg = false;
   bool abs = false;
   bool sext = false;
-  bool high = false;           // the upper half of the register: v1.h
-  bool is_real = false;        // a constant such as 0.5; `value` has its f32 bits until the opcode is bound
-  bool is_literal = false;     // a constant that follows the instruction, as opposed to an inline one
-  std::int8_t msb_field = -1;  // which two bits of s_set_vgpr_msb apply, if any
-  std::uint64_t value = 0;     // of a constant
+  bool high = false;        // the upper half of the register: v1.h
+  bool is_real = false;     // a constant such as 0.5; `value` has its f32 bits until the opcode is bound
+  bool is_literal = false;  // 32 bits that follow the instruction, as opposed to an inline constant
+  std::uint64_t value = 0;  // of a constant
 
   [[nodiscard]] bool is_vector() const { return kind == Kind::vector; }
   [[nodiscard]] bool is_scalar() const { return kind == Kind::scalar; }
@@ -78,7 +81,7 @@ class RegisterList {
   }
 
  private:
-  std::array<Registers, 8> items_;
+  std::array<Registers, 10> items_;
   std::uint8_t size_ = 0;
 };
 
@@ -110,8 +113,6 @@ inline constexpr int kCounters = 6;
 inline constexpr std::uint8_t kNoWait = 255;
 
 struct Wave;
-struct Instruction;
-using Handler = void (*)(Wave&, const Instruction&);
 
 namespace matrix {
 struct Operation;
@@ -142,6 +143,14 @@ struct Instruction {
   std::int32_t target = -1;  // a direct branch's destination, as an index
   std::array<std::uint8_t, kCounters> wait_for = {kNoWait, kNoWait, kNoWait, kNoWait, kNoWait, kNoWait};
   const matrix::Operation* matrix = nullptr;
+  bool is_dpp = false;
+  bool shifts_result = false;   // puts a narrow result anywhere but at the bottom of its register
+  bool keeps_old_bits = false;  // of a register that it writes, even in an active lane
+  bool synchronises = false;    // an atomic, or a load narrow and coherent enough to poll a flag
+  bool undeclared = false;      // names a register that the kernel does not declare
+
+  std::uint32_t register_mode = 0;  // the one that its vector operands were resolved under (isa/binder.h)
+  std::function<void(Wave&, const Instruction&)> execute;
 
   // A modifier's value as printed ("16", "[0,1]", "MATRIX_FMT_FP4"); "" for a bare flag such as "offen".
   [[nodiscard]] std::optional<std::string_view> modifier(std::string_view name) const;

@@ -10,12 +10,13 @@
 
 namespace heddle::emulator {
 
-class Buffer;
+class AddressSpace;
 
 struct BufferOptions {
   std::string fill;        // repeated through the bytes never written; 1, 2, 4, 8 or 16 long. Empty: zeros
   bool read_only = false;  // a kernel's store is a finding, and loads are quicker
-  bool uninitialised = false;  // bytes never written count as uninitialised when a kernel loads them
+  bool uninitialised = false;   // bytes never written count as uninitialised when a kernel loads them
+  bool straddles_4gib = false;  // starts 256 bytes below a multiple of 2^32, to expose a dropped carry
 };
 
 struct ByteRange {
@@ -47,12 +48,11 @@ class Memory {
   // The bytes of the buffer at `address` that the latest launch stored to: rising, with neighbours merged.
   [[nodiscard]] std::vector<ByteRange> written(std::uint64_t address) const;
 
-  // For the emulator itself (buffer.h).
-  struct Contents;
-  [[nodiscard]] Contents& contents() const { return *contents_; }
+  // For the emulator itself (machine/address_space.h).
+  [[nodiscard]] AddressSpace& space() const { return *space_; }
 
  private:
-  std::unique_ptr<Contents> contents_;
+  std::unique_ptr<AddressSpace> space_;
 };
 
 }  // namespace heddle::emulator

@@ -7,6 +7,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
 
 #include "support/error.h"
 #include "support/files.h"
@@ -111,6 +112,25 @@ int JsonField::integer() const {
   return value_->get<int>();
 }
 
+std::uint64_t JsonField::whole_number(std::int64_t least, std::uint64_t most) const {
+  const std::string range = fmt::format("a whole number from {} to {}", least, most);
+  constexpr double kLargestExact = 0x1p53;
+  expect(value_->is_number_integer() ||
+             (value_->is_number() && std::trunc(real()) == real() && std::abs(real()) <= kLargestExact),
+         range);
+  const auto bits = value_->is_number_unsigned() ? value_->get<std::uint64_t>()
+                                                 : static_cast<std::uint64_t>(value_->get<std::int64_t>());
+  expect(real() < 0 ? std::cmp_greater_equal(static_cast<std::int64_t>(bits), least)
+                    : std::cmp_greater_equal(bits, least) && bits <= most,
+         range);
+  return bits;
+}
+
+double JsonField::real() const {
+  expect(value_->is_number(), "a number");
+  return value_->get<double>();
+}
+
 bool JsonField::boolean() const {
   expect(value_->is_boolean(), "true or false");
   return value_->get<bool>();
@@ -153,6 +173,13 @@ void JsonField::expect_keys(std::span<const std::string_view> keys) const {
     fail(fmt::format("unknown key \"{}\"{}", excerpt(item.key()),
                      hint.empty() ? fmt::format("; the keys are {}", fmt::join(keys, ", ")) : hint));
   }
+}
+
+std::vector<std::string> JsonField::keys() const {
+  expect(value_->is_object(), "an object");
+  std::vector<std::string> names;
+  for (const auto& item : value_->items()) names.push_back(item.key());
+  return names;
 }
 
 std::optional<JsonField> JsonField::find(std::string_view key) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <initializer_list>
 #include <memory>
@@ -28,6 +29,9 @@ class JsonField {
   [[nodiscard]] bool is_list() const;
   [[nodiscard]] double number() const;
   [[nodiscard]] int integer() const;
+  // A negative one comes back in two's complement.
+  [[nodiscard]] std::uint64_t whole_number(std::int64_t least, std::uint64_t most) const;
+  [[nodiscard]] double real() const;
   [[nodiscard]] bool boolean() const;
   [[nodiscard]] std::string string() const;
   [[nodiscard]] std::vector<JsonField> list() const;
@@ -42,6 +46,7 @@ class JsonField {
     expect_keys({keys.begin(), keys.size()});
   }
 
+  [[nodiscard]] std::vector<std::string> keys() const;
   [[nodiscard]] std::optional<JsonField> find(std::string_view key) const;
   [[nodiscard]] JsonField operator[](std::string_view key) const;  // one that is required
 

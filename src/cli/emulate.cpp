@@ -1,0 +1,67 @@
+// heddle emulate: runs and checks anyone's AMD kernel.
+#include "cli/command.h"
+#include "support/error.h"
+
+#if HEDDLE_AMD
+#include <nlohmann/json.hpp>
+
+#include "emulator/launch_file.h"
+#include "emulator/report.h"
+
+namespace heddle::cli {
+namespace {
+
+class Emulate : public Command {
+ public:
+  std::vector<Option> options() override {
+    return {
+        {"LAUNCH", &file_, "The kernel, its grid, buffers and arguments, as JSON", true},
+        {"-j,--jobs", &threads_, "Threads (default: one a core)"},
+        {"--max-steps", &max_steps_,
+         fmt::format("Instructions that one workgroup may execute (default {})", max_steps_)},
+        {"--max-memory", &memory_mib_,
+         fmt::format("MiB of buffers and of records on them (default {})", memory_mib_)},
+        {"--order-seed", &order_seed_, "Start the workgroups in an order shuffled by this number"},
+        {"--no-cycles", &skips_model_, "Skip the cycle model"},
+    };
+  }
+
+  Status run(Json& json, std::string& text) override {
+    if (threads_ < 0) throw InputError("-j must not be negative");
+    if (max_steps_ < 1 || max_steps_ > INT32_MAX) throw InputError("--max-steps must be 1 to {}", INT32_MAX);
+    if (memory_mib_ < 1) throw InputError("--max-memory must be at least 1");
+    emulator::LaunchFile file(JsonField::read(file_), std::filesystem::path(file_).parent_path(),
+                              static_cast<std::uint64_t>(memory_mib_) << 20);
+    file.launch.threads = threads_;
+    file.launch.max_steps = max_steps_;
+    file.launch.order_seed = order_seed_;
+    file.launch.model_cycles = !skips_model_;
+    const emulator::Run run = emulate_file(file);
+    file.write_outputs();
+    json = to_json(run);
+    text = to_text(run);
+    return run.valid() ? Status::done : Status::wrong;
+  }
+
+ private:
+  emulator::Run emulate_file(emulator::LaunchFile& file) const {
+    try {
+      return emulate(file.program, file.launch, file.memory);
+    } catch (const InputError& error) {
+      throw InputError("{}: {}", file_, error.what());
+    }
+  }
+
+  std::string file_;
+  int threads_ = 0;
+  std::int64_t max_steps_ = static_cast<std::int64_t>(emulator::Launch().max_steps);
+  int memory_mib_ = emulator::Memory::kDefaultLimitBytes >> 20;
+  std::int64_t order_seed_ = 0;
+  bool skips_model_ = false;
+};
+
+const Registered<Emulate> emulate_command("emulate", "Run and check an AMD kernel on the CPU");
+
+}  // namespace
+}  // namespace heddle::cli
+#endif

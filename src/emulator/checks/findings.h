@@ -1,0 +1,44 @@
+// Collects findings, each kind once for each pair of instructions.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <tuple>
+
+#include "emulator/emulator.h"
+#include "emulator/instruction.h"
+#include "emulator/machine/bits.h"
+
+namespace heddle::emulator {
+
+// One execution of an instruction, as cheap to keep as possible.
+struct Actor {
+  u32 instruction = 0;
+  u32 workgroup = 0;  // its number in the launch
+  int wave = 0;
+};
+
+struct PendingFinding {
+  FindingKind kind;
+  std::optional<Actor> earlier;
+  Actor later;
+  std::optional<u64> address;
+  std::string message;
+};
+
+class Findings {
+ public:
+  static constexpr std::size_t kMax = 100;
+
+  // `message` is only called for a finding that is new.
+  void add(FindingKind kind, std::optional<Actor> earlier, Actor later, std::optional<u64> address,
+           const std::function<std::string()>& message);
+  void add(const Findings& others);
+  [[nodiscard]] const std::vector<PendingFinding>& all() const { return findings_; }
+
+ private:
+  std::set<std::tuple<FindingKind, u32, u32>> seen_;
+  std::vector<PendingFinding> findings_;
+};
+
+}  // namespace heddle::emulator

@@ -1,0 +1,194 @@
+// Runs a launch's clusters. Those that do not communicate are spread over threads. Those that do take
+// turns on one, so that a run repeats exactly: a cluster that waits for another is parked, and the next one
+// starts if the device has room for it.
+#include "emulator/emulator.h"
+
+#include <algorithm>
+#include <deque>
+#include <numeric>
+
+#include "emulator/machine/initial_state.h"
+#include "emulator/matrix/matrix.h"
+#include "emulator/timing/timing.h"
+#include "support/parallel.h"
+
+namespace heddle::emulator {
+namespace {
+
+// What the clusters leave behind. The outcome does not depend on the order in which they finish.
+class Harvest {
+ public:
+  explicit Harvest(const LaunchState& launch) : launch_(launch) {
+    run_.profile.executions.resize(launch.kernel.instructions.size());
+    run_.profile.lds_conflict_cycles.resize(launch.kernel.instructions.size());
+    run_.profile.workgroups_per_unit = launch.workgroups_per_unit;
+  }
+
+  void add(Cluster& cluster) {
+    const std::scoped_lock lock(mutex_);
+    for (std::size_t i = 0; i < cluster.executions.size(); ++i) {
+      run_.profile.executions[i] += cluster.executions[i];
+      run_.profile.lds_conflict_cycles[i] += cluster.lds_conflict_cycles[i];
+    }
+    run_.workgroups += cluster.workgroups.size();
+    std::ranges::move(cluster.dumps, std::back_inserter(run_.registers));
+    if (!cluster.findings.all().empty()) findings_.emplace(cluster.number, std::move(cluster.findings));
+    if (findings_.size() > kMaxClustersReported) findings_.erase(std::prev(findings_.end()));
+    if (!launch_.request.model_cycles) return;
+    for (const auto& workgroup : cluster.workgroups) add_trace(*workgroup);
+  }
+
+  Run finish() {
+    add_findings();
+    std::ranges::stable_sort(run_.registers, {}, [](const RegisterDump& dump) {
+      return std::tuple(dump.workgroup[2], dump.workgroup[1], dump.workgroup[0], dump.wave);
+    });
+    for (const Instruction& instruction : launch_.kernel.instructions) {
+      const u64 executions = run_.profile.executions[instruction.index];
+      run_.instructions += executions;
+      run_.lds_conflict_cycles += run_.profile.lds_conflict_cycles[instruction.index];
+      if (const matrix::Operation* op = instruction.matrix)
+        run_.multiply_adds += executions * op->blocks * op->m * op->n * op->k;
+    }
+    for (auto& [steps, sample] : samples_) run_.profile.traces.push_back(std::move(sample.trace));
+    if (run_.workgroups > 0) timing::estimate(launch_.kernel, launch_.request, run_.profile, run_);
+    return std::move(run_);
+  }
+
+ private:
+  static constexpr std::size_t kMaxClustersReported = 1024;
+
+  struct Sample {
+    u32 workgroup = UINT32_MAX;
+    WorkgroupTrace trace;
+  };
+
+  // The first workgroup stands for all whose step counts agree in their leading bits.
+  void add_trace(Workgroup& workgroup) {
+    constexpr int kLeadingBits = 3;
+    const int dropped = std::max(0, static_cast<int>(std::bit_width(workgroup.steps)) - kLeadingBits);
+    Sample& sample = samples_[workgroup.steps >> dropped << dropped];
+    ++sample.trace.workgroups;
+    if (workgroup.number > sample.workgroup) return;
+    sample.workgroup = workgroup.number;
+    sample.trace.waves.clear();
+    for (const auto& wave : workgroup.waves) sample.trace.waves.push_back(std::move(wave->trace));
+  }
+
+  void add_findings() {
+    Findings all;
+    for (const auto& [cluster, findings] : findings_) all.add(findings);
+    for (const PendingFinding& pending : all.all()) {
+      Finding& finding =
+          run_.findings.emplace_back(Finding{pending.kind, pending.message, {}, pending.address});
+      if (pending.earlier) finding.instructions.push_back(launch_.site_of(*pending.earlier));
+      finding.instructions.push_back(launch_.site_of(pending.later));
+    }
+  }
+
+  const LaunchState& launch_;
+  std::mutex mutex_;
+  Run run_;
+  std::map<u32, Findings> findings_;               // by cluster
+  std::map<u64, Sample, std::greater<>> samples_;  // by steps
+};
+
+class Dispatcher {
+ public:
+  Dispatcher(LaunchState& launch, Harvest& harvest) : launch_(launch), harvest_(harvest) {}
+
+  void run() {
+    if (launch_.kernel.synchronises) {
+      unstarted_.resize(launch_.clusters.size());
+      std::iota(unstarted_.begin(), unstarted_.end(), 0);
+    } else {
+      run_in_parallel();
+    }
+    while (take_turn()) {
+    }
+    report_deadlock();
+  }
+
+ private:
+  struct Parked {
+    std::unique_ptr<Cluster> cluster;
+    Cluster::Outcome outcome;
+  };
+
+  // A kernel can spin on a plain load too. Once one does, the rest are left to take turns.
+  void run_in_parallel() {
+    parallel_for(launch_.clusters.size(), launch_.request.threads, [&](std::size_t number) {
+      {
+        const std::scoped_lock lock(mutex_);
+        if (!parked_.empty()) return unstarted_.push_back(number);
+      }
+      advance(std::make_unique<Cluster>(launch_, number));
+    });
+    std::ranges::sort(unstarted_);
+  }
+
+  void advance(std::unique_ptr<Cluster> cluster) {
+    const Cluster::Outcome outcome = cluster->run();
+    if (outcome == Cluster::Outcome::finished) return harvest_.add(*cluster);
+    const std::scoped_lock lock(mutex_);
+    parked_.push_back({std::move(cluster), outcome});
+  }
+
+  template <typename Predicate>
+  bool resume_first(Predicate wanted) {
+    const auto found = std::ranges::find_if(parked_, wanted);
+    if (found == parked_.end()) return false;
+    std::unique_ptr<Cluster> cluster = std::move(found->cluster);
+    parked_.erase(found);
+    advance(std::move(cluster));
+    return true;
+  }
+
+  bool start_next() {
+    if (unstarted_.empty() || parked_.size() >= launch_.resident_clusters) return false;
+    const u32 number = unstarted_.front();
+    unstarted_.pop_front();
+    advance(std::make_unique<Cluster>(launch_, number));
+    return true;
+  }
+
+  bool take_turn() {
+    return resume_first([&](const Parked& parked) {
+             return parked.cluster->changes_seen != launch_.memory_changes;
+           }) ||
+           start_next() ||
+           resume_first([](const Parked& parked) { return parked.outcome == Cluster::Outcome::polling; });
+  }
+
+  void report_deadlock() {
+    std::string circumstances;
+    if (!unstarted_.empty()) {
+      circumstances = "; the device is full of waiting workgroups, so the others cannot start";
+    } else if (!launch_.request.workgroups.empty()) {
+      circumstances = "; only a sample of the workgroups was run";
+    }
+    for (Parked& parked : parked_) {
+      parked.cluster->report_endless_spin(circumstances);
+      harvest_.add(*parked.cluster);
+    }
+  }
+
+  LaunchState& launch_;
+  Harvest& harvest_;
+  std::mutex mutex_;
+  std::deque<u32> unstarted_;
+  std::deque<Parked> parked_;
+};
+
+}  // namespace
+
+Run emulate(const Program& program, const Launch& launch, Memory& memory) {
+  memory.space().forget_launch();
+  LaunchState state(program.load(launch.kernel), launch, memory.space());
+  const MappedLaunch mapped(state);
+  Harvest harvest(state);
+  Dispatcher(state, harvest).run();
+  return harvest.finish();
+}
+
+}  // namespace heddle::emulator

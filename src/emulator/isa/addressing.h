@@ -1,0 +1,60 @@
+// Where the lanes of a vector memory instruction go, and how far it is coherent.
+#pragma once
+
+#include <array>
+
+#include "emulator/checks/global_races.h"
+#include "emulator/isa/opcodes.h"
+
+namespace heddle::emulator {
+
+// A buffer's descriptor, in four scalar registers.
+struct BufferDescriptor {
+  BufferDescriptor(Wave& wave, const Instruction& instruction, const Operand& registers);
+
+  u64 base;
+  u64 records;  // bytes, or for an indexed access before gfx1250, strides
+  u32 stride;
+  bool is_swizzled;
+  bool adds_lane;      // to the index
+  bool checks_stride;  // an offset must stay within its record
+};
+
+enum class Segment : u8 { buffer, global, flat, scratch };
+
+struct LaneAddresses {
+  std::array<u64, kMaxLanes> address;
+  std::array<u8, kMaxLanes> bytes;  // that the descriptor admits, from the first
+};
+
+// The operands and modifiers that make up an address.
+class Addressing {
+ public:
+  // `vector` and `scalar` are the places of those operands; a buffer's offset follows its descriptor. Either
+  // may be absent or off.
+  Addressing(Binding& binding, Segment segment, int vector, int scalar, int bytes);
+
+  // A scratch address comes back in the private aperture.
+  void compute(Wave& wave, const Instruction& instruction, u64 active, LaneAddresses& lanes) const;
+  [[nodiscard]] i64 offset() const { return offset_; }
+
+ private:
+  void in_buffer(Wave& wave, const Instruction& instruction, u64 active, LaneAddresses& lanes) const;
+
+  Segment segment_;
+  Operand vector_;
+  Operand scalar_;
+  Operand buffer_offset_;
+  i64 offset_;
+  u32 bytes_;
+  u32 scale_;
+  bool has_index_;
+  bool has_offset_;
+};
+
+// From sc1, glc or scope.
+bool is_device_scope(const Binding& binding);
+Coherence coherence_of_atomic(const Binding& binding);
+bool returns_old_value(const Binding& binding);
+
+}  // namespace heddle::emulator

@@ -1,0 +1,163 @@
+#include "emulator/launch_file.h"
+
+#include <cmath>
+#include <limits>
+#include <map>
+
+#include "emulator/loader/code_object.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/spelling.h"
+#include "support/text.h"
+
+namespace heddle::emulator {
+namespace {
+
+namespace fs = std::filesystem;
+using Addresses = std::map<std::string, std::uint64_t>;
+
+constexpr int kVersion = 1;
+
+// An error from another file is put down to the field that names it.
+template <typename Action>
+auto blaming(const JsonField& field, Action action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    field.fail(error.what());
+  }
+}
+
+fs::path path_in(const JsonField& field, const fs::path& folder) {
+  const std::string name = field.string();
+  if (name.empty() || name.find('\0') != std::string::npos) field.fail("expected the name of a file");
+  return folder / name;
+}
+
+Program read_program(const JsonField& root, const fs::path& folder) {
+  const auto contents = [&](const JsonField& field) {
+    const fs::path path = path_in(field, folder);
+    return blaming(field, [&] { return read_file(path, kMaxImageBytes); });
+  };
+  const fs::path path = path_in(root["code"], folder);
+  std::string bytes = contents(root["code"]);
+  const bool is_assembly =
+      same_letters(path.extension().string(), ".s") || same_letters(path.extension().string(), ".asm");
+  if (is_assembly && !bytes.starts_with("\177ELF"))
+    return Program::from_assembly(std::move(bytes), path.string());
+  const std::optional<JsonField> assembly = root.find("assembly");
+  return Program::from_code_object(std::move(bytes), assembly ? contents(*assembly) : "", path.string());
+}
+
+std::uint32_t word_in(const JsonField& field) { return field.whole_number(0, UINT32_MAX); }
+
+// Missing dimensions are 1.
+Dim3 size_in(const JsonField& field) {
+  const std::vector<JsonField> items = field.is_list() ? field.list() : std::vector{field};
+  if (items.empty() || items.size() > 3) field.fail("expected one to three numbers");
+  Dim3 size = {1, 1, 1};
+  for (std::size_t axis = 0; axis < items.size(); ++axis)
+    size[axis] = items[axis].whole_number(1, UINT32_MAX);
+  return size;
+}
+
+Stepping stepping_in(const JsonField& field) {
+  if (same_letters(field.string(), "A0")) return Stepping::a0;
+  if (!same_letters(field.string(), "B0")) field.fail(R"(expected "A0" or "B0")");
+  return Stepping::b0;
+}
+
+std::uint64_t add_buffer(LaunchFile& file, const std::string& name, const JsonField& field,
+                         const fs::path& folder, std::uint64_t limit_bytes) {
+  field.expect_keys({"read", "bytes", "write", "read_only", "uninitialised"});
+  const std::optional<JsonField> source = field.find("read");
+  const std::optional<JsonField> size = field.find("bytes");
+  if (!source && !size) field.fail(R"(needs "read" or "bytes")");
+  const fs::path path = source ? path_in(*source, folder) : fs::path();
+  const std::string contents = source ? blaming(*source, [&] { return read_file(path, limit_bytes); }) : "";
+  const std::uint64_t bytes = size ? size->whole_number(0, Memory::kMaxBufferBytes) : contents.size();
+  if (source && bytes != contents.size())
+    size->fail(fmt::format("{} holds {} bytes, not {}", path.string(), contents.size(), bytes));
+
+  const auto is_set = [&](std::string_view key) { return field.find(key) && field[key].boolean(); };
+  const BufferOptions options{.read_only = is_set("read_only"), .uninitialised = is_set("uninitialised")};
+  const std::uint64_t address = blaming(field, [&] {
+    const std::uint64_t start = file.memory.allocate(excerpt(name), bytes, options);
+    file.memory.write(start, contents);
+    return start;
+  });
+  if (const std::optional<JsonField> target = field.find("write")) {
+    const fs::path output = path_in(*target, folder).lexically_normal();
+    if (bytes > limit_bytes)
+      target->fail(fmt::format("the buffer passes the memory limit of {} MiB", limit_bytes >> 20));
+    if (std::ranges::count(file.outputs, output, &LaunchFile::Output::path) > 0)
+      target->fail("another buffer is written to this file");
+    file.outputs.push_back({output, address, bytes});
+  }
+  return address;
+}
+
+std::uint64_t address_in(const JsonField& field, const Addresses& addresses) {
+  const auto found = addresses.find(field.string());
+  if (found != addresses.end()) return found->second;
+  std::vector<std::string_view> names;
+  for (const auto& [name, address] : addresses) names.push_back(name);
+  field.fail(fmt::format("there is no buffer \"{}\"{}", excerpt(field.string()),
+                         did_you_mean(field.string(), names)));
+}
+
+void add_argument(Launch& launch, const JsonField& field, const Addresses& addresses) {
+  field.expect_keys({"buffer", "offset", "u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "f32", "f64"});
+  std::vector<std::string> keys = field.keys();
+  const std::optional<JsonField> offset = field.find("buffer") ? field.find("offset") : std::nullopt;
+  if (offset) std::erase(keys, "offset");
+  if (keys.size() != 1 || keys[0] == "offset")
+    field.fail(R"(expected one type and its value, such as {"u32": 1})");
+  const std::string& type = keys[0];
+  const JsonField value = field[type];
+  if (type == "buffer")
+    return launch.add_argument(address_in(value, addresses) +
+                               (offset ? offset->whole_number(INT64_MIN, INT64_MAX) : 0));
+  if (type == "f64") return launch.add_argument(value.real());
+  if (type == "f32") {
+    if (std::isinf(static_cast<float>(value.real()))) value.fail("too large for an f32");
+    return launch.add_argument(static_cast<float>(value.real()));
+  }
+  const int bits = std::stoi(type.substr(1));
+  const std::uint64_t most = UINT64_MAX >> (64 - bits + static_cast<int>(type[0] == 'i'));
+  const std::uint64_t number =
+      value.whole_number(type[0] == 'i' ? static_cast<std::int64_t>(~most) : 0, most);
+  launch.arguments.append(reinterpret_cast<const char*>(&number), bits / 8);
+}
+
+}  // namespace
+
+LaunchFile::LaunchFile(const JsonField& root, const fs::path& folder, std::uint64_t memory_limit_bytes)
+    : memory(memory_limit_bytes) {
+  root.expect_keys({"version", "code", "assembly", "kernel", "grid", "block", "cluster", "stepping",
+                    "dynamic_lds_bytes", "buffers", "arguments"});
+  if (const auto field = root.find("version"); field && field->integer() != kVersion) {
+    field->fail(fmt::format("this Heddle reads version {}", kVersion));
+  }
+  if (const auto field = root.find("kernel")) launch.kernel = field->string();
+  launch.grid = size_in(root["grid"]);
+  launch.block = size_in(root["block"]);
+  if (const auto field = root.find("cluster")) launch.cluster = size_in(*field);
+  if (const auto field = root.find("stepping")) launch.stepping = stepping_in(*field);
+  if (const auto field = root.find("dynamic_lds_bytes")) launch.dynamic_lds_bytes = word_in(*field);
+  Addresses addresses;
+  if (const auto buffers = root.find("buffers")) {
+    for (const std::string& name : buffers->keys())
+      addresses[name] = add_buffer(*this, name, (*buffers)[name], folder, memory_limit_bytes);
+  }
+  if (const auto arguments = root.find("arguments")) {
+    for (const JsonField& argument : arguments->list()) add_argument(launch, argument, addresses);
+  }
+  program = read_program(root, folder);
+}
+
+void LaunchFile::write_outputs() const {
+  for (const Output& output : outputs) write_file(output.path, memory.read(output.address, output.bytes));
+}
+
+}  // namespace heddle::emulator

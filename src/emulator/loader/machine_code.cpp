@@ -1,0 +1,288 @@
+#include "emulator/loader/machine_code.h"
+
+#include <llvm/MC/MCAsmBackend.h>
+#include <llvm/MC/MCAsmInfo.h>
+#include <llvm/MC/MCCodeEmitter.h>
+#include <llvm/MC/MCContext.h>
+#include <llvm/MC/MCDisassembler/MCDisassembler.h>
+#include <llvm/MC/MCInst.h>
+#include <llvm/MC/MCInstPrinter.h>
+#include <llvm/MC/MCInstrInfo.h>
+#include <llvm/MC/MCObjectFileInfo.h>
+#include <llvm/MC/MCObjectWriter.h>
+#include <llvm/MC/MCParser/MCAsmParser.h>
+#include <llvm/MC/MCParser/MCTargetAsmParser.h>
+#include <llvm/MC/MCRegisterInfo.h>
+#include <llvm/MC/MCStreamer.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/MCTargetOptions.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/SourceMgr.h>
+
+#include <cstring>
+
+#include "emulator/loader/code_object.h"
+#include "support/error.h"
+
+extern "C" {
+void LLVMInitializeAMDGPUTargetInfo();
+void LLVMInitializeAMDGPUTargetMC();
+void LLVMInitializeAMDGPUAsmParser();
+void LLVMInitializeAMDGPUDisassembler();
+}
+
+namespace heddle::emulator {
+namespace {
+
+constexpr std::uint64_t kMaxRepeats = 1'000'000;
+
+const llvm::Triple& triple() {
+  static const llvm::Triple instance("amdgcn-amd-amdhsa");
+  return instance;
+}
+
+const llvm::Target& target() {
+  static const llvm::Target* const instance = [] {
+    LLVMInitializeAMDGPUTargetInfo();
+    LLVMInitializeAMDGPUTargetMC();
+    LLVMInitializeAMDGPUAsmParser();
+    LLVMInitializeAMDGPUDisassembler();
+    std::string error;
+    return llvm::TargetRegistry::lookupTarget(triple(), error);
+  }();
+  return *instance;
+}
+
+// What LLVM needs in either direction.
+struct Tables {
+  Tables(llvm::StringRef processor, llvm::StringRef features)
+      : registers(target().createMCRegInfo(triple())),
+        syntax(target().createMCAsmInfo(*registers, triple(), options)),
+        instructions(target().createMCInstrInfo()),
+        subtarget(target().createMCSubtargetInfo(triple(), processor, features)) {}
+
+  llvm::MCTargetOptions options;
+  std::unique_ptr<llvm::MCRegisterInfo> registers;
+  std::unique_ptr<llvm::MCAsmInfo> syntax;
+  std::unique_ptr<llvm::MCInstrInfo> instructions;
+  std::unique_ptr<llvm::MCSubtargetInfo> subtarget;
+};
+
+// Calls visit(line number, directive, the rest) for each line that starts with a directive.
+template <typename Visit>
+void for_each_directive(llvm::StringRef text, Visit visit) {
+  for (int line = 1; !text.empty(); ++line) {
+    const auto [head, tail] = text.split('\n');
+    const llvm::StringRef statement = head.trim();
+    const std::size_t end = statement.find_first_of(" \t");
+    if (statement.starts_with(".")) visit(line, statement.substr(0, end), statement.substr(end).ltrim());
+    text = tail;
+  }
+}
+
+struct TargetId {
+  std::string processor;
+  std::string features;
+};
+
+// From `.amdgcn_target "amdgcn-amd-amdhsa--gfx950:sramecc+:xnack-"`.
+TargetId target_named_in(llvm::StringRef text, std::string_view name) {
+  llvm::SmallVector<llvm::StringRef> parts;
+  for_each_directive(text, [&](int, llvm::StringRef directive, llvm::StringRef rest) {
+    if (directive != ".amdgcn_target" || !parts.empty()) return;
+    rest.substr(rest.find("gfx")).split('"').first.split(parts, ':');
+  });
+  if (parts.empty()) {
+    throw InputError(
+        "{}: no target is named; add a line such as .amdgcn_target \"amdgcn-amd-amdhsa--gfx950\"", name);
+  }
+  TargetId id{parts[0].str()};
+  if (id.processor != "gfx942" && id.processor != "gfx950" && id.processor != "gfx1250") {
+    throw InputError("{}: written for '{}'; the emulator runs gfx942, gfx950 and gfx1250", name,
+                     id.processor);
+  }
+  for (const llvm::StringRef feature : llvm::drop_begin(parts)) {
+    if (feature.drop_back(feature.empty() ? 0 : 1) != "xnack" && !feature.starts_with("sramecc")) continue;
+    id.features +=
+        fmt::format("{}{}{}", id.features.empty() ? "" : ",", feature.back(), feature.drop_back().str());
+  }
+  return id;
+}
+
+// LLVM expands a repetition in memory before anything can stop it.
+void refuse_huge_repetitions(llvm::StringRef text, std::string_view name) {
+  std::vector<std::uint64_t> repeats = {1};
+  for_each_directive(text, [&](int line, llvm::StringRef directive, llvm::StringRef rest) {
+    std::uint64_t count = 1;
+    if (directive == ".rept" || directive == ".rep" || directive.starts_with(".irp")) {
+      rest.consumeInteger(0, count);
+      repeats.push_back(repeats.back() * std::min(count, kMaxRepeats + 1));
+    } else if (directive == ".endr" && repeats.size() > 1) {
+      repeats.pop_back();
+    }
+    if (repeats.back() > kMaxRepeats) {
+      throw InputError("{}:{}: repeats more than the limit of {} times", name, line, kMaxRepeats);
+    }
+  });
+}
+
+// Collects the object file, and refuses to grow without bound.
+class ObjectStream : public llvm::raw_pwrite_stream {
+ public:
+  explicit ObjectStream(std::string_view name) : raw_pwrite_stream(true), name_(name) {}
+  std::string bytes;
+
+ private:
+  void write_impl(const char* data, std::size_t size) override {
+    if (bytes.size() + size > kMaxImageBytes) {
+      throw InputError("{}: assembles to more than the limit of {} MiB", name_, kMaxImageBytes >> 20);
+    }
+    bytes.append(data, size);
+  }
+  void pwrite_impl(const char* data, std::size_t size, std::uint64_t offset) override {
+    bytes.replace(offset, size, data, size);
+  }
+  [[nodiscard]] std::uint64_t current_pos() const override { return bytes.size(); }
+
+  std::string_view name_;
+};
+
+// Lets `before` see each instruction as it is encoded.
+class ObservedEmitter : public llvm::MCCodeEmitter {
+ public:
+  ObservedEmitter(llvm::MCCodeEmitter* emitter, std::function<void(const llvm::MCInst&)> before)
+      : emitter_(emitter), before_(std::move(before)) {}
+
+  void encodeInstruction(const llvm::MCInst& instruction, llvm::SmallVectorImpl<char>& code,
+                         llvm::SmallVectorImpl<llvm::MCFixup>& fixups,
+                         const llvm::MCSubtargetInfo& subtarget) const override {
+    before_(instruction);
+    emitter_->encodeInstruction(instruction, code, fixups, subtarget);
+  }
+
+ private:
+  std::unique_ptr<llvm::MCCodeEmitter> emitter_;
+  std::function<void(const llvm::MCInst&)> before_;
+};
+
+struct Diagnostics {
+  std::string first_error;
+  int error_line = 0;
+  int noted_line = 0;  // of the latest note, which for a macro is its outermost use
+
+  void add(const llvm::SMDiagnostic& diagnostic) {
+    if (diagnostic.getKind() == llvm::SourceMgr::DK_Note) noted_line = diagnostic.getLineNo();
+    if (diagnostic.getKind() != llvm::SourceMgr::DK_Error || !first_error.empty()) return;
+    first_error =
+        fmt::format("{}: {:.200}", diagnostic.getMessage().str(), diagnostic.getLineContents().trim().str());
+    error_line = diagnostic.getLineNo();
+  }
+};
+
+// LLVM 22 insists on its own values in fields that the hardware ignores and other toolchains leave 0.
+void fill_unused_gfx1250_fields(std::uint32_t* words) {
+  const std::uint32_t opcode = words[0] >> 16;
+  if (opcode == 0xD031 || opcode == 0xD071) {  // tensor load and store
+    words[0] |= 0x00400001;
+    words[1] = (words[1] & 0x00FFFFFF) | 0x7C000000;
+  } else if (opcode == 0xCC88) {  // 32x16x128 fp4
+    words[0] |= 0x4000;
+  } else if (opcode == 0xCC35 || opcode == 0xCC3A) {  // the prefix that carries scales
+    words[1] = (words[1] & ~(0x1FFU << 18)) | (0x100U << 18);
+    if (words[2] >> 16 == 0xCC88) words[2] |= 0x4000;
+  }
+}
+
+}  // namespace
+
+std::string assemble(std::string_view text, std::string_view name) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  if (text.find('\0') != std::string_view::npos) {
+    throw InputError("{}: neither an ELF code object nor UTF-8 assembly: it holds NUL bytes", name);
+  }
+  refuse_huge_repetitions(text, name);
+  const TargetId id = target_named_in(text, name);
+  Tables tables(id.processor, id.features);
+  tables.options.MCSaveTempLabels = true;
+
+  Diagnostics diagnostics;
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, name), llvm::SMLoc());
+  sources.setDiagHandler(
+      [](const llvm::SMDiagnostic& diagnostic, void* to) { static_cast<Diagnostics*>(to)->add(diagnostic); },
+      &diagnostics);
+  llvm::MCContext context(triple(), tables.syntax.get(), tables.registers.get(), tables.subtarget.get(),
+                          &sources, &tables.options);
+  context.setDiagnosticHandler(
+      [&](const llvm::SMDiagnostic& diagnostic, auto&&...) { diagnostics.add(diagnostic); });
+  const std::unique_ptr<llvm::MCObjectFileInfo> file_info(target().createMCObjectFileInfo(context, true));
+  context.setObjectFileInfo(file_info.get());
+
+  ObjectStream object(name);
+  std::unique_ptr<llvm::MCStreamer> streamer;
+  std::unique_ptr<llvm::MCAsmParser> parser;
+  int serial = 0;
+  const auto mark_line = [&](const llvm::MCInst& instruction) {
+    const llvm::SMLoc place = instruction.getLoc();
+    if (!place.isValid()) return;
+    const bool in_macro = sources.FindBufferContainingLoc(place) != 1;
+    if (in_macro) parser->Note(place, "");
+    const int line = in_macro ? diagnostics.noted_line : static_cast<int>(sources.FindLineNumber(place, 1));
+    streamer->emitLabel(context.getOrCreateSymbol(fmt::format("{}{}.{}", kLineSymbolPrefix, line, serial++)));
+  };
+  std::unique_ptr<llvm::MCAsmBackend> backend(
+      target().createMCAsmBackend(*tables.subtarget, *tables.registers, tables.options));
+  std::unique_ptr<llvm::MCObjectWriter> writer = backend->createObjectWriter(object);
+  streamer.reset(target().createMCObjectStreamer(
+      triple(), context, std::move(backend), std::move(writer),
+      std::make_unique<ObservedEmitter>(target().createMCCodeEmitter(*tables.instructions, context),
+                                        mark_line),
+      *tables.subtarget));
+  parser.reset(llvm::createMCAsmParser(sources, context, *streamer, *tables.syntax));
+  const std::unique_ptr<llvm::MCTargetAsmParser> target_parser(
+      target().createMCAsmParser(*tables.subtarget, *parser, *tables.instructions, tables.options));
+  parser->setTargetParser(*target_parser);
+  if (parser->Run(false) || context.hadError()) {
+    throw InputError("{}:{}: {}", name, diagnostics.error_line, diagnostics.first_error);
+  }
+  return std::move(object.bytes);
+}
+
+struct Disassembler::Parts {
+  explicit Parts(Arch arch)
+      : arch(arch),
+        tables(name_of(arch), arch == Arch::gfx1250 ? "+real-true16" : ""),
+        context(triple(), tables.syntax.get(), tables.registers.get(), tables.subtarget.get()),
+        decoder(target().createMCDisassembler(*tables.subtarget, context)),
+        printer(target().createMCInstPrinter(triple(), 0, *tables.syntax, *tables.instructions,
+                                             *tables.registers)) {}
+
+  Arch arch;
+  Tables tables;
+  llvm::MCContext context;
+  std::unique_ptr<llvm::MCDisassembler> decoder;
+  std::unique_ptr<llvm::MCInstPrinter> printer;
+};
+
+Disassembler::Disassembler(Arch arch) : parts_(std::make_unique<Parts>(arch)) {}
+Disassembler::~Disassembler() = default;
+
+std::size_t Disassembler::decode(std::string_view code, std::string& text) {
+  std::array<std::uint32_t, 5> words = {};
+  const std::size_t available = code.copy(reinterpret_cast<char*>(words.data()), sizeof words);
+  if (parts_->arch == Arch::gfx1250) fill_unused_gfx1250_fields(words.data());
+  llvm::MCInst instruction;
+  std::uint64_t size = 0;
+  const llvm::ArrayRef bytes(reinterpret_cast<const std::uint8_t*>(words.data()), available);
+  if (parts_->decoder->getInstruction(instruction, size, bytes, 0, llvm::nulls()) !=
+      llvm::MCDisassembler::Success) {
+    return 0;
+  }
+  std::string printed;
+  llvm::raw_string_ostream stream(printed);
+  parts_->printer->printInst(&instruction, 0, "", *parts_->tables.subtarget, stream);
+  text = llvm::StringRef(printed).trim();
+  return size;
+}
+
+}  // namespace heddle::emulator

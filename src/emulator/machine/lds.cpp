@@ -1,0 +1,128 @@
+#include "emulator/machine/lds.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+
+#include "emulator/machine/workgroup.h"
+#include "support/math.h"
+
+namespace heddle::emulator {
+
+Lds::Lds(u32 bytes, int waves)
+    : data_(bytes, static_cast<u8>(kGarbage)),
+      undefined_(bytes, 0xFF),
+      waves_(waves),
+      writes_(ceil_div(bytes, 1U << granule_shift_)),
+      reads_(writes_.size() * waves) {}
+
+Lds::Stamp Lds::stamp_of(const Access& access) {
+  return {access.ticket.number, access.instruction.index, static_cast<u32>(access.wave.index),
+          static_cast<u32>(access.ticket.queue)};
+}
+
+inline bool Lds::is_ordered(const Stamp& earlier, const Access& access) {
+  const Ticket ticket{static_cast<Queue>(earlier.queue), earlier.number};
+  if (access.wave.knowledge.local[earlier.wave].retired.covers(ticket)) return true;
+  if (static_cast<int>(earlier.wave) != access.wave.index || ticket.queue != access.ticket.queue)
+    return false;
+  // A queue keeps its order, except that asynchronous loads may reach the LDS in any.
+  return ticket.queue != Queue::async_load || ticket.number == access.ticket.number;
+}
+
+void Lds::report_race(const Stamp& earlier, bool earlier_writes, const Access& access, bool writes,
+                      u32 address) {
+  Wave& wave = access.wave;
+  const auto is_atomic = [](const Instruction& instruction) {
+    return instruction.reads_lds && instruction.writes_lds;
+  };
+  if (is_atomic(access.instruction) && is_atomic(wave.kernel.instructions[earlier.instruction])) return;
+  const Wave& other = *wave.workgroup.waves[earlier.wave];
+  const Ticket ticket{static_cast<Queue>(earlier.queue), earlier.number};
+  wave.report(FindingKind::lds_race, other.actor(earlier.instruction), access.instruction, address, [&] {
+    const std::string cause =
+        &other == &wave
+            ? wait_needed(wave.arch, wave.waits.issued(), ticket) + " must come first"
+            : "the first needs a wait, and then a barrier that both waves pass, before the second";
+    return fmt::format("wave {} {} LDS address {:#x} while a {} of it by wave {} may be unfinished; {}",
+                       wave.index, writes ? "writes" : "reads", address, earlier_writes ? "write" : "read",
+                       other.index, cause);
+  });
+}
+
+u32 Lds::bytes_inside(const Access& access, u32 address, u32 bytes) const {
+  if (u64{address} + bytes <= data_.size()) return bytes;
+  access.wave.report(FindingKind::out_of_bounds, std::nullopt, access.instruction, address, [&] {
+    return fmt::format(
+        "{} bytes at LDS address {:#x} reach past the {} bytes that the kernel and its launch declare", bytes,
+        address, data_.size());
+  });
+  return address < data_.size() ? data_.size() - address : 0;
+}
+
+void Lds::refine(u32 alignment) {
+  const int finer = granule_shift_ - std::countr_zero(alignment);
+  std::vector<Stamp> writes(writes_.size() << finer);
+  std::vector<Stamp> reads(reads_.size() << finer);
+  for (std::size_t granule = 0; granule < writes.size(); ++granule) {
+    writes[granule] = writes_[granule >> finer];
+    std::copy_n(&reads_[(granule >> finer) * waves_], waves_, &reads[granule * waves_]);
+  }
+  writes_ = std::move(writes);
+  reads_ = std::move(reads);
+  granule_shift_ -= finer;
+}
+
+void Lds::read(const Access& access, u32 address, u32 bytes, u8* data, u8* undefined) {
+  if (const u32 inside = bytes_inside(access, address, bytes); inside < bytes) {
+    std::memset(data, 0, bytes);
+    std::memset(undefined, 0, bytes);
+    if (inside == 0) return;
+    bytes = inside;
+  }
+  if (field(address | bytes, 0, granule_shift_) != 0) refine(address | bytes);
+  const Stamp stamp = stamp_of(access);
+  for (u32 granule = address >> granule_shift_; granule < (address + bytes) >> granule_shift_; ++granule) {
+    if (!is_ordered(writes_[granule], access))
+      report_race(writes_[granule], true, access, false, granule << granule_shift_);
+    reads_[granule * waves_ + access.wave.index] = stamp;
+  }
+  copy_bytes(data, &data_[address], bytes);
+  copy_bytes(undefined, &undefined_[address], bytes);
+}
+
+void Lds::read_lanes(const Access& access, const u32* addresses, u64 active, u32 bytes, u8* data,
+                     u8* undefined) {
+  for (const int lane : Lanes(active))
+    read(access, addresses[lane], bytes, data + 16 * lane, undefined + 16 * lane);
+}
+
+void Lds::write(const Access& access, u32 address, u32 bytes, const u8* data, const u8* undefined) {
+  bytes = bytes_inside(access, address, bytes);
+  if (bytes == 0) return;
+  if (field(address | bytes, 0, granule_shift_) != 0) refine(address | bytes);
+  const Stamp stamp = stamp_of(access);
+  const u32 granule_bytes = 1U << granule_shift_;
+  for (u32 at = address; at < address + bytes; at += granule_bytes) {
+    Stamp& write = writes_[at >> granule_shift_];
+    // Two writes of the same data may land in either order; compilers emit them for replicated values.
+    if (!is_ordered(write, access) && std::memcmp(&data_[at], data + (at - address), granule_bytes) != 0) {
+      report_race(write, true, access, true, at);
+    }
+    write = stamp;
+    for (Stamp& read : std::span(&reads_[(at >> granule_shift_) * waves_], waves_)) {
+      if (!is_ordered(read, access)) report_race(read, false, access, true, at);
+      read = {};
+    }
+  }
+  if (std::memcmp(&data_[address], data, bytes) != 0) ++access.wave.workgroup.lds_changes;
+  copy_bytes(&data_[address], data, bytes);
+  if (undefined == nullptr) {
+    std::memset(&undefined_[address], 0, bytes);
+  } else {
+    copy_bytes(&undefined_[address], undefined, bytes);
+  }
+}
+
+}  // namespace heddle::emulator

@@ -1,0 +1,53 @@
+// A workgroup's local data share, with the books that find races and stray accesses in it.
+#pragma once
+
+#include <vector>
+
+#include "emulator/checks/ordering.h"
+
+namespace heddle::emulator {
+
+// One executed instruction that accesses memory.
+struct Access {
+  Wave& wave;
+  const Instruction& instruction;
+  Ticket ticket;
+};
+
+class Lds {
+ public:
+  Lds(u32 bytes, int waves);
+
+  // `undefined` is the shadow of the data. What lies outside the allocation is reported, and reads as 0.
+  void read(const Access& access, u32 address, u32 bytes, u8* data, u8* undefined);
+  // The same for each active lane, whose bytes lie 16 after those of the lane before.
+  void read_lanes(const Access& access, const u32* addresses, u64 active, u32 bytes, u8* data, u8* undefined);
+  // A null `undefined` means that all is defined.
+  void write(const Access& access, u32 address, u32 bytes, const u8* data, const u8* undefined);
+
+ private:
+  // An access, as small as it can be. Ticket number 0 is none.
+  struct Stamp {
+    u32 number = 0;
+    u32 instruction : 24 = 0;
+    u32 wave : 5 = 0;
+    u32 queue : 3 = 0;
+  };
+
+  static Stamp stamp_of(const Access& access);
+  static bool is_ordered(const Stamp& earlier, const Access& access);
+  static void report_race(const Stamp& earlier, bool earlier_writes, const Access& access, bool writes,
+                          u32 address);
+  u32 bytes_inside(const Access& access, u32 address, u32 bytes) const;
+  void refine(u32 alignment);
+
+  std::vector<u8> data_;
+  std::vector<u8> undefined_;
+  int waves_;
+  // Accesses are recorded for granules as large as every access so far was aligned to.
+  int granule_shift_ = 4;
+  std::vector<Stamp> writes_;  // the latest, by granule
+  std::vector<Stamp> reads_;   // each wave's latest since then: [granule][wave]
+};
+
+}  // namespace heddle::emulator

@@ -1,0 +1,130 @@
+#include "emulator/machine/wave.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "emulator/checks/uninitialised.h"
+#include "emulator/machine/initial_state.h"
+#include "emulator/machine/workgroup.h"
+#include "support/error.h"
+
+namespace heddle::emulator {
+
+Wave::Wave(Workgroup& workgroup, int index)
+    : workgroup(workgroup),
+      launch(workgroup.cluster.launch),
+      kernel(launch.kernel),
+      arch(kernel.arch),
+      lanes(lanes_of(arch)),
+      index(index),
+      registers(kernel.vector_rows, lanes),
+      scratch(std::size_t{2} * lanes * kernel.resources.scratch_bytes, 0xFF),
+      next(kernel.entry),
+      mode(kernel.initial.mode),
+      knowledge{.local = Clock(launch.waves_per_workgroup)},
+      waits(kernel.vector_rows) {
+  set_initial_state(*this);
+}
+
+bool Wave::run() {
+  if (state == State::ended || (state == State::at_barrier && !can_pass_barrier(*this, awaited_barrier)))
+    return false;
+  if (state == State::at_barrier) wait_on_barrier(*this, awaited_barrier);
+  state = State::running;
+  spin.refresh(*this);
+  while (state == State::running) step(fetch());
+  return true;
+}
+
+inline const Instruction& Wave::fetch() {
+  if (next >= kernel.instructions.size())
+    fail(*previous, "the wave runs past the end of the code; is s_endpgm missing?");
+  if (!launch.probes.empty()) probe(next);
+  const Instruction& instruction = kernel.instructions[next++];
+  return instruction.register_mode == register_mode ? instruction
+                                                    : launch.rebound(instruction, register_mode);
+}
+
+inline void Wave::step(const Instruction& instruction) {
+  if (++workgroup.steps > launch.request.max_steps) {
+    fail(instruction,
+         fmt::format("a workgroup passes the step limit of {} instructions", launch.request.max_steps));
+  }
+  if (instruction.undeclared && !report_undeclared(instruction)) return;
+  waits.check(*this, instruction);
+  hazards.check(*this, instruction);
+  amount = 0;
+  switch (instruction.unit) {
+    case Unit::salu:
+    case Unit::valu:
+    case Unit::transcendental:
+    case Unit::matrix: execute_tracking_undefined(*this, instruction); break;
+    default: instruction.execute(*this, instruction);
+  }
+  previous = &instruction;
+  ++workgroup.cluster.executions[instruction.index];
+  if (launch.request.model_cycles) trace.push_back({instruction.index, amount});
+}
+
+// Returns whether the instruction can be run all the same.
+bool Wave::report_undeclared(const Instruction& instruction) {
+  const Registers stray = *kernel.undeclared_register(instruction);
+  report(FindingKind::out_of_bounds, std::nullopt, instruction, std::nullopt, [&] {
+    const Resources& declared = kernel.resources;
+    return fmt::format(
+        "{} is used, but the kernel's descriptor gives it only {} VGPRs, {} AGPRs and {} SGPRs",
+        kernel.register_name(stray.is_vector, stray.first), declared.vgprs, declared.agprs, declared.sgprs);
+  });
+  const auto exists = [&](const Registers& used) {
+    return !used.is_vector || used.first + used.count <= kernel.vector_rows;
+  };
+  return std::all_of(instruction.reads.begin(), instruction.reads.end(), exists) &&
+         std::all_of(instruction.writes.begin(), instruction.writes.end(), exists);
+}
+
+void Wave::probe(u32 instruction) {
+  const auto [first, last] = launch.probes.equal_range(instruction);
+  if (first == last || std::ranges::find(probed_, instruction) != probed_.end()) return;
+  probed_.push_back(instruction);
+  for (auto entry = first; entry != last; ++entry) {
+    RegisterDump dump{entry->second, workgroup.id, index, lanes};
+    dump.scalars.assign(registers.scalars(), registers.scalars() + kScalarRegisters);
+    dump.vectors.assign(registers.vector(0), registers.vector(registers.vector_count()));
+    workgroup.cluster.dumps.push_back(std::move(dump));
+  }
+}
+
+void Wave::require_all_lanes(const Instruction& instruction) const {
+  if (all_lanes_active()) return;
+  report(FindingKind::hazard, std::nullopt, instruction, std::nullopt,
+         [&] { return fmt::format("this instruction needs every lane active, but EXEC is {:#x}", exec()); });
+}
+
+void Wave::jump(const Instruction& branch, i32 target) {
+  if (target < 0) fail(branch, "no instruction of the kernel starts where this branch goes");
+  next = target;
+  if (next <= branch.index && spin.on_loop(*this, branch.index)) state = State::yielded;
+}
+
+void Wave::end(const Instruction& instruction) {
+  probe(LaunchState::kEndProbe);
+  for (int counter = 0; counter < kCounters; ++counter) waits.wait(*this, static_cast<Counter>(counter), 0);
+  state = State::ended;
+  leave_barriers(*this, instruction);
+}
+
+Actor Wave::actor(u32 instruction) const { return {instruction, workgroup.number, index}; }
+
+void Wave::report(FindingKind kind, std::optional<Actor> earlier, const Instruction& instruction,
+                  std::optional<u64> address, const std::function<std::string()>& message) const {
+  workgroup.cluster.findings.add(kind, earlier, actor(instruction.index), address, message);
+}
+
+void Wave::fail(const Instruction& instruction, std::string_view why) const {
+  const Site site = launch.site_of(actor(instruction.index));
+  throw InputError("kernel {}, {}offset {:#x}, '{}': {}", kernel.name,
+                   site.line > 0 ? fmt::format("line {}, ", site.line) : "", site.offset, site.text, why);
+}
+
+}  // namespace heddle::emulator

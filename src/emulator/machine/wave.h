@@ -1,0 +1,79 @@
+// One wave: its registers, the books that the checks keep on it, and the loop that steps it.
+#pragma once
+
+#include "emulator/checks/findings.h"
+#include "emulator/checks/hazards.h"
+#include "emulator/checks/spins.h"
+#include "emulator/checks/waits.h"
+#include "emulator/loader/loaded_kernel.h"
+#include "emulator/machine/barriers.h"
+#include "emulator/machine/registers.h"
+#include "emulator/trace.h"
+
+namespace heddle::emulator {
+
+struct LaunchState;
+struct Workgroup;
+
+struct Wave {
+  enum class State { running, yielded, at_barrier, ended };
+
+  Wave(Workgroup& workgroup, int index);
+
+  // Until the wave ends, has to wait at a barrier or lets others run. Returns whether it got anywhere.
+  bool run();
+
+  [[nodiscard]] u64 exec() const { return registers.scalar_pair(kExec) & low_bits(lanes); }
+  [[nodiscard]] bool all_lanes_active() const { return exec() == low_bits(lanes); }
+  QueueCounts& retired() { return knowledge.local[index].retired; }
+  [[nodiscard]] bool flushes_f32_denormals() const { return field(mode, 4, 2) == 0; }
+  [[nodiscard]] bool saturates_narrow_floats() const { return bit(mode, 23); }  // FP16_OVFL
+
+  // Reports an instruction that is undefined unless every lane is active.
+  void require_all_lanes(const Instruction& instruction) const;
+  // Takes a branch to the instruction with that index; -1 if none starts at the place it names.
+  void jump(const Instruction& branch, i32 target);
+  void end(const Instruction& instruction);
+
+  [[nodiscard]] Actor actor(u32 instruction) const;
+  void report(FindingKind kind, std::optional<Actor> earlier, const Instruction& instruction,
+              std::optional<u64> address, const std::function<std::string()>& message) const;
+  // Ends the launch with an InputError that says where.
+  [[noreturn]] void fail(const Instruction& instruction, std::string_view why) const;
+
+  Workgroup& workgroup;
+  LaunchState& launch;
+  const LoadedKernel& kernel;
+  const Arch arch;
+  const int lanes;
+  const int index;
+
+  RegisterFile registers;
+  std::vector<u8> scratch;  // [lane][byte], then its shadow
+  u32 next = 0;             // the index of the next instruction
+  u32 mode = 0;             // the MODE register
+  u32 scheduling_mode = 0;  // SCHED_MODE
+  u32 register_mode = 0;    // see isa/binder.h
+  State state = State::running;
+  int awaited_barrier = 0;
+  const Instruction* previous = nullptr;
+
+  Knowledge knowledge;
+  Waits waits;
+  HazardWindow hazards;
+  BarrierLinks barriers;
+  SpinWatch spin;
+
+  u32 amount = 0;  // Step::amount of the instruction being executed
+  WaveTrace trace;
+
+ private:
+  const Instruction& fetch();
+  void step(const Instruction& instruction);
+  bool report_undeclared(const Instruction& instruction);
+  void probe(u32 instruction);
+
+  std::vector<u32> probed_;
+};
+
+}  // namespace heddle::emulator

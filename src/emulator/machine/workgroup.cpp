@@ -1,0 +1,231 @@
+#include "emulator/machine/workgroup.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "support/error.h"
+#include "support/math.h"
+
+namespace heddle::emulator {
+namespace {
+
+constexpr u64 kMaxWorkgroups = 1 << 20;
+constexpr u64 kMaxThreads = 1024;
+constexpr u64 kMaxClusterSize = 16;
+constexpr int kSimdsPerUnit = 4;
+
+struct Device {
+  u32 units;
+  u32 lds_bytes;
+  u32 lds_granule;
+  int vector_registers;  // of a SIMD, in each lane
+  int waves_per_simd;
+};
+
+Device device_of(Arch arch) {
+  constexpr std::array<Device, 3> kDevices = {{
+      {304, 64 << 10, 512, 512, 8},
+      {256, 160 << 10, 1280, 512, 8},
+      {256, 320 << 10, 2048, 1024, 16},
+  }};
+  return kDevices.at(static_cast<std::size_t>(arch));
+}
+
+// Saturates, so that it can be held against a limit.
+u64 volume(const Dim3& size) { return std::min<u64>(u64{size[0]} * size[1], UINT32_MAX) * size[2]; }
+
+std::string text_of(const Dim3& size) { return fmt::format("[{}]", fmt::join(size, ", ")); }
+
+void validate_shape(const Launch& request, Arch arch) {
+  if (volume(request.block) == 0 || volume(request.block) > kMaxThreads) {
+    throw InputError("block {} must hold 1 to {} threads", text_of(request.block), kMaxThreads);
+  }
+  if (volume(request.cluster) == 0 || volume(request.cluster) > kMaxClusterSize) {
+    throw InputError("cluster {} must hold 1 to {} workgroups", text_of(request.cluster), kMaxClusterSize);
+  }
+  if (volume(request.cluster) > 1 && arch != Arch::gfx1250)
+    throw InputError("{} has no clusters", name_of(arch));
+  for (int axis = 0; axis < 3; ++axis) {
+    if (request.grid[axis] % request.cluster[axis] != 0) {
+      throw InputError("grid {} is no multiple of cluster {}", text_of(request.grid),
+                       text_of(request.cluster));
+    }
+    if (arch == Arch::gfx1250 && axis > 0 && request.grid[axis] / request.cluster[axis] > 1 << 16) {
+      throw InputError("grid {} is too large: gfx1250 has 16 bits for y and for z", text_of(request.grid));
+    }
+  }
+}
+
+std::vector<Dim3> clusters_to_run(const Launch& request) {
+  const Dim3& size = request.cluster;
+  std::vector<Dim3> clusters;
+  if (request.workgroups.empty() && volume(request.grid) > 0) {
+    if (volume(request.grid) > kMaxWorkgroups) {
+      throw InputError("grid {} passes the limit of {} workgroups", text_of(request.grid), kMaxWorkgroups);
+    }
+    for (u32 z = 0; z < request.grid[2]; z += size[2]) {
+      for (u32 y = 0; y < request.grid[1]; y += size[1]) {
+        for (u32 x = 0; x < request.grid[0]; x += size[0]) clusters.push_back({x, y, z});
+      }
+    }
+  }
+  std::set<Dim3> seen;
+  for (Dim3 id : request.workgroups) {
+    for (int axis = 0; axis < 3; ++axis) {
+      if (id[axis] >= request.grid[axis])
+        throw InputError("workgroup {} is outside grid {}", text_of(id), text_of(request.grid));
+      id[axis] -= id[axis] % size[axis];
+    }
+    if (seen.insert(id).second) clusters.push_back(id);
+  }
+  for (std::size_t i = clusters.size(); request.order_seed != 0 && i > 1; --i) {
+    std::swap(clusters[i - 1], clusters[scramble(scramble(request.order_seed) + i) % i]);
+  }
+  return clusters;
+}
+
+int occupancy(const LoadedKernel& kernel, int waves, u64 lds_bytes) {
+  const Device device = device_of(kernel.arch);
+  if (lds_bytes > device.lds_bytes) {
+    throw InputError("kernel {} asks for {} bytes of LDS; {} has {}", kernel.name, lds_bytes,
+                     name_of(kernel.arch), device.lds_bytes);
+  }
+  const int registers = kernel.resources.vgprs + kernel.resources.agprs;
+  const int waves_that_fit =
+      kSimdsPerUnit * std::min(device.waves_per_simd, device.vector_registers / registers);
+  if (waves > waves_that_fit) {
+    throw InputError(
+        "kernel {} has {} vector registers, so only {} of a workgroup's {} waves fit on a compute unit",
+        kernel.name, registers, waves_that_fit, waves);
+  }
+  const u64 by_lds = device.lds_bytes / round_up(std::max<u64>(lds_bytes, 1), device.lds_granule);
+  return std::min<int>(waves_that_fit / waves, by_lds);
+}
+
+}  // namespace
+
+LaunchState::LaunchState(const LoadedKernel& kernel, const Launch& request, AddressSpace& space)
+    : kernel(kernel),
+      request(request),
+      space(space),
+      races(space),
+      cleared_paths(kernel.instructions.size()) {
+  validate_shape(request, kernel.arch);
+  waves_per_workgroup = ceil_div(volume(request.block), lanes_of(kernel.arch));
+  cluster_size = volume(request.cluster);
+  const u64 lds = u64{kernel.resources.lds_bytes} + request.dynamic_lds_bytes;
+  workgroups_per_unit = occupancy(kernel, waves_per_workgroup, lds);
+  lds_bytes = lds;
+  resident_clusters = device_of(kernel.arch).units * workgroups_per_unit / cluster_size;
+  clusters = clusters_to_run(request);
+  for (const std::string& label : request.probes) {
+    const std::optional<u32> offset = label.empty() ? std::nullopt : kernel.offset_of_label(label);
+    const i32 index = offset ? kernel.index_at(*offset) : -1;
+    if (index < 0 && !label.empty())
+      throw InputError("kernel {} has no label '{}' to probe", kernel.name, label);
+    probes.emplace(label.empty() ? kEndProbe : index, label);
+  }
+}
+
+Dim3 LaunchState::id_of(u32 workgroup) const {
+  Dim3 id = clusters[workgroup / cluster_size];
+  u32 position = workgroup % cluster_size;
+  for (int axis = 0; axis < 3; ++axis) {
+    id[axis] += position % request.cluster[axis];
+    position /= request.cluster[axis];
+  }
+  return id;
+}
+
+Site LaunchState::site_of(const Actor& actor) const {
+  const Instruction& instruction = kernel.instructions[actor.instruction];
+  const Symbol* start = kernel.object->find(kernel.name);
+  const u32 origin = start != nullptr && start->offset <= instruction.offset ? start->offset : 0;
+  return {std::string(instruction.text), instruction.offset - origin, kernel.line_at(instruction.offset),
+          id_of(actor.workgroup), actor.wave};
+}
+
+const Instruction& LaunchState::rebound(const Instruction& instruction, u32 register_mode) {
+  const std::scoped_lock lock(mutex_);
+  const auto [entry, is_new] = rebound_.try_emplace({instruction.index, register_mode});
+  if (is_new) entry->second = kernel.rebound(instruction, register_mode);
+  return entry->second;
+}
+
+Workgroup::Workgroup(Cluster& cluster, u32 number)
+    : cluster(cluster),
+      number(number),
+      id(cluster.launch.id_of(number)),
+      lds(cluster.launch.lds_bytes, cluster.launch.waves_per_workgroup),
+      barrier{.members = cluster.launch.waves_per_workgroup},
+      named_barriers(cluster.launch.kernel.initial.named_barriers) {
+  for (int index = 0; index < barrier.members; ++index) waves.push_back(std::make_unique<Wave>(*this, index));
+}
+
+Cluster::Cluster(LaunchState& launch, u32 number)
+    : launch(launch),
+      number(number),
+      barrier{.members = static_cast<int>(launch.cluster_size)},
+      executions(launch.kernel.instructions.size()),
+      lds_conflict_cycles(executions.size()) {
+  for (u32 i = 0; i < launch.cluster_size; ++i) {
+    workgroups.push_back(std::make_unique<Workgroup>(*this, number * launch.cluster_size + i));
+  }
+}
+
+Cluster::Outcome Cluster::run() {
+  using Verdict = SpinWatch::Verdict;
+  // A spinning wave may pass a barrier and so free one that works: it takes two idle rounds to be sure.
+  for (int idle_rounds = 0;;) {
+    changes_seen = launch.memory_changes;
+    std::set<Verdict> verdicts;
+    for (const auto& workgroup : workgroups) {
+      for (const auto& wave : workgroup->waves) {
+        if (wave->run())
+          verdicts.insert(wave->state == Wave::State::ended ? Verdict::working : wave->spin.verdict());
+      }
+    }
+    if (verdicts.empty()) {
+      report_barrier_deadlock();
+      return Outcome::finished;
+    }
+    idle_rounds = verdicts.contains(Verdict::working) ? 0 : idle_rounds + 1;
+    if (idle_rounds == 2) return verdicts.contains(Verdict::polling) ? Outcome::polling : Outcome::spinning;
+  }
+}
+
+void Cluster::report_barrier_deadlock() {
+  const Wave* first = nullptr;
+  const Wave* elsewhere = nullptr;
+  for (const auto& workgroup : workgroups) {
+    for (const auto& wave : workgroup->waves) {
+      if (wave->state != Wave::State::at_barrier) continue;
+      if (first == nullptr) first = wave.get();
+      if (wave->previous != first->previous) elsewhere = wave.get();
+    }
+  }
+  if (first == nullptr) return;
+  const auto other =
+      elsewhere == nullptr ? std::nullopt : std::optional(elsewhere->actor(elsewhere->previous->index));
+  first->report(FindingKind::deadlock, other, *first->previous, std::nullopt, [] {
+    return "every wave that is left waits at a barrier, and none of those barriers has all its signals";
+  });
+}
+
+void Cluster::report_endless_spin(std::string_view circumstances) {
+  for (const auto& workgroup : workgroups) {
+    for (const auto& wave : workgroup->waves) {
+      if (wave->state == Wave::State::ended || wave->spin.verdict() != SpinWatch::Verdict::spinning) continue;
+      wave->report(FindingKind::deadlock, std::nullopt, launch.kernel.instructions[wave->spin.branch()],
+                   std::nullopt, [&] {
+                     return fmt::format(
+                         "this loop repeats without change, and nothing that is running can end it{}",
+                         circumstances);
+                   });
+    }
+  }
+}
+
+}  // namespace heddle::emulator

@@ -1,0 +1,95 @@
+// What waves share: their workgroup, their cluster and the launch. Without clusters, each workgroup is a
+// cluster of one. A cluster runs on one thread.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "emulator/checks/global_races.h"
+#include "emulator/machine/lds.h"
+#include "emulator/machine/wave.h"
+
+namespace heddle::emulator {
+
+struct LaunchState {
+  static constexpr u32 kEndProbe = UINT32_MAX;
+
+  // Refuses a launch that the hardware would.
+  LaunchState(const LoadedKernel& kernel, const Launch& request, AddressSpace& space);
+
+  [[nodiscard]] bool has_clusters() const { return cluster_size > 1; }
+  // Workgroups are numbered cluster by cluster, in the order of `clusters`.
+  [[nodiscard]] Dim3 id_of(u32 workgroup) const;
+  [[nodiscard]] Site site_of(const Actor& actor) const;
+  const Instruction& rebound(const Instruction& instruction, u32 register_mode);
+
+  const LoadedKernel& kernel;
+  const Launch& request;
+  AddressSpace& space;
+  int waves_per_workgroup = 0;
+  u32 cluster_size = 0;
+  u32 lds_bytes = 0;
+  int workgroups_per_unit = 0;
+  u32 resident_clusters = 0;               // that fit on the device at once
+  std::vector<Dim3> clusters;              // the first workgroup of each, in the order they start
+  std::multimap<u32, std::string> probes;  // labels by instruction
+  u64 code_address = 0;
+  u64 arguments_address = 0;
+  u64 packet_address = 0;
+
+  GlobalRaces races;
+  std::atomic<u64> memory_changes = 0;
+  std::vector<std::atomic<u64>> cleared_paths;  // by instruction; see HazardWindow
+
+ private:
+  std::mutex mutex_;
+  std::map<std::pair<u32, u32>, Instruction> rebound_;
+};
+
+struct Cluster;
+
+struct Workgroup {
+  Workgroup(Cluster& cluster, u32 number);
+
+  Cluster& cluster;
+  const u32 number;
+  const Dim3 id;
+  Lds lds;
+  u64 lds_changes = 0;
+  u64 steps = 0;
+  Barrier barrier;
+  std::vector<Barrier> named_barriers;
+  std::optional<Actor> cluster_signal;  // until the cluster's barrier completes
+  std::vector<std::unique_ptr<Wave>> waves;
+};
+
+struct Cluster {
+  enum class Outcome {
+    finished,  // or deadlocked at a barrier, and reported
+    polling,
+    spinning,
+  };
+
+  Cluster(LaunchState& launch, u32 number);
+
+  // Until every wave has ended or waits for another workgroup.
+  Outcome run();
+  void report_endless_spin(std::string_view circumstances);
+
+  LaunchState& launch;
+  const u32 number;
+  Barrier barrier;
+  std::vector<std::unique_ptr<Workgroup>> workgroups;
+
+  Findings findings;
+  std::vector<RegisterDump> dumps;
+  std::vector<u32> executions;  // by instruction
+  std::vector<u32> lds_conflict_cycles;
+  u64 changes_seen = 0;  // of memory, when it last stopped
+
+ private:
+  void report_barrier_deadlock();
+};
+
+}  // namespace heddle::emulator

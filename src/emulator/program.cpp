@@ -1,0 +1,112 @@
+// A code object, its kernels decoded on demand, and the way back from code to assembly.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "emulator/emulator.h"
+#include "emulator/loader/loaded_kernel.h"
+#include "emulator/loader/machine_code.h"
+#include "support/error.h"
+#include "support/spelling.h"
+
+namespace heddle::emulator {
+
+struct Program::Contents {
+  std::string name;
+  CodeObject object;
+  std::string assembly;  // if the object was not made from it here
+
+  std::mutex mutex;
+  std::map<std::string, std::unique_ptr<LoadedKernel>, std::less<>> kernels;
+  std::optional<CodeObject> assembled;
+
+  // The object that has the assembly's lines and labels as symbols. Assembling is slow, so it waits until
+  // a finding or a probe needs it.
+  const CodeObject& annotated() {
+    const std::scoped_lock lock(mutex);
+    if (assembly.empty()) return object;
+    if (!assembled) assembled = read_code_object(assemble(assembly, name), name);
+    return *assembled;
+  }
+
+  // What to add to an offset in `object` to get the same place in the annotated one.
+  std::int64_t shift(const std::string& kernel) {
+    const Symbol* here = object.find(kernel);
+    const Symbol* there = annotated().find(kernel);
+    return here != nullptr && there != nullptr ? std::int64_t{there->offset} - here->offset : 0;
+  }
+
+  int line_at(const std::string& kernel, std::uint32_t offset) {
+    for (const Symbol& symbol :
+         std::ranges::equal_range(annotated().symbols, offset + shift(kernel), {}, &Symbol::offset)) {
+      if (symbol.name.starts_with(kLineSymbolPrefix))
+        return std::stoi(symbol.name.substr(kLineSymbolPrefix.size()));
+    }
+    return 0;
+  }
+
+  std::optional<std::uint32_t> offset_of_label(const std::string& kernel, std::string_view label) {
+    const Symbol* symbol = annotated().find(label);
+    if (symbol == nullptr) return std::nullopt;
+    return symbol->offset - shift(kernel);
+  }
+};
+
+Program Program::from_code_object(std::string bytes, std::string assembly, std::string name) {
+  Program program;
+  program.contents_ = std::make_shared<Contents>();
+  program.contents_->object = read_code_object(std::exchange(bytes, {}), name);
+  program.contents_->assembly = std::move(assembly);
+  program.contents_->name = std::move(name);
+  return program;
+}
+
+Program Program::from_assembly(std::string assembly, std::string name) {
+  std::string object = assemble(std::exchange(assembly, {}), name);
+  return from_code_object(std::move(object), {}, std::move(name));
+}
+
+std::vector<std::string> Program::kernel_names() const {
+  std::vector<std::string> names;
+  for (const Symbol& symbol : contents_->object.symbols) {
+    if (symbol.name.ends_with(".kd")) names.push_back(symbol.name.substr(0, symbol.name.size() - 3));
+  }
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+const Kernel& Program::kernel(std::string_view name) const { return load(name); }
+
+const LoadedKernel& Program::load(std::string_view name) const {
+  Contents* contents = contents_.get();
+  const std::vector<std::string> names = kernel_names();
+  if (names.empty())
+    throw InputError("{}: holds no kernel: there is no .amdhsa_kernel descriptor", contents->name);
+  if (name.empty() && names.size() > 1) {
+    throw InputError("{}: holds {} kernels; name one, such as {}", contents->name, names.size(), names[0]);
+  }
+  if (name.empty()) name = names[0];
+  if (name.ends_with(".kd")) name.remove_suffix(3);
+  if (!std::ranges::binary_search(names, name)) {
+    const std::vector<std::string_view> known(names.begin(), names.end());
+    throw InputError("{}: holds no kernel named '{}'{}", contents->name, name,
+                     names.size() == 1 ? "; its kernel is " + names[0] : did_you_mean(name, known));
+  }
+
+  const std::scoped_lock lock(contents->mutex);
+  std::unique_ptr<LoadedKernel>& slot = contents->kernels[std::string(name)];
+  if (!slot) {
+    auto kernel = std::make_unique<LoadedKernel>();
+    load_kernel(contents->object, name, contents->name, *kernel);
+    const std::string* key = &kernel->name;
+    kernel->line_at = [=](std::uint32_t offset) { return contents->line_at(*key, offset); };
+    kernel->offset_of_label = [=](std::string_view label) { return contents->offset_of_label(*key, label); };
+    slot = std::move(kernel);
+  }
+  return *slot;
+}
+
+}  // namespace heddle::emulator
