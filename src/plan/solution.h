@@ -52,6 +52,8 @@ struct Solution {
   int transpose_lds = kAuto;
   bool lds_tr_inst = false;
   int one_lds_buffer = 0;
+  int dtl_plus_lds_buf = kAuto;
+  bool convert_after_ds = false;
   ScaleFormat mx_scale_format = ScaleFormat::automatic;
   int assert_summation_multiple = 1;
 
@@ -61,6 +63,16 @@ struct Solution {
   int prefetch_global_read = 1;
   int prefetch_local_read = 1;
   int prefetch_gl2 = 0;
+  int inner_unroll = 1;
+  int cluster_local_read = 1;
+  int schedule_global_read = 1;
+  int schedule_local_write = 1;
+  double global_read_per_mfma = 1;
+  double local_write_per_mfma = kAuto;
+  int schedule_gr_over_barrier = kAuto;
+  int extra_latency_for_lr = 0;
+  bool force_unroll_sub_iter = false;
+  int swap_global_read_order = 0;
 
   // The work split.
   int work_group_mapping = 8;

@@ -84,6 +84,7 @@ struct LdsEffect {
   std::uint8_t tensor = 0;
   std::int16_t first_tile = 0;
   std::int16_t end_tile = INT16_MAX;
+  std::uint8_t buffers_ahead = 0;  // of the position
 };
 
 struct Modifiers {

@@ -70,12 +70,14 @@ class BarrierWaits {
     switch (effect.kind) {
       case Kind::none: break;
       case Kind::read:
-      case Kind::write:
+      case Kind::write: {
+        const int touched = (buffer() + effect.buffers_ahead) % program_.ring_buffers[effect.tensor];
         complete(state, instruction, [&](const Access& access) {
-          return access.buffer == buffer() && conflict(program_.code[access.position].lds, effect);
+          return access.buffer == touched && conflict(program_.code[access.position].lds, effect);
         });
-        state.accesses.push_back({position, *counter, buffer()});
+        state.accesses.push_back({position, *counter, touched});
         break;
+      }
       case Kind::advance_read:
       case Kind::advance_write: buffer() = (buffer() + 1) % program_.ring_buffers[effect.tensor]; break;
       case Kind::fence:

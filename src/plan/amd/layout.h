@@ -29,6 +29,8 @@ struct Arrangement {
 
   // The first byte of the element, or of its scale.
   [[nodiscard]] Place place(const Index& row, const Index& k) const;
+
+  bool operator==(const Arrangement&) const = default;
 };
 
 struct LdsLayout {

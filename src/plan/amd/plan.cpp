@@ -1,7 +1,8 @@
 #include "plan/amd/plan.h"
 
+#include <algorithm>
+
 #include "plan/amd/stages.h"
-#include "support/error.h"
 #include "support/math.h"
 
 namespace heddle {
@@ -17,10 +18,8 @@ AmdPlan plan_amd(Arch arch, const ProblemType& type, const Solution& solution) {
   check_problem(plan);
   plan_tile(plan);
   list_tensors(plan);
-  if (!solution.use_subtile_impl) {
-    reject_unsupported("UseSubtileImpl: False asks for the classic pipeline, which Heddle lacks");
-  }
-  plan_subtile(plan);
+  solution.use_subtile_impl ? plan_subtile(plan) : plan_classic(plan);
+  plan.has_tail = solution.assert_summation_multiple % plan.trip_depth != 0 || std::ranges::any_of(plan.tensors, &TensorPlan::can_be_ragged);
   plan_lds(plan);
   plan_launch(plan);
   return plan;

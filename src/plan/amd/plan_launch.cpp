@@ -52,15 +52,15 @@ int batch_limit(const AmdPlan& plan) {
 
 std::optional<std::string> out_of_reach(const TensorPlan& tensor, const Shape& shape) {
   const Strides& strides = shape.operands[tensor.side];
-  if (strides.leading * tensor.element_bits % 8 != 0 ||
-      (shape.batch > 1 && strides.batch * tensor.element_bits % 8 != 0)) {
+  if (strides.leading * bits(tensor.stored) % 8 != 0 ||
+      (shape.batch > 1 && strides.batch * bits(tensor.stored) % 8 != 0)) {
     return fmt::format("the strides of {} are not whole bytes", tensor.name());
   }
   const auto rows = static_cast<int>(std::min<std::int64_t>(tensor.rows, shape.rows(tensor.side)));
   const auto depth = static_cast<int>(std::min<std::int64_t>(tensor.depth, shape.k));
   // TDM takes the stride itself; a buffer load takes a 32-bit offset from the slice's corner.
-  const int lines = tensor.route == Route::tdm ? 1 : tensor.global.lines(rows, depth);
-  if ((lines * strides.leading * tensor.element_bits / 8 + tensor.line_bytes()) >> 32 != 0) {
+  const int lines = tensor.route == Route::tdm && bits(tensor.stored) >= 8 ? 1 : tensor.global.lines(rows, depth);
+  if ((lines * strides.leading * bits(tensor.stored) / 8 + tensor.line_bytes()) >> 32 != 0) {
     return fmt::format("{} lines of {} at a leading dimension of {} span more than 4 GiB", lines,
                        tensor.name(), strides.leading);
   }
@@ -76,7 +76,6 @@ void plan_launch(AmdPlan& plan) {
   if (plan.solution.kern_args_version != 2) {
     reject_unsupported("KernArgsVersion {}: Heddle writes version 2", plan.solution.kern_args_version);
   }
-  plan.has_tail = plan.solution.assert_summation_multiple % plan.trip_depth != 0;
   plan.arguments = kernel_arguments(plan.type);
 }
 

@@ -47,14 +47,13 @@ void check_parameters(const AmdPlan& plan) {
 
 void plan_element_reads(AmdPlan& plan, TensorPlan& tensor) {
   Tile& tile = plan.tile;
-  const int element_bits = tensor.element_bits;
+  const int element_bits = bits(tensor.stored);
   // Where both inputs are alike, any order of K will do, so take the one with the longest reads.
   if (!tile.instruction.names_formats) {
     tile.run[tensor.side] = std::min(tile.lane_elements(), kWidestRead * 8 / element_bits);
   }
   const int run_bytes = tile.run[tensor.side] * element_bits / 8;
   tensor.read_bytes = std::min(kWidestRead, run_bytes & -run_bytes);
-  tensor.fragment.registers = tile.lane_elements() * element_bits / 32;
   int& width = plan.solution.operands[tensor.side].local_read_vector_width;
   if (width == kAuto) {
     width = tile.run[tensor.side];
@@ -66,22 +65,6 @@ void plan_element_reads(AmdPlan& plan, TensorPlan& tensor) {
   } else if (width > tile.run[tensor.side]) {
     plan.superseded.push_back(fmt::format("LocalReadVectorWidth{}", tensor.name()));
   }
-}
-
-// TDM cannot permute what it writes, so it pads. An odd number of pieces between rows spreads them over the
-// banks.
-void plan_padding(OperandTuning& tuning, TensorPlan& tensor) {
-  LdsLayout& lds = tensor.lds;
-  lds.pad_interval_bytes = tuning.lds_block_size_per_pad > 0
-                               ? tuning.lds_block_size_per_pad
-                               : std::min(1024, lds.line_bytes & -lds.line_bytes);
-  lds.pad_bytes = tuning.lds_pad == kAuto ? tensor.read_bytes : tuning.lds_pad * tensor.element_bits / 8;
-  if (lds.pad_bytes % tensor.read_bytes != 0 || lds.pad_interval_bytes % tensor.read_bytes != 0) {
-    reject_invalid("LdsPad{0} and LdsBlockSizePerPad{0} misalign the {1}-byte reads of LDS", tensor.name(),
-                   tensor.read_bytes);
-  }
-  if (tensor.element_bits != 6) tuning.lds_pad = lds.pad_bytes * 8 / tensor.element_bits;
-  tuning.lds_block_size_per_pad = lds.pad_interval_bytes;
 }
 
 void plan_swizzle(AmdPlan& plan, TensorPlan& tensor) {
@@ -115,7 +98,8 @@ void plan_subtile(AmdPlan& plan) {
       OperandTuning& tuning = solution.operands[tensor.side];
       tuning.vector_width = plan.tile.vector_width[tensor.side];
       plan_element_reads(plan, tensor);
-      tdm ? plan_padding(tuning, tensor) : plan_swizzle(plan, tensor);
+      tensor.route = tdm ? Route::tdm : Route::direct_to_lds;
+      tdm ? plan_padding(plan, tensor) : plan_swizzle(plan, tensor);
     }
     tdm ? plan_tdm_loads(plan, tensor) : plan_direct_loads(plan, tensor);
     if (tensor.lds.swizzled) {

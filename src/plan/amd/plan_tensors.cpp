@@ -10,7 +10,6 @@
 namespace heddle {
 namespace {
 
-constexpr int kTdmMaxPadInterval = 1024;
 constexpr int kTdmMaxPad = 512;
 
 void derive_scale_format(AmdPlan& plan) {
@@ -37,8 +36,7 @@ TensorPlan scale_tensor(const AmdPlan& plan, Side side) {
       .content = Content::scales,
       .cache_policy = plan.solution.operands[side].non_temporal_scale,
       .rows = plan.tile.macro_rows(side),
-      .global = Arrangement::of_scales(plan.solution.mx_scale_format, plan.type.operands[side].k_contiguous),
-      .element_bits = 8};
+      .global = Arrangement::of_scales(plan.solution.mx_scale_format, plan.type.operands[side].k_contiguous)};
   if (tensor.global.swizzle == ScaleFormat::host_pre_swizzle && tensor.rows % tensor.global.line_span != 0) {
     reject_unsupported(
         "MXScaleFormat HostPreSwizzle groups rows by {}, which does not divide the macro tile's {}; use "
@@ -79,8 +77,8 @@ int direct_load_bytes(AmdPlan& plan, const TensorPlan& tensor) {
     return can_be_wide && fills_half ? widest : 4;
   }
   int& width = plan.solution.operands[tensor.side].global_read_vector_width;
-  const int bytes = width > 0 ? width * tensor.element_bits / 8 : can_be_wide ? widest : 4;
-  if (tensor.element_bits == 6 && width > 0) {
+  const int bytes = width > 0 ? width * bits(tensor.stored) / 8 : can_be_wide ? widest : 4;
+  if (bits(tensor.stored) == 6 && width > 0) {
     plan.superseded.push_back(fmt::format("GlobalReadVectorWidth{}", tensor.name()));
     return can_be_wide ? widest : 4;
   }
@@ -89,7 +87,7 @@ int direct_load_bytes(AmdPlan& plan, const TensorPlan& tensor) {
         "GlobalReadVectorWidth{} makes loads of {} bytes; straight into LDS {} moves {}, from lines of {}",
         tensor.name(), bytes, name(plan.target->arch), widest == 4 ? "4" : "4 or 16", tensor.line_bytes());
   }
-  if (tensor.element_bits != 6) width = bytes * 8 / tensor.element_bits;
+  if (bits(tensor.stored) != 6) width = bytes * 8 / bits(tensor.stored);
   return bytes;
 }
 
@@ -100,10 +98,10 @@ void list_tensors(AmdPlan& plan) {
     const OperandType& operand = plan.type.operands[side];
     plan.tensors.push_back({.side = side,
                             .cache_policy = plan.solution.operands[side].non_temporal,
+ .stored = operand.stored, .held = operand.stored,
                             .rows = plan.tile.macro_rows(side),
                             .depth = plan.tile.depth,
-                            .global = Arrangement::of_elements(bits(operand.stored), operand.k_contiguous),
-                            .element_bits = bits(operand.stored)});
+                            .global = Arrangement::of_elements(bits(operand.stored), operand.k_contiguous)});
   }
   if (plan.tile.instruction.scaled) derive_scale_format(plan);
   for (const Side side : kSides) {
@@ -112,7 +110,13 @@ void list_tensors(AmdPlan& plan) {
   plan.trip_depth = std::ranges::max(plan.tensors, {}, &TensorPlan::depth).depth;
   for (TensorPlan& tensor : plan.tensors) {
     tensor.slices = plan.trip_depth / tensor.depth;
+    tensor.local = tensor.global;
     tensor.lds.line_bytes = tensor.line_bytes();
+    const Solution& solution = plan.solution;
+    const int multiple = tensor.global.k_contiguous ? std::gcd(solution.assert_summation_multiple, tensor.depth)
+                                                    : std::gcd(solution.operands[tensor.side].assert_free_multiple, tensor.rows);
+    const int span = tensor.global.unit_span;
+    tensor.whole_bits = (multiple % span == 0 ? multiple / span : 1) * tensor.global.unit_bits;
   }
 }
 
@@ -121,13 +125,7 @@ void plan_direct_loads(AmdPlan& plan, TensorPlan& tensor) {
   tensor.load_bytes = direct_load_bytes(plan, tensor);
   const int bytes_per_load = plan.threads() * tensor.load_bytes;
   tensor.loads = ceil_div(tensor.lines() * tensor.line_bytes(), bytes_per_load);
-  const int chunk_bytes = plan.tile.lanes * tensor.load_bytes;
-  if (tensor.lds.pad_bytes != 0 && tensor.lds.pad_interval_bytes % chunk_bytes != 0) {
-    reject_invalid(
-        "LdsBlockSizePerPad{} {} puts a pad inside the {} bytes that one direct-to-LDS load writes",
-        tensor.name(), tensor.lds.pad_interval_bytes, chunk_bytes);
-  }
-  tensor.ring.buffer_bytes = tensor.lds.padded(tensor.loads * bytes_per_load).at(0);
+  tensor.ring.buffer_bytes = tensor.loads * bytes_per_load;
   choose_atoms(plan.tile, tensor);
 }
 
@@ -138,14 +136,14 @@ void plan_tdm_loads(AmdPlan& plan, TensorPlan& tensor) {
   const int share_bytes = tdm_share_lines(plan.tile, tensor) * tensor.line_bytes();
   const LdsLayout& lds = tensor.lds;
   if (lds.pad_bytes != 0 &&
-      (lds.pad_bytes % 4 != 0 || lds.pad_bytes > kTdmMaxPad || lds.pad_interval_bytes < 8 ||
-       lds.pad_interval_bytes > kTdmMaxPadInterval || !is_power_of_two(lds.pad_interval_bytes) ||
+      (lds.pad_bytes % 4 != 0 || lds.pad_bytes > kTdmMaxPad || lds.pad_interval_bytes < kTdmShortestPadInterval ||
+       lds.pad_interval_bytes > kTdmLongestPadInterval || !is_power_of_two(lds.pad_interval_bytes) ||
        share_bytes % lds.pad_interval_bytes != 0)) {
     reject_invalid(
         "LdsPad{0} and LdsBlockSizePerPad{0} ask for {1} bytes after every {2}; TDM pads by whole dwords up "
         "to {3} "
         "bytes, at a power of two from 8 to {4} that divides a wave's {5}",
-        tensor.name(), lds.pad_bytes, lds.pad_interval_bytes, kTdmMaxPad, kTdmMaxPadInterval, share_bytes);
+        tensor.name(), lds.pad_bytes, lds.pad_interval_bytes, kTdmMaxPad, kTdmLongestPadInterval, share_bytes);
   }
   tensor.ring.buffer_bytes = lds.padded(share_bytes * plan.tile.wave_count()).at(0);
   if (!tensor.is_scale() && plan.solution.operands[tensor.side].global_read_vector_width > 0) {

@@ -10,12 +10,17 @@ void check_problem(const AmdPlan& plan);
 void plan_tile(AmdPlan& plan);
 void list_tensors(AmdPlan& plan);
 void plan_subtile(AmdPlan& plan);
+void plan_classic(AmdPlan& plan);
 void plan_lds(AmdPlan& plan);
 void plan_launch(AmdPlan& plan);
 
 // What the pipelines share in planning one tensor.
 void plan_direct_loads(AmdPlan& plan, TensorPlan& tensor);
+void plan_padding(AmdPlan& plan, TensorPlan& tensor);
 void plan_tdm_loads(AmdPlan& plan, TensorPlan& tensor);
 void plan_scale_reads(const AmdPlan& plan, TensorPlan& tensor);
+
+inline constexpr int kTdmShortestPadInterval = 8;
+inline constexpr int kTdmLongestPadInterval = 1024;
 
 }  // namespace heddle

@@ -1,5 +1,7 @@
 #include "plan/amd/tensor.h"
 
+#include <algorithm>
+
 #include "support/math.h"
 
 namespace heddle {
@@ -16,7 +18,47 @@ Index chunk_offset(const Tile& tile, const TensorPlan& tensor, const Index& chun
          (chunk / (per_band * bands) * per_band + chunk % per_band) * chunk_bytes;
 }
 
+// The lanes write LDS in order, so it is their global addresses that undo the swizzle.
+std::vector<Load> direct_loads(const Tile& tile, const TensorPlan& tensor) {
+  const Threads who = tile.threads();
+  std::vector<Load> loads;
+  for (int i = 0; i < tensor.loads; ++i) {
+    const Index offset = chunk_offset(tile, tensor, who.wave + i * tile.wave_count());
+    loads.push_back({tensor.lds.place_at(who.lane * tensor.load_bytes + offset),
+                     tensor.lds.padded(offset) + tensor.ring.base});
+  }
+  return loads;
+}
+
+std::vector<Load> staged_loads(const Tile& tile, const TensorPlan& tensor) {
+  const Threads who = tile.threads();
+  const Index thread = Index::thread(tile.thread_count());
+  const int along = tensor.line_bytes() / (tensor.line_threads * tensor.load_bytes);
+  const int rounds = tensor.loads / along;
+  const int wave_lines = tile.lanes / tensor.line_threads;
+  int round_lines = tile.thread_count() / tensor.line_threads;
+  Index line = thread / tensor.line_threads;
+  if (tensor.wave_separate == 1) {
+    line = who.lane / tensor.line_threads + who.wave * (rounds * wave_lines);
+    round_lines = wave_lines;
+  } else if (tensor.wave_separate == 2) {
+    line = who.lane / tensor.line_threads * tile.wave_count() + who.wave;
+  }
+  const Index byte = thread % tensor.line_threads * tensor.load_bytes;
+  std::vector<Load> loads;
+  for (int i = 0; i < tensor.loads; ++i) {
+    loads.push_back({{line + i / along * round_lines, byte + i % along * tensor.line_threads * tensor.load_bytes}, 0});
+  }
+  return loads;
+}
+
 }  // namespace
+
+int TensorPlan::checked_bytes() const { return route == Route::tdm ? 1 : std::min(4, load_bytes); }
+
+bool TensorPlan::can_be_ragged() const {
+  return !global.k_contiguous && checked_bytes() > 1 && whole_bits % (8 * checked_bytes()) != 0;
+}
 
 Buffer TensorPlan::buffer() const {
   if (is_scale()) return side == kA ? Buffer::block_scale_a : Buffer::block_scale_b;
@@ -33,45 +75,18 @@ int tdm_share_lines(const Tile& tile, const TensorPlan& tensor) {
 }
 
 std::vector<Load> slice_loads(const Tile& tile, const TensorPlan& tensor) {
-  const Threads who = tile.threads();
-  if (tensor.route == Route::tdm) {
-    const Place corner{who.wave * tdm_share_lines(tile, tensor), 0};
-    return {{corner, tensor.lds.address(corner) + tensor.ring.base}};
-  }
-  // The lanes write LDS in order, so it is their global addresses that undo the swizzle.
-  std::vector<Load> loads;
-  for (int i = 0; i < tensor.loads; ++i) {
-    const Index offset = chunk_offset(tile, tensor, who.wave + i * tile.wave_count());
-    loads.push_back({tensor.lds.place_at(who.lane * tensor.load_bytes + offset),
-                     tensor.lds.padded(offset) + tensor.ring.base});
-  }
-  return loads;
+  if (tensor.route == Route::staged) return staged_loads(tile, tensor);
+  if (tensor.route == Route::direct_to_lds) return direct_loads(tile, tensor);
+  const Place corner{tile.threads().wave * tdm_share_lines(tile, tensor), 0};
+  return {{corner, lds_address_of(tensor, corner)}};
 }
 
-std::vector<Read> fragment_reads(const Tile& tile, const TensorPlan& tensor, const Threads& who,
-                                 int first_tile, int first_step) {
-  const Side side = tensor.side;
-  const auto address = [&](const Index& row, const Index& k, int extra_bytes) {
-    const Place place = tensor.global.place(row, k);
-    return tensor.lds.address({place.line, place.byte + extra_bytes}) + tensor.ring.base;
-  };
-  if (tensor.is_scale()) {
-    const Index k =
-        tile.wave_along_k(who) * (tile.depth / tile.local_split) + first_step * tile.instruction.k;
-    const bool whole_step = tensor.read_bytes == 4 && tensor.fragment.steps == 1;
-    const Index row = tile.operand_row(
-        side, who, whole_step ? tile.lane_group(who) % tensor.fragment.tiles + first_tile : first_tile);
-    return {{address(row, whole_step ? k : tile.lane_group(who) * kScaleBlock + k, 0), tensor.read_bytes, 0}};
-  }
-  const Index row = tile.operand_row(side, who, first_tile);
-  const int run_bytes = tile.run[side] * tensor.element_bits / 8;
-  std::vector<Read> reads;
-  for (int byte = 0; byte < 4 * tensor.fragment.registers; byte += tensor.read_bytes) {
-    const int element = first_step * tile.lane_elements() + byte / run_bytes * tile.run[side];
-    reads.push_back(
-        {address(row, tile.operand_k(side, who, element), byte % run_bytes), tensor.read_bytes, byte / 4});
-  }
-  return reads;
+Index lds_address_of(const TensorPlan& tensor, const Place& source) {
+  if (tensor.local == tensor.global) return tensor.lds.address(source) + tensor.ring.base;
+  const Index along = source.byte / (bits(tensor.stored) / 8) * tensor.global.unit_span;
+  const Index across = source.line * tensor.global.line_span;
+  const Place place = tensor.global.k_contiguous ? tensor.local.place(across, along) : tensor.local.place(along, across);
+  return tensor.lds.address(place) + tensor.ring.base;
 }
 
 }  // namespace heddle

@@ -13,8 +13,10 @@ namespace heddle {
 enum class Content : std::uint8_t { elements, scales };
 
 enum class Route : std::uint8_t {
-  direct_to_lds,  // buffer loads that write LDS
-  tdm,            // the tensor data mover
+  staged,          // buffer loads into registers, then LDS writes
+  direct_to_lds,   // buffer loads that write LDS
+  tdm,             // the tensor data mover
+  direct_to_vgpr,  // no LDS: the reads of a fragment are buffer loads
 };
 
 // The LDS buffers that a tensor's slices take turns in.
@@ -25,11 +27,10 @@ struct Ring {
   int buffers = 2;
 };
 
-// What one group of LDS reads puts into registers.
+// What one group of reads puts into registers.
 struct Fragment {
   int tiles = 1;
   int steps = 1;
-  int registers = 1;
 };
 
 struct TensorPlan {
@@ -37,28 +38,41 @@ struct TensorPlan {
   Content content = Content::elements;
   Route route = Route::direct_to_lds;
   int cache_policy = 0;
+  DataType stored = DataType::e8m0;  // in memory, where the strides count these
+  DataType held = DataType::e8m0;    // in LDS
 
   // A slice is what one LDS buffer holds: the macro tile's rows for `depth` of K.
   int rows = 0;
   int depth = 0;
   int slices = 1;  // in a trip of the main loop
   Arrangement global;
-  int element_bits = 0;  // what its strides count
+  int whole_bits = 0;  // the part of a line that lies inside the matrix is a multiple of this
 
   int load_bytes = 0;  // that one lane moves in a buffer load
   int loads = 0;       // instructions that each wave issues for a slice
   int atom_tiles = 0;  // `atom_loads` consecutive loads bring so many of every wave's tiles, and no others
   int atom_loads = 0;
+  int line_threads = 0;   // staged: the threads that load one line
+  int wave_separate = 0;  // staged: as WaveSeparateGlobalRead
+  int write_bytes = 0;    // staged: that one lane moves in an LDS write
 
+  Arrangement local;  // where fragments are read from: LDS, or memory if the route bypasses it
   LdsLayout lds;
   Ring ring;
 
-  int read_bytes = 0;  // that one lane moves in an LDS read
+  int read_bytes = 0;  // that one lane moves in a read
+  const TransposingRead* transposing = nullptr;
   Fragment fragment;
 
   [[nodiscard]] bool is_scale() const { return content == Content::scales; }
+  [[nodiscard]] bool writes_lds_itself() const { return route == Route::direct_to_lds || route == Route::tdm; }
   [[nodiscard]] int lines() const { return global.lines(rows, depth); }
   [[nodiscard]] int line_bytes() const { return global.line_bytes(rows, depth); }
+  // The bounds check keeps or drops so many bytes of a load together.
+  [[nodiscard]] int checked_bytes() const;
+  // Whether the edge of the matrix can cut through those in a whole block of K. The loop then reads a little
+  // past each line, which the matrix's last lines do not allow, so those are left to the tail.
+  [[nodiscard]] bool can_be_ragged() const;
   [[nodiscard]] Buffer buffer() const;
   [[nodiscard]] std::string_view name() const;  // as in parameter names: A, B, MXSA, MXSB
 };
@@ -66,7 +80,7 @@ struct TensorPlan {
 // One load instruction of a slice. With TDM `source` is the corner of the wave's share.
 struct Load {
   Place source;
-  Index lds_address;  // where the wave's first byte goes, in the ring's first buffer
+  Index lds_address;  // unless staged: where the wave's first byte goes, in the ring's first buffer
 };
 
 std::vector<Load> slice_loads(const Tile& tile, const TensorPlan& tensor);
@@ -74,9 +88,13 @@ std::vector<Load> slice_loads(const Tile& tile, const TensorPlan& tensor);
 // The lines that each wave's TDM load covers.
 int tdm_share_lines(const Tile& tile, const TensorPlan& tensor);
 
-// One LDS read of a fragment.
+// Where the element that starts at `source` of the slice belongs, in the ring's first buffer.
+Index lds_address_of(const TensorPlan& tensor, const Place& source);
+
+// One read of a fragment.
 struct Read {
-  Index address;  // in the ring's first buffer
+  Place place;
+  Index address;  // of that in the ring's first buffer
   int bytes;
   int first_register;
 };
@@ -84,5 +102,11 @@ struct Read {
 // The reads of the fragment that starts at `first_tile`, and at `first_step` of the slice.
 std::vector<Read> fragment_reads(const Tile& tile, const TensorPlan& tensor, const Threads& who,
                                  int first_tile, int first_step);
+
+int fragment_registers(const Tile& tile, const TensorPlan& tensor);
+
+// For each byte of a matrix instruction's input, the byte of the fragment's registers that holds it. The tile and
+// step count from the fragment's first.
+std::vector<int> operand_bytes(const Tile& tile, const TensorPlan& tensor, int tile_index, int step);
 
 }  // namespace heddle

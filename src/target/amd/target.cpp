@@ -35,7 +35,7 @@ const AmdTarget& amd_target(Arch arch) {
        .bounds_count_soffset = false,
        .has_tdm = false,
        .has_bf16_conversion = false,
-       .has_transposing_reads = false,
+       .transposing_reads = {},
        .max_cluster = 1},
       {.arch = Arch::gfx950,
        .family = IsaFamily::gfx9,
@@ -57,7 +57,7 @@ const AmdTarget& amd_target(Arch arch) {
        .bounds_count_soffset = true,
        .has_tdm = false,
        .has_bf16_conversion = true,
-       .has_transposing_reads = true,
+       .transposing_reads = {{16, 8, 1}, {8, 8, 1}, {4, 8, 1}},
        .max_cluster = 1},
       {.arch = Arch::gfx1250,
        .family = IsaFamily::gfx12,
@@ -78,7 +78,7 @@ const AmdTarget& amd_target(Arch arch) {
        .bounds_count_soffset = true,
        .has_tdm = true,
        .has_bf16_conversion = true,
-       .has_transposing_reads = true,
+       .transposing_reads = {{16, 16, 8}, {8, 8, 4}},
        .max_cluster = 16},
   };
   for (const AmdTarget& target : targets) {

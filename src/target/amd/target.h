@@ -18,6 +18,14 @@ struct LdsReadGroups {
   std::vector<std::uint64_t> lane_masks;
 };
 
+// An LDS read in which 16 lanes each fetch `bytes` of one k and each receive as many of one row. Of a lane's
+// number within the 16, the digit at `row_stride` picks the rows that it fetches and the other digits the k.
+struct TransposingRead {
+  int element_bits;
+  int bytes;
+  int row_stride;
+};
+
 struct AmdTarget {
   Arch arch;
   IsaFamily family;
@@ -40,7 +48,7 @@ struct AmdTarget {
   bool bounds_count_soffset;  // known to hold, so that loads may differ by a scalar offset alone
   bool has_tdm;
   bool has_bf16_conversion;
-  bool has_transposing_reads;
+  std::vector<TransposingRead> transposing_reads;
   int max_cluster;  // workgroups
 
   [[nodiscard]] bool is_gfx12() const { return family == IsaFamily::gfx12; }

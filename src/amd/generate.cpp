@@ -1,0 +1,105 @@
+#include "amd/generate.h"
+
+#include <algorithm>
+
+#include "amd/ir/print.h"
+#include "amd/loop/subtile.h"
+#include "amd/object/code_object.h"
+#include "amd/object/encoder.h"
+#include "amd/passes/passes.h"
+#include "amd/work/kernel.h"
+#include "support/error.h"
+
+namespace heddle::amd {
+namespace {
+
+// Where each named register is, and the elements of the code from its first mention to its last.
+std::vector<RegisterUse> register_uses(const Program& program, const Allocation& allocation, const std::vector<std::array<int, 2>>& spans, int first_line) {
+  std::vector<RegisterUse> uses;
+  for (std::size_t id = 0; id < program.registers.size(); ++id) {
+    const VirtualRegister& reg = program.registers[id];
+    if (reg.name.empty() || allocation.first[id] < 0) continue;
+    const char file = reg.file == File::scalar ? 's' : reg.file == File::vector ? 'v' : 'a';
+    uses.push_back({reg.name, file, allocation.first[id], reg.count, first_line + spans[id][0], first_line + spans[id][1]});
+  }
+  return uses;
+}
+
+std::vector<std::array<int, 2>> mention_spans(const Program& program) {
+  std::vector<std::array<int, 2>> spans(program.registers.size(), {-1, -1});
+  for (int i = 0; i < std::ssize(program.code); ++i) {
+    for (const Operand& operand : program.code[i].operands()) {
+      if (operand.origin < 0) continue;
+      auto& [first, last] = spans[operand.origin];
+      first = first < 0 ? i : first;
+      last = i;
+    }
+  }
+  return spans;
+}
+
+Kernel build(const AmdPlan& plan, const std::string& name, const Options& options) {
+  Context context(plan);
+  const Accumulators accumulators(context);
+  Program& program = context.program;
+  const auto pass = [&](std::string_view pass_name, const auto& run) {
+    run();
+    if (options.after_pass) options.after_pass(pass_name, listing(program));
+  };
+  Allocation allocation;
+  pass("lower", [&] { lower_kernel(context, accumulators); });
+  pass("dead_code", [&] { remove_dead_code(program); });
+  pass("allocate", [&] {
+    allocation = allocate_registers(program, plan.vector_register_budget());
+    apply_allocation(program, allocation);
+  });
+  pass("reuse_hints", [&] { hint_operand_reuse(program); });
+  pass("waits", [&] { insert_waits(program, options.full_waits); });
+  pass("hazards", [&] { insert_hazard_gaps(program); });
+  pass("register_banks", [&] { select_register_banks(program); });
+
+  const KernelImage image{.name = name,
+                          .code = encode(program),
+                          .registers = allocation.counts,
+                          .lds_bytes = plan.lds_bytes,
+                          .threads = plan.threads(),
+                          .cluster = plan.solution.cluster_dim,
+                          .arguments = plan.arguments,
+                          .preloaded_dwords = context.preloaded.count};
+  const std::string header = assembly_header(*plan.target, image);
+  const int first_line = 1 + static_cast<int>(std::ranges::count(header, '\n'));
+  return {.assembly = header + listing(program) + assembly_footer(*plan.target, image),
+          .code_object = code_object(*plan.target, std::span(&image, 1)),
+          .solution = plan.solution,
+          .vgprs = allocation.counts.vgprs,
+          .agprs = allocation.counts.agprs,
+          .sgprs = allocation.counts.sgprs,
+          .code_bytes = static_cast<int>(image.code.size()),
+          .registers = register_uses(program, allocation, mention_spans(program), first_line)};
+}
+
+// The same kernel with ever fewer registers.
+std::vector<Solution> choices(const AmdPlan& plan) {
+  if (plan.solution.use_subtile_impl) return partition_choices(plan);
+  std::vector<Solution> solutions = {plan.solution};
+  if (plan.solution.cluster_local_read != 0) solutions.emplace_back(plan.solution).cluster_local_read = 0;
+  return solutions;
+}
+
+}  // namespace
+
+Kernel generate(const AmdPlan& plan, const std::string& name, const Options& options) {
+  const std::vector<Solution> solutions = choices(plan);
+  AmdPlan chosen = plan;
+  for (std::size_t i = 0;; ++i) {
+    chosen.solution = solutions[i];
+    if (!options.interleave) chosen.solution.schedule_iter_alg = 0;
+    try {
+      return build(chosen, name, options);
+    } catch (const Rejection&) {
+      if (i + 1 == solutions.size()) throw;
+    }
+  }
+}
+
+}  // namespace heddle::amd

@@ -1,0 +1,200 @@
+#include "amd/loop/subtile.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "amd/loop/pipeline.h"
+#include "amd/order/slot_order.h"
+#include "support/error.h"
+#include "support/math.h"
+
+namespace heddle::amd {
+namespace {
+
+using schedule::Op;
+using schedule::OpKind;
+
+schedule::Tensor logical(const TensorPlan& tensor) { return schedule::kTensors[tensor.side + (tensor.is_scale() ? 2 : 0)]; }
+
+schedule::PartitionSize partition_size(const std::vector<int>& sizes) {
+  if (sizes.size() > 1) return sizes;
+  return sizes.empty() ? 0 : sizes.front();
+}
+
+int registers_needed(const AmdPlan& plan, const schedule::Shape& shape) {
+  const Tile& tile = plan.tile;
+  int count = tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.accumulator_registers();
+  for (const TensorPlan& tensor : plan.tensors) count += shape.tile_peaks[logical(tensor)] * fragment_registers(tile, tensor);
+  return count;
+}
+
+class SubtileLoop {
+ public:
+  explicit SubtileLoop(Feeds& feeds)
+      : feeds_(feeds), context_(feeds.context), schedule_(schedule::make_schedule(subtile_input(context_.plan))) {
+    for (const Feed& feed : feeds.all) {
+      const schedule::Tensor tensor = logical(feed.tensor);
+      if (feed.tensor.ring.buffers < schedule_.buffers[tensor] || feed.tensor.slices != schedule_.du_count[tensor]) {
+        throw InternalError("the plan and the schedule disagree about the ring of {}", feed.tensor.name());
+      }
+      feed_[tensor] = &feed;
+      for (int id = 0; id < schedule_.tile_peaks[tensor]; ++id) registers_[tensor].push_back(feed.reader->allocate());
+    }
+  }
+
+  void emit(const Scalar& blocks) {
+    Pipeline pipeline{.ahead = schedule_.input.pgr, .copies = schedule_.unroll};
+    std::vector<Op> before = schedule_.preloop.front().ops;
+    const auto zeroing = std::ranges::find(before, OpKind::init_acc, &Op::kind);
+    pipeline.first_reads = serial({zeroing + 1, before.end()});
+    pipeline.first_loads = serial({before.begin(), zeroing});
+    if (pipeline.ahead == 2) pipeline.later_loads = {serial(schedule_.second_preloop.front().ops)};
+    pipeline.trip = [this](int copy, int remaining) {
+      const schedule::Copy& loops = schedule_.copies[copy];
+      return trip(remaining == 1 ? loops.nll : remaining == 2 ? loops.ngll : loops.main, remaining == 1);
+    };
+    emit_pipeline(feeds_, pipeline, blocks);
+  }
+
+ private:
+  Code serial(const std::vector<Op>& ops) {
+    Steps steps;
+    for (const Op& op : ops) add(steps, op, -1, {});
+    return std::move(steps).serial();
+  }
+
+  Code trip(const schedule::Loop& loop, bool last) {
+    Code code;
+    for (const schedule::Slot& slot : loop) {
+      code.push_back(instruction(isa::note));
+      code.back().comment = fmt::format("p{}k{}", slot.partition, slot.k);
+      const Code body = lower(slot, last && &slot == &loop.back());
+      code.insert(code.end(), body.begin(), body.end());
+    }
+    return code;
+  }
+
+  // Waits make no step, since they are derived from the final order.
+  Code lower(const schedule::Slot& slot, bool ends_loop) {
+    Steps steps;
+    std::vector<OpSteps> made;
+    std::vector<int> last_step;  // of each operation, or of what it follows if it has none
+    for (const Op& op : slot.ops) {
+      const int first = steps.size();
+      const int follows = op.after < 0 ? -1 : last_step[op.after];
+      // The tail starts afresh, so nothing is needed that only leads on from here.
+      const bool leads_on = ends_loop && steps.matrix_count() > 0 && std::ranges::count(slot.ops, OpKind::lr, &Op::kind) == 0;
+      if (!leads_on) add(steps, op, static_cast<int>(made.size()), {follows});
+      made.push_back({&op, first, steps.size()});
+      last_step.push_back(steps.size() > first ? steps.size() - 1 : follows);
+    }
+    if (context_.plan.solution.schedule_iter_alg == 0) return std::move(steps).serial();
+    return order_slot(context_.plan, std::move(steps), made);
+  }
+
+  void add(Steps& steps, const Op& op, int stream, const std::vector<int>& after) {
+    const Feed* feed = feed_[op.tensor];
+    switch (op.kind) {
+      case OpKind::mfma: add_products(steps, op, after); break;
+      case OpKind::lr: {
+        const int slice_steps = schedule_.k_steps / feed->tensor.slices;
+        int tile = op.tiles.first;
+        for (const int id : op.registers[op.tensor]) {
+          steps.add(feed->reader->read({tile, op.k.first % slice_steps, op.buffers_ahead}, registers_[op.tensor][id]), stream, after);
+          tile += feed->tensor.fragment.tiles;
+        }
+        break;
+      }
+      case OpKind::gr: {
+        const TensorPlan& tensor = feed->tensor;
+        const int end = std::min(tensor.loads, ceil_div(op.tiles.end, tensor.atom_tiles) * tensor.atom_loads);
+        for (int i = op.tiles.first / tensor.atom_tiles * tensor.atom_loads; i < end; ++i) steps.add(feed->loader->load(i), stream, after);
+        break;
+      }
+      case OpKind::lr_inc: steps.add(feed->reader->next_buffer(), stream, after); break;
+      case OpKind::gr_inc:
+        steps.add(feeds_.advance(*feed, op.du), stream, after);
+        steps.add(feed->loader->next_buffer(), stream, after);
+        break;
+      case OpKind::barrier: steps.add(feeds_.barrier(), stream, after); break;
+      default: break;
+    }
+  }
+
+  void add_products(Steps& steps, const Op& op, const std::vector<int>& after) {
+    const PerSide<schedule::Range> ranges = {op.tiles_a, op.tiles_b};
+    std::vector<std::vector<Reader::Input>> inputs;  // by tensor and tile
+    for (const Feed& feed : feeds_.all) {
+      const schedule::Tensor tensor = logical(feed.tensor);
+      const schedule::Range tiles = ranges[feed.tensor.side];
+      auto& row = inputs.emplace_back();
+      for (int tile = tiles.first; tile < tiles.end; ++tile) {
+        Reg never_packed;
+        const Reg fragment = registers_[tensor][op.registers[tensor][(tile - tiles.first) / feed.tensor.fragment.tiles]];
+        row.push_back(feed.reader->input(fragment, tile, op.k.first, never_packed));
+      }
+    }
+    std::vector<const Reader::Input*> chosen(inputs.size());
+    for (int n = ranges[kB].first; n < ranges[kB].end; ++n) {
+      for (int m = ranges[kA].first; m < ranges[kA].end; ++m) {
+        for (std::size_t i = 0; i < inputs.size(); ++i) {
+          const Side side = feeds_.all[i].tensor.side;
+          chosen[i] = &inputs[i][(side == kA ? m : n) - ranges[side].first];
+        }
+        steps.add_matrix(feeds_.product({m, n}, chosen), after);
+      }
+    }
+  }
+
+  Feeds& feeds_;
+  Context& context_;
+  schedule::Schedule schedule_;
+  schedule::PerTensor<const Feed*> feed_;
+  schedule::PerTensor<std::vector<Reg>> registers_;  // by register tile
+};
+
+}  // namespace
+
+schedule::Input subtile_input(const AmdPlan& plan) {
+  const Tile& tile = plan.tile;
+  schedule::Input input{.tiles_m = tile.wave_tiles[kA],
+                        .tiles_n = tile.wave_tiles[kB],
+                        .k_steps = tile.k_steps(),
+                        .partition_m = partition_size(plan.solution.operands[kA].partition),
+                        .partition_n = partition_size(plan.solution.operands[kB].partition),
+                        .pgr = plan.solution.prefetch_global_read,
+                        .placement = plan.target->has_tdm ? schedule::Placement::bunched : schedule::Placement::spread};
+  for (const TensorPlan& tensor : plan.tensors) {
+    input.reads[logical(tensor)] = {.local = {tensor.fragment.tiles, tensor.fragment.steps},
+                                    .global = {tensor.atom_tiles, tensor.depth / tile.instruction.k}};
+  }
+  return input;
+}
+
+std::vector<Solution> partition_choices(const AmdPlan& plan) {
+  const auto& [a, b] = plan.solution.operands;
+  const bool named = !a.partition.empty() || !b.partition.empty();
+  schedule::Input input = subtile_input(plan);
+  std::vector<Solution> choices;
+  std::optional<Solution> smallest;
+  for (const auto& [m, n] : schedule::partition_candidates(input.tiles_m, input.tiles_n)) {
+    if (!named) {
+      input.partition_m = m;
+      input.partition_n = n;
+    }
+    const schedule::Shape shape = schedule::make_shape(input);
+    Solution choice = plan.solution;
+    choice.operands[kA].partition = shape.partition_sizes_m;
+    choice.operands[kB].partition = shape.partition_sizes_n;
+    if (choice != smallest && registers_needed(plan, shape) < plan.vector_register_budget()) choices.push_back(choice);
+    smallest = std::move(choice);
+    if (named || input.pgr == 0) break;
+  }
+  if (choices.empty()) choices.push_back(smallest.value());
+  return choices;
+}
+
+void subtile_loop(Feeds& feeds, const Scalar& blocks) { SubtileLoop(feeds).emit(blocks); }
+
+}  // namespace heddle::amd

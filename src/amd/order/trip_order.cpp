@@ -1,0 +1,196 @@
+#include "amd/order/trip_order.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace heddle::amd {
+namespace {
+
+constexpr int kQuadCycle = 4;
+constexpr int kWriteLeadCycles = 48;  // from the last LDS write to the barrier that waits for it
+
+void wish_all(Steps& steps, const std::vector<int>& chosen, double gap) { steps.spread(chosen, gap, 0); }
+
+// Algorithm 1: so many loads and writes in each k step, ahead of its matrix instructions.
+void deal_by_k_step(const Solution& solution, Trip& trip) {
+  Steps& steps = trip.steps;
+  const auto gap_of = [&](double k_step) { return std::max(0.0, std::floor(k_step)) * trip.per_k_step - 1; };
+  const auto rate = [](double given) { return given > 0 ? given : 1; };
+  const double write_step = trip.publish < 0 ? 0 : (steps[trip.publish].wish + 1) / trip.per_k_step;
+  const bool refills = solution.prefetch_global_read > 1;
+  double last_load = 0;
+  if (!refills && solution.schedule_global_read != 0) {
+    double k_step = 0;
+    for (const auto* transfers : {&trip.direct, &trip.staged}) {
+      for (const Trip::Transfer& transfer : *transfers) {
+        wish_all(steps, transfer.load, gap_of(k_step < write_step ? k_step : 0));
+        last_load = std::min(k_step, write_step);
+        k_step += 1 / rate(solution.global_read_per_mfma);
+      }
+    }
+    wish_all(steps, trip.advances, gap_of(last_load));
+  }
+  if (solution.schedule_local_write == 0) return;
+  double k_step = write_step + 1 - static_cast<double>(trip.staged.size()) / rate(solution.local_write_per_mfma);
+  for (const Trip::Transfer& transfer : trip.staged) {
+    wish_all(steps, transfer.writes, gap_of(std::max(k_step, last_load)));
+    if (refills && solution.schedule_global_read != 0) wish_all(steps, transfer.load, gap_of(k_step));
+    k_step += 1 / rate(solution.local_write_per_mfma);
+  }
+}
+
+// Algorithm 3. Reads are placed first, as the matrix instructions hang on them; they fix the two barriers, and
+// the writes and loads share out the window between those.
+class ByMatrixInstruction {
+ public:
+  ByMatrixInstruction(const AmdPlan& plan, Trip& trip)
+      : plan_(plan),
+        solution_(plan.solution),
+        trip_(trip),
+        steps_(trip.steps),
+        end_(steps_.matrix_count() - 1),
+        latency_(std::max(0.0, static_cast<double>(plan.target->lds_latency_cycles + kQuadCycle * solution_.extra_latency_for_lr)) / plan.tile.instruction.cycles),
+        slots_(hidden_slots(*plan.target, plan.tile.instruction)) {}
+
+  void place() {
+    const double release = place_reads() + latency_;
+    if (trip_.release >= 0) steps_[trip_.release].wish = release;
+    const double open = trip_.release >= 0 ? release + 1 : 1;
+    const double publish = place_wraps(trip_.staged.empty() ? open : open + shortest_writes());
+    if (trip_.publish >= 0) steps_[trip_.publish].wish = publish;
+    const bool refills = solution_.prefetch_global_read > 1;
+    const double last_load = refills ? 0 : place_early_loads();
+    steps_.spread(trip_.advances, last_load + 1, 1);
+    place_writes(std::max(plan_.tensors.front().ring.buffers == 1 ? open : 1, last_load), publish);
+    if (refills) place_direct_loads(open, publish);
+    place_packs();
+  }
+
+ private:
+  // One read to a gap, unless they would then not return within a k step.
+  [[nodiscard]] double read_spacing(const std::vector<int>& reads) const {
+    const double room = std::max(trip_.per_k_step - latency_, trip_.per_k_step / 2.0);
+    return std::min(1.0, room / static_cast<double>(reads.size()));
+  }
+
+  double place_reads() {
+    double last = -latency_;
+    for (const auto& [k_step, reads] : trip_.reads) {
+      // With a buffer to hand back, all go as early as their registers allow.
+      const double due = k_step * trip_.per_k_step;
+      const double first = trip_.release >= 0 ? std::min(due, std::max(0.0, last + 1)) : due;
+      last = k_step < 0 ? steps_.spread(reads, -1, 0) : steps_.spread(reads, first, read_spacing(reads));
+    }
+    return last;
+  }
+
+  // As late as lets them return in time, but behind a barrier that is no earlier than `earliest`.
+  double place_wraps(double earliest) {
+    double publish = end_;
+    double last = -1;
+    for (const auto& [k_step, reads] : trip_.wraps) {
+      const double spacing = read_spacing(reads);
+      const double length = spacing * static_cast<double>(reads.size());
+      const double latest = std::max<double>((k_step + 1) * trip_.per_k_step - 1 - latency_ - length, k_step * trip_.per_k_step);
+      if (last < 0) publish = std::min<double>(std::max(latest - 1, earliest), end_);
+      last = steps_.spread(reads, std::max({latest, publish + 1, last}), spacing);
+    }
+    wish_all(steps_, trip_.read_advances, publish - 1);
+    return publish;
+  }
+
+  [[nodiscard]] double shortest_writes() const {
+    double slots = 0;
+    for (const Trip::Transfer& transfer : trip_.staged) {
+      for (const int write : transfer.writes) slots += 1 + steps_[write].code.back().operand[1].reg.count;
+    }
+    return slots / slots_ + write_lead();
+  }
+
+  [[nodiscard]] double write_lead() const { return std::ceil(static_cast<double>(kWriteLeadCycles) / plan_.tile.instruction.cycles); }
+
+  void place_load(const std::vector<int>& load, double gap) {
+    if (load.empty() || solution_.schedule_global_read == 0) return;
+    wish_all(steps_, load, gap - 1);
+    steps_[load.back()].wish = gap;
+  }
+
+  double place_early_loads() {
+    const double count = static_cast<double>(trip_.direct.size() + trip_.staged.size());
+    const double spacing = std::min(solution_.global_read_per_mfma > 0 ? 1 / solution_.global_read_per_mfma : 1, end_ / 2 / count);
+    double gap = 0;
+    for (const auto* transfers : {&trip_.direct, &trip_.staged}) {
+      for (const Trip::Transfer& transfer : *transfers) {
+        place_load(transfer.load, gap);
+        gap += spacing;
+      }
+    }
+    return solution_.schedule_global_read == 0 ? -1 : gap;
+  }
+
+  // They end at the barrier, which gives their loads the most time. Each frees its registers for the next load.
+  void place_writes(double first, double publish) {
+    const bool refills = solution_.prefetch_global_read > 1;
+    double count = 0;
+    for (const Trip::Transfer& transfer : trip_.staged) count += static_cast<double>(transfer.writes.size());
+    if (count == 0) return;
+    const double last = std::max(first, publish - write_lead());
+    double spacing = (last - first) / count;
+    if (solution_.local_write_per_mfma > 0) {
+      spacing = std::min(spacing, 1 / solution_.local_write_per_mfma);
+    } else if (!refills) {
+      spacing = std::min(spacing, std::max(1.0, (shortest_writes() - write_lead()) / count));
+    }
+    if (solution_.schedule_local_write == 0) spacing = 0;
+    double gap = last - spacing * count;
+    for (const Trip::Transfer& transfer : trip_.staged) {
+      gap = steps_.spread(transfer.writes, gap + spacing, spacing);
+      if (refills) place_load(transfer.load, gap + std::min(spacing, 1.0));
+    }
+    wish_all(steps_, trip_.write_advances, publish + 1);
+  }
+
+  void place_direct_loads(double first, double publish) {
+    const double last = solution_.schedule_gr_over_barrier == 0 ? publish - 1 : end_;
+    const double count = static_cast<double>(trip_.direct.size());
+    const double spacing = plan_.target->has_tdm ? 1 : std::max(0.0, last - first) / count;
+    for (const Trip::Transfer& transfer : trip_.direct) {
+      place_load(transfer.load, first + 1);
+      first += spacing;
+    }
+  }
+
+  // Each is listed just ahead of its first use, and they start early enough to fit the gaps.
+  void place_packs() {
+    for (const std::vector<int>& packs : trip_.packs) {
+      double next = end_;
+      for (auto index = packs.rbegin(); index != packs.rend(); ++index) {
+        Step& step = steps_[*index];
+        const double own = static_cast<double>(step.code.size()) / std::max(1, slots_ - 1);
+        next = step.wish = std::max(std::min(step.wish - 1, next - own), step.wish - trip_.per_k_step / 2.0);
+      }
+    }
+  }
+
+  const AmdPlan& plan_;
+  const Solution& solution_;
+  Trip& trip_;
+  Steps& steps_;
+  double end_;      // the last gap
+  double latency_;  // of an LDS read, in gaps
+  int slots_;
+};
+
+}  // namespace
+
+Code order_trip(const AmdPlan& plan, Trip trip) {
+  switch (plan.solution.schedule_iter_alg) {
+    case 1: deal_by_k_step(plan.solution, trip); return std::move(trip.steps).interleave();
+    case 3:
+      if (plan.solution.prefetch_global_read > 0) ByMatrixInstruction(plan, trip).place();
+      return std::move(trip.steps).interleave(plan.solution.prefetch_global_read > 0 ? hidden_slots(*plan.target, plan.tile.instruction) : INT_MAX);
+    default: return std::move(trip.steps).serial();
+  }
+}
+
+}  // namespace heddle::amd

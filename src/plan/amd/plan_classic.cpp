@@ -1,0 +1,263 @@
+// The classic pipeline: each operand's route, its arrangement in LDS, and the widths of its loads and reads.
+#include <algorithm>
+#include <numeric>
+
+#include "plan/amd/stages.h"
+#include "support/error.h"
+#include "support/math.h"
+
+namespace heddle {
+namespace {
+
+constexpr int kWidestAccess = 16;
+constexpr int kWidestAutomaticVector = 4;
+
+int lowest_bit(int value) { return value & -value; }
+
+void supersede(AmdPlan& plan, std::string_view parameter, const TensorPlan& tensor) {
+  plan.superseded.push_back(fmt::format("{}{}", parameter, tensor.name()));
+}
+
+Route route_of(const AmdPlan& plan, const TensorPlan& tensor) {
+  const Solution& solution = plan.solution;
+  const bool tdm = (solution.tdm_inst >> tensor.side & 1) != 0;
+  const bool direct = solution.direct_to_lds == 1 || solution.direct_to_lds == 2 + tensor.side;
+  if (tdm && !plan.target->has_tdm) reject_invalid("TDMInst: {} has no tensor data mover", name(plan.target->arch));
+  if (solution.operands[tensor.side].direct_to_vgpr) {
+    if (tdm) reject_invalid("TDMInst and DirectToVgpr{} give one operand two routes", tensor.name());
+    return tensor.is_scale() ? Route::staged : Route::direct_to_vgpr;
+  }
+  if (tdm) return Route::tdm;
+  if (direct && plan.target->direct_to_lds_bytes == 0) {
+    reject_invalid("DirectToLds: the buffer loads of {} cannot write LDS; use TDMInst", name(plan.target->arch));
+  }
+  return direct ? Route::direct_to_lds : Route::staged;
+}
+
+void plan_arrangement(AmdPlan& plan, TensorPlan& tensor) {
+  const Solution& solution = plan.solution;
+  if (tensor.is_scale()) {
+    if (tensor.slices * tensor.depth != plan.tile.depth) {
+      reject_unsupported("DepthU {}: this MXScaleFormat is loaded {} deep, and only UseSubtileImpl has deeper loads for scales",
+                         plan.tile.depth, tensor.depth);
+    }
+    if (plan.target->is_gfx12() && tensor.global.swizzle == ScaleFormat::no_swizzle && !tensor.global.k_contiguous) {
+      if (tensor.route != Route::staged) {
+        reject_unsupported("TDMInst with MXScaleFormat NoSwizzle needs K contiguous in {}; use InMemorySwizzle", tensor.name());
+      }
+      tensor.local = {.line_span = 1, .unit_span = kScaleBlock, .unit_bits = 8};
+    }
+    return;
+  }
+  const DataType multiplied = plan.tile.input(tensor.side);
+  const bool converts = tensor.stored != multiplied && multiplied != DataType::xf32;
+  if (converts && !has_conversion(*plan.target, tensor.stored, multiplied)) {
+    reject_unsupported("DataType{}: Heddle cannot convert {} to {} on {}", tensor.name(), name(tensor.stored), name(multiplied), name(plan.target->arch));
+  }
+  if (converts && tensor.route == Route::staged && !solution.convert_after_ds) tensor.held = multiplied;
+  const bool k_contiguous = solution.transpose_lds == 1 || tensor.route == Route::direct_to_vgpr ? tensor.global.k_contiguous : solution.transpose_lds == 2;
+  tensor.local = Arrangement::of_elements(bits(tensor.held), k_contiguous);
+  if (k_contiguous == tensor.global.k_contiguous) return;
+  if (tensor.route != Route::staged) {
+    reject_invalid("TransposeLDS {} transposes {} on its way into LDS, which DirectToLds and TDMInst cannot; use 1", solution.transpose_lds, tensor.name());
+  }
+  if (bits(tensor.stored) < 8) {
+    reject_unsupported("TransposeLDS {} transposes {}, and Heddle writes LDS in whole bytes; use 1", solution.transpose_lds, tensor.name());
+  }
+}
+
+void choose_transposing_read(AmdPlan& plan, TensorPlan& tensor) {
+  const int element_bits = bits(tensor.held);
+  const bool needed = element_bits < 8;
+  if (tensor.local.k_contiguous || !(plan.solution.lds_tr_inst || needed)) return;
+  const auto& reads = plan.target->transposing_reads;
+  const auto found = std::ranges::find(reads, element_bits, &TransposingRead::element_bits);
+  const bool fits = found != reads.end() && tensor.route != Route::direct_to_vgpr && plan.tile.instruction.blocks == 1 &&
+                    plan.tile.vector_width[tensor.side] == 1 && plan.tile.lane_elements() * element_bits >= 8 * found->bytes;
+  if (fits) {
+    tensor.transposing = &*found;
+  } else if (needed) {
+    reject_unsupported("{} in {} with K not contiguous needs a transposing LDS read and VectorWidth{} 1; Heddle has none such here", tensor.name(),
+                       name(tensor.held), tensor.name());
+  } else if (std::ranges::count(plan.superseded, "LDSTrInst") == 0) {
+    plan.superseded.emplace_back("LDSTrInst");
+  }
+}
+
+// Neighbouring tiles share a read where the rows are contiguous, and a store where lanes run along M.
+void derive_vector_width(AmdPlan& plan, const TensorPlan& tensor) {
+  int& width = plan.solution.operands[tensor.side].vector_width;
+  if (width != kAuto) return;
+  const bool pays = tensor.transposing == nullptr && (!tensor.local.k_contiguous || (tensor.side == kA && plan.tile.swapped));
+  width = pays ? std::min({lowest_bit(plan.tile.wave_tiles[tensor.side]), kWidestAutomaticVector, 8 * kWidestAccess / bits(tensor.held)}) : 1;
+  plan.tile.vector_width[tensor.side] = width;
+}
+
+// Unless the instruction names its formats, any order of K will do that both inputs share. A run longer than a k
+// step lets one read serve several.
+void derive_runs(AmdPlan& plan) {
+  Tile& tile = plan.tile;
+  if (tile.instruction.names_formats) return;
+  const int longest = lowest_bit(tile.lane_elements() * tile.k_steps());
+  int run = std::min(tile.lane_elements(), 8 * kWidestAccess / bits(tile.input(kA)));
+  for (const Side side : kSides) {
+    const TensorPlan& tensor = plan.tensors[side];
+    const int width = plan.solution.operands[side].local_read_vector_width;
+    const int automatic = std::min(8 * kWidestAccess / bits(tensor.held), std::max(longest / 2, tile.lane_elements()));
+    if (tensor.local.k_contiguous) run = std::max(run, std::min(width > 0 ? lowest_bit(width) : automatic, longest));
+  }
+  tile.run = {run, run};
+}
+
+void plan_reads(AmdPlan& plan, TensorPlan& tensor) {
+  const Tile& tile = plan.tile;
+  const int element_bits = bits(tensor.held);
+  const int run = tile.run[tensor.side];
+  int& width = plan.solution.operands[tensor.side].local_read_vector_width;
+  if (width != kAuto && !is_power_of_two(width)) reject_invalid("LocalReadVectorWidth{} {} is not a power of two", tensor.name(), width);
+  if (width > run && tensor.local.k_contiguous) supersede(plan, "LocalReadVectorWidth", tensor);
+  if (width == kAuto) width = run;
+  if (tensor.transposing != nullptr) {
+    tensor.read_bytes = tensor.transposing->bytes;
+  } else if (tensor.local.k_contiguous) {
+    tensor.fragment.steps = std::max(1, run / tile.lane_elements());
+    const int elements = std::max(std::min(width, run), element_bits < 8 ? 16 : 1);
+    tensor.read_bytes = std::min(kWidestAccess, lowest_bit(elements * element_bits / 8));
+  } else {
+    tensor.fragment.tiles = tile.vector_width[tensor.side];
+    tensor.read_bytes = std::min(kWidestAccess, lowest_bit(tensor.fragment.tiles * element_bits / 8));
+  }
+}
+
+// The widest load that leaves no thread idle, and a dword if there is none.
+int staged_load_bytes(AmdPlan& plan, const TensorPlan& tensor) {
+  const int element_bits = bits(tensor.stored);
+  const int widest = std::min(kWidestAccess, lowest_bit(tensor.line_bytes()));
+  const int narrowest = std::min(widest, std::max(4, element_bits / 8));
+  const auto lines_at_once = [&](int bytes) { return plan.threads() / std::gcd(tensor.line_bytes() / bytes, plan.threads()); };
+  int bytes = widest;
+  while (bytes > narrowest && tensor.lines() % lines_at_once(bytes) != 0) bytes /= 2;
+  if (tensor.is_scale()) return bytes;
+  int& width = plan.solution.operands[tensor.side].global_read_vector_width;
+  if (width > 0) {
+    const int asked = width * element_bits / 8;
+    if (element_bits != 6 && (!is_power_of_two(asked) || tensor.line_bytes() % asked != 0)) {
+      reject_invalid("GlobalReadVectorWidth{} {} does not divide a line of {} bytes into loads", tensor.name(), width, tensor.line_bytes());
+    }
+    if (element_bits != 6 && asked <= kWidestAccess) return asked;
+    supersede(plan, "GlobalReadVectorWidth", tensor);
+  }
+  if (element_bits != 6) width = 8 * bytes / element_bits;
+  return bytes;
+}
+
+void plan_staged_loads(AmdPlan& plan, TensorPlan& tensor) {
+  OperandTuning unused;
+  OperandTuning& tuning = tensor.is_scale() ? unused : plan.solution.operands[tensor.side];
+  tensor.load_bytes = staged_load_bytes(plan, tensor);
+  const int pieces = tensor.line_bytes() / tensor.load_bytes;
+  int& along = tuning.num_loads_coalesced;
+  if (along <= 0 || pieces % along != 0 || plan.threads() % (pieces / along) != 0) {
+    if (along > 1) supersede(plan, "NumLoadsCoalesced", tensor);
+    along = pieces / std::gcd(pieces, plan.threads());
+  }
+  tensor.line_threads = pieces / along;
+  const int lines_at_once = plan.threads() / tensor.line_threads;
+  const int lines = round_up(tensor.lines(), lines_at_once);
+  tensor.loads = lines / lines_at_once * along;
+  if (plan.tile.lanes % tensor.line_threads == 0) {
+    tensor.wave_separate = tuning.wave_separate_global_read;
+  } else if (tuning.wave_separate_global_read != 0) {
+    supersede(plan, "WaveSeparateGlobalRead", tensor);
+  }
+
+  // LDS has room for the lines by which the last load overhangs.
+  const int rows = tensor.global.k_contiguous ? lines * tensor.global.line_span : tensor.rows;
+  const int depth = tensor.global.k_contiguous ? tensor.depth : lines * tensor.global.line_span;
+  tensor.lds.line_bytes = tensor.local.line_bytes(rows, depth);
+  tensor.ring.buffer_bytes = tensor.local.lines(rows, depth) * tensor.lds.line_bytes;
+  const bool transposes = tensor.local.k_contiguous != tensor.global.k_contiguous;
+  tensor.write_bytes = transposes ? bits(tensor.held) / 8 : std::min(kWidestAccess, tensor.load_bytes * bits(tensor.held) / bits(tensor.stored));
+}
+
+// What a route has no use for.
+void supersede_unused(AmdPlan& plan, const TensorPlan& tensor) {
+  const OperandTuning& tuning = plan.solution.operands[tensor.side];
+  if (tensor.is_scale() || tensor.route == Route::staged) return;
+  if (tuning.wave_separate_global_read != 0) supersede(plan, "WaveSeparateGlobalRead", tensor);
+  if (tuning.num_loads_coalesced > 1) supersede(plan, "NumLoadsCoalesced", tensor);
+  if (tensor.route != Route::direct_to_vgpr) return;
+  if (tuning.global_read_vector_width > 0) supersede(plan, "GlobalReadVectorWidth", tensor);
+  if (tuning.lds_pad > 0) supersede(plan, "LdsPad", tensor);
+  if (tuning.lds_block_size_per_pad > 0) supersede(plan, "LdsBlockSizePerPad", tensor);
+}
+
+void plan_loads(AmdPlan& plan, TensorPlan& tensor) {
+  supersede_unused(plan, tensor);
+  if (tensor.route == Route::direct_to_vgpr) {
+    if (bits(tensor.stored) < 8) reject_unsupported("DirectToVgpr{}: Heddle needs elements of whole bytes", tensor.name());
+    tensor.load_bytes = tensor.read_bytes;
+    return;
+  }
+  if (tensor.route == Route::staged) plan_staged_loads(plan, tensor);
+  if (tensor.route == Route::direct_to_lds) plan_direct_loads(plan, tensor);
+  if (!tensor.is_scale()) plan_padding(plan, tensor);
+  if (tensor.route == Route::tdm) plan_tdm_loads(plan, tensor);
+}
+
+void check_schedule(AmdPlan& plan) {
+  Solution& solution = plan.solution;
+  if (solution.schedule_iter_alg > 3) reject_unsupported("ScheduleIterAlg {}: Heddle has 0 to 3", solution.schedule_iter_alg);
+  if (solution.schedule_iter_alg == 2) {
+    solution.inner_unroll = plan.tile.k_steps();
+    solution.prefetch_local_read = solution.one_lds_buffer = 1;
+  }
+  if (plan.tile.k_steps() % solution.inner_unroll != 0) {
+    reject_invalid("InnerUnroll {} does not divide the {} instruction depths of DepthU {}", solution.inner_unroll, plan.tile.k_steps(), plan.tile.depth);
+  }
+  if (solution.prefetch_global_read > 2 && !std::ranges::all_of(plan.tensors, &TensorPlan::writes_lds_itself)) {
+    reject_invalid("PrefetchGlobalRead {} keeps blocks in LDS, so it needs DirectToLds or TDMInst for both operands", solution.prefetch_global_read);
+  }
+}
+
+// A load that writes LDS itself needs a buffer for as long as it travels.
+void count_buffers(AmdPlan& plan) {
+  Solution& solution = plan.solution;
+  const int ahead = solution.prefetch_global_read;
+  const bool direct = std::ranges::any_of(plan.tensors, &TensorPlan::writes_lds_itself);
+  int& one = solution.one_lds_buffer;
+  if (one == 1 && direct && ahead > 1) {
+    reject_invalid("1LDSBuffer{} cannot hold the {} blocks that PrefetchGlobalRead loads straight into LDS",
+                   solution.schedule_iter_alg == 2 ? ", which ScheduleIterAlg 2 implies," : "", ahead);
+  }
+  int bytes = 0;
+  for (const TensorPlan& tensor : plan.tensors) bytes += tensor.ring.buffer_bytes;
+  if (one == kAuto) one = 2 * bytes > plan.target->lds_bytes && !(direct && ahead > 1) ? 1 : 0;
+  const int spare = direct && ahead > 1 && solution.dtl_plus_lds_buf == 1 ? 1 : 0;
+  for (TensorPlan& tensor : plan.tensors) tensor.ring.buffers = one == 1 || ahead == 0 ? 1 : std::max(2, ahead + spare);
+}
+
+}  // namespace
+
+void plan_classic(AmdPlan& plan) {
+  Solution& solution = plan.solution;
+  if (solution.transpose_lds == kAuto) {
+    solution.transpose_lds = plan.tensors[kA].global.k_contiguous || plan.tensors[kB].global.k_contiguous ? 1 : 0;
+  }
+  for (TensorPlan& tensor : plan.tensors) {
+    tensor.route = route_of(plan, tensor);
+    plan_arrangement(plan, tensor);
+    if (tensor.is_scale()) continue;
+    choose_transposing_read(plan, tensor);
+    derive_vector_width(plan, tensor);
+  }
+  check_schedule(plan);
+  derive_runs(plan);
+  for (TensorPlan& tensor : plan.tensors) {
+    tensor.is_scale() ? plan_scale_reads(plan, tensor) : plan_reads(plan, tensor);
+    plan_loads(plan, tensor);
+  }
+  count_buffers(plan);
+}
+
+}  // namespace heddle
