@@ -14,13 +14,15 @@ namespace heddle::amd {
 namespace {
 
 // Where each named register is, and the elements of the code from its first mention to its last.
-std::vector<RegisterUse> register_uses(const Program& program, const Allocation& allocation, const std::vector<std::array<int, 2>>& spans, int first_line) {
+std::vector<RegisterUse> register_uses(const Program& program, const Allocation& allocation,
+                                       const std::vector<std::array<int, 2>>& spans, int first_line) {
   std::vector<RegisterUse> uses;
   for (std::size_t id = 0; id < program.registers.size(); ++id) {
     const VirtualRegister& reg = program.registers[id];
     if (reg.name.empty() || allocation.first[id] < 0) continue;
     const char file = reg.file == File::scalar ? 's' : reg.file == File::vector ? 'v' : 'a';
-    uses.push_back({reg.name, file, allocation.first[id], reg.count, first_line + spans[id][0], first_line + spans[id][1]});
+    uses.push_back({reg.name, file, allocation.first[id], reg.count, first_line + spans[id][0],
+                    first_line + spans[id][1]});
   }
   return uses;
 }

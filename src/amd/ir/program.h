@@ -59,6 +59,7 @@ struct Label {
 struct Operand {
   Reg reg;
   std::int32_t value = 0;
+  int origin = Reg::kPhysical;  // once allocated, the virtual register that it was
 
   Operand(Reg r) : reg(r) {}
   Operand(int constant = 0) : value(constant) {}
@@ -67,7 +68,7 @@ struct Operand {
   [[nodiscard]] bool is_constant() const { return reg.file == File::none; }
   // A constant that takes a dword of its own in the encoding.
   [[nodiscard]] bool is_literal() const { return is_constant() && (value < -16 || value > 64); }
-  bool operator==(const Operand&) const = default;
+  bool operator==(const Operand& other) const { return reg == other.reg && value == other.value; }
 };
 
 // What an instruction does to the LDS ring of one tensor. The ring has a read and a write position.

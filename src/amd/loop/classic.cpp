@@ -21,24 +21,30 @@ enum Stream : std::uint8_t { kLoadStream, kWriteStream, kBarrierStream, kFirstRe
 
 // When a tensor's fragments are read, and into which registers. A chunk is all its fragments of one depth.
 struct Chunks {
-  int depth = 1;  // in k steps
-  int count = 1;  // in a block
-  int ahead = 0;  // k steps by which the reads lead
+  int depth = 1;                       // in k steps
+  int count = 1;                       // in a block
+  int ahead = 0;                       // k steps by which the reads lead
   std::vector<std::vector<Reg>> sets;  // that chunks take in turn; then by fragment
   std::vector<Reg> packed;             // by tile
 
   // A chunk that is read during the trip before its own.
   [[nodiscard]] bool wraps(int chunk) const { return chunk * depth < ahead; }
-  // The k step in which its reads are due, and the one they must follow as its registers are in use till then.
-  // Those of a chunk that wraps are negative.
+  // The k step in which its reads are due, and the one they must follow as its registers are in use till
+  // then. Those of a chunk that wraps are negative.
   [[nodiscard]] int due(int chunk) const { return chunk * depth - ahead; }
-  [[nodiscard]] int behind(int chunk) const { return std::max(due(chunk), (chunk + 1 - static_cast<int>(sets.size())) * depth) - 1; }
+  [[nodiscard]] int behind(int chunk) const {
+    return std::max(due(chunk), (chunk + 1 - static_cast<int>(sets.size())) * depth) - 1;
+  }
 };
 
 class ClassicLoop {
  public:
   explicit ClassicLoop(Feeds& feeds)
-      : feeds_(feeds), plan_(feeds.context.plan), solution_(plan_.solution), k_steps_(plan_.tile.k_steps()), ahead_(solution_.prefetch_global_read) {
+      : feeds_(feeds),
+        plan_(feeds.context.plan),
+        solution_(plan_.solution),
+        k_steps_(plan_.tile.k_steps()),
+        ahead_(solution_.prefetch_global_read) {
     for (const Feed& feed : feeds.all) {
       if (feed.loader) loaded_.push_back(&feed);
       // A block that goes straight into LDS takes the buffer of the block that is being multiplied.
@@ -55,7 +61,9 @@ class ClassicLoop {
   }
 
   void emit(const Scalar& blocks) {
-    Pipeline pipeline{.ahead = ahead_, .trip = [this](int /*copy*/, int remaining) { return order_trip(plan_, list_trip(remaining)); }};
+    Pipeline pipeline{.ahead = ahead_, .trip = [this](int /*copy*/, int remaining) {
+                        return order_trip(plan_, list_trip(remaining));
+                      }};
     if (ahead_ > 0) {
       pipeline.first_loads = first_loads();
       pipeline.first_reads = first_reads();
@@ -73,10 +81,13 @@ class ClassicLoop {
   [[nodiscard]] Chunks plan_chunks(const Feed& feed) const {
     const TensorPlan& tensor = feed.tensor;
     Chunks chunks{.depth = tensor.fragment.steps, .count = k_steps_ / tensor.fragment.steps};
-    const int asked = solution_.schedule_iter_alg == 2 ? 0 : solution_.prefetch_local_read * solution_.inner_unroll;
+    const int asked =
+        solution_.schedule_iter_alg == 2 ? 0 : solution_.prefetch_local_read * solution_.inner_unroll;
     chunks.ahead = std::min(feed.loader ? asked : k_steps_, k_steps_);
-    // The fewest sets that let the reads lead so far. More let them all go early, and hand the buffer back sooner.
-    const bool all = solution_.schedule_iter_alg == 2 || (solution_.cluster_local_read != 0 && releases_ && ahead_ > 0 && asked > 0);
+    // The fewest sets that let the reads lead so far. More let them all go early, and hand the buffer back
+    // sooner.
+    const bool all = solution_.schedule_iter_alg == 2 ||
+                     (solution_.cluster_local_read != 0 && releases_ && ahead_ > 0 && asked > 0);
     int sets = 1;
     const int needed = all ? k_steps_ : std::max(chunks.ahead, solution_.inner_unroll - chunks.depth);
     while (sets < chunks.count && (chunks.count % sets != 0 || (sets - 1) * chunks.depth < needed)) ++sets;
@@ -89,7 +100,9 @@ class ClassicLoop {
     return chunks;
   }
 
-  [[nodiscard]] bool wraps(const Chunks& chunks, int chunk) const { return ahead_ > 0 && chunks.wraps(chunk); }
+  [[nodiscard]] bool wraps(const Chunks& chunks, int chunk) const {
+    return ahead_ > 0 && chunks.wraps(chunk);
+  }
 
   // The k step that a chunk's reads are listed behind; -1 is ahead of them all.
   [[nodiscard]] int listed_behind(const Chunks& chunks, int chunk) const {
@@ -106,13 +119,15 @@ class ClassicLoop {
     for (std::size_t i = 0; i < chunks_.size(); ++i) {
       for (int chunk = 0; feeds_.all[i].loader && chunk < chunks_[i].count; ++chunk) {
         const int behind = listed_behind(chunks_[i], chunk);
-        wraps(chunks_[i], chunk) ? first_wrap = std::min(first_wrap, behind) : last_read = std::max(last_read, behind);
+        wraps(chunks_[i], chunk) ? first_wrap = std::min(first_wrap, behind)
+                                 : last_read = std::max(last_read, behind);
       }
     }
     turn_ = std::max(last_read, first_wrap);
   }
 
-  static void add(Trip& trip, std::vector<int>& part, std::vector<Code> pieces, int stream, const std::vector<int>& after = {}) {
+  static void add(Trip& trip, std::vector<int>& part, std::vector<Code> pieces, int stream,
+                  const std::vector<int>& after = {}) {
     const int first = trip.steps.size();
     trip.steps.add(std::move(pieces), stream, after);
     for (int index = first; index < trip.steps.size(); ++index) part.push_back(index);
@@ -128,7 +143,7 @@ class ClassicLoop {
 
   struct Parts {
     bool writes = false;
-    bool loads = false;         // of both kinds, unless
+    bool loads = false;  // of both kinds, unless
     bool staged_only = false;
     bool direct_only = false;
   };
@@ -142,16 +157,20 @@ class ClassicLoop {
         if (!direct && staged == trip.staged.size()) trip.staged.emplace_back();
         Trip::Transfer& transfer = direct ? trip.direct.emplace_back() : trip.staged[staged++];
         if (parts.writes) add(trip, transfer.writes, feed->loader->write(i), kWriteStream, {trip.release});
-        if (parts.loads) add(trip, transfer.load, feed->loader->load(i), direct ? kLoadStream : -1, {direct ? trip.release : -1});
+        if (parts.loads)
+          add(trip, transfer.load, feed->loader->load(i), direct ? kLoadStream : -1,
+              {direct ? trip.release : -1});
       }
       if (parts.writes && !direct) add(trip, trip.write_advances, feed->loader->next_buffer(), -1);
     }
   }
 
-  // The barrier that publishes a block also hands back the buffer before it, unless there is one for that alone.
+  // The barrier that publishes a block also hands back the buffer before it, unless there is one for that
+  // alone.
   void add_publish(Trip& trip) const {
     std::vector<int> after = lds_reads_;
-    for (const Trip::Transfer& transfer : trip.staged) after.insert(after.end(), transfer.writes.begin(), transfer.writes.end());
+    for (const Trip::Transfer& transfer : trip.staged)
+      after.insert(after.end(), transfer.writes.begin(), transfer.writes.end());
     for (const Trip::Transfer& transfer : trip.direct) {
       if (ahead_ < 2 || solution_.schedule_gr_over_barrier == 0) after.push_back(transfer.load.back());
     }
@@ -163,7 +182,8 @@ class ClassicLoop {
   }
 
   void add_turn(Trip& trip, int remaining) const {
-    const bool staged = std::ranges::any_of(loaded_, [](const Feed* feed) { return feed->tensor.route == Route::staged; });
+    const bool staged =
+        std::ranges::any_of(loaded_, [](const Feed* feed) { return feed->tensor.route == Route::staged; });
     const bool loads = remaining > ahead_;
     const bool one_buffer = plan_.tensors.front().ring.buffers == 1;
     if (loads || (staged && one_buffer)) add_release(trip);
@@ -175,7 +195,8 @@ class ClassicLoop {
 
   void add_next_buffer(Trip& trip, std::size_t i) const {
     const Feed& feed = feeds_.all[i];
-    add(trip, trip.read_advances, feed.loader ? feed.reader->next_buffer() : feeds_.advance(feed, 0), kFirstReadStream + static_cast<int>(i));
+    add(trip, trip.read_advances, feed.loader ? feed.reader->next_buffer() : feeds_.advance(feed, 0),
+        kFirstReadStream + static_cast<int>(i));
   }
 
   // The first fragment of each tensor goes first, so that the first matrix instruction can start early.
@@ -186,7 +207,9 @@ class ClassicLoop {
         const Feed& feed = feeds_.all[i];
         for (int chunk = 0; chunk < chunks.count; ++chunk) {
           if (wraps(chunks, chunk) != wrapping) continue;
-          if (behind != kEveryStep && behind != std::max(listed_behind(chunks, chunk), wrapping && feed.loader ? turn_ : -1)) continue;
+          if (behind != kEveryStep &&
+              behind != std::max(listed_behind(chunks, chunk), wrapping && feed.loader ? turn_ : -1))
+            continue;
           if (first && wrapping && chunk == 0 && behind != kEveryStep) add_next_buffer(trip, i);
           add_chunk(trip, i, chunk, first, wrapping);
         }
@@ -200,10 +223,13 @@ class ClassicLoop {
     const std::vector<Reg>& set = chunks.sets[chunk % chunks.sets.size()];
     const int due = chunks.due(chunk);
     std::vector<int> unordered;
-    std::vector<int>& part = !feed.loader ? unordered : wrapping ? trip.wraps[due + k_steps_] : trip.reads[chunk == 0 ? -1 : due];
+    std::vector<int>& part = !feed.loader ? unordered
+                             : wrapping   ? trip.wraps[due + k_steps_]
+                                          : trip.reads[chunk == 0 ? -1 : due];
     for (int n = first ? 0 : 1; n < (first ? 1 : std::ssize(set)); ++n) {
       const std::vector<int> after = {feed.loader ? trip.publish : -1};
-      add(trip, part, feed.reader->read({n * feed.tensor.fragment.tiles, chunk * chunks.depth}, set[n]), kFirstReadStream + static_cast<int>(i), after);
+      add(trip, part, feed.reader->read({n * feed.tensor.fragment.tiles, chunk * chunks.depth}, set[n]),
+          kFirstReadStream + static_cast<int>(i), after);
       if (feed.loader && !wrapping) lds_reads_.push_back(trip.steps.size() - 1);
     }
   }
@@ -215,7 +241,9 @@ class ClassicLoop {
     for (int n = 0; n < tiles[kB]; ++n) {
       for (int m = 0; m < tiles[kA]; ++m) order.push_back({m, n});
     }
-    const auto quarter = [&](const PerSide<int>& at) { return std::pair(2 * at[kB] / tiles[kB], 2 * at[kA] / tiles[kA]); };
+    const auto quarter = [&](const PerSide<int>& at) {
+      return std::pair(2 * at[kB] / tiles[kB], 2 * at[kA] / tiles[kA]);
+    };
     if (solution_.force_unroll_sub_iter) std::ranges::stable_sort(order, {}, quarter);
     return order;
   }
@@ -231,7 +259,8 @@ class ClassicLoop {
         const int tile = tiles[feed.tensor.side];
         const auto [input, is_new] = inputs[i].try_emplace(tile);
         if (is_new) {
-          const Reg fragment = chunks.sets[step / chunks.depth % chunks.sets.size()][tile / feed.tensor.fragment.tiles];
+          const Reg fragment =
+              chunks.sets[step / chunks.depth % chunks.sets.size()][tile / feed.tensor.fragment.tiles];
           input->second = feed.reader->input(fragment, tile, step, chunks.packed[tile]);
           add(trip, packs, std::move(input->second.packs), -1);
         }

@@ -5,7 +5,8 @@
 namespace heddle::amd {
 
 std::vector<Code> Feeds::advance(const Feed& feed, int slice) const {
-  std::vector<Code> pieces = {context.b.capture([&] { feed.cursor->step(slice); }), context.b.capture([&] { feed.cursor->wrap(slice); })};
+  std::vector<Code> pieces = {context.b.capture([&] { feed.cursor->step(slice); }),
+                              context.b.capture([&] { feed.cursor->wrap(slice); })};
   pieces.front().front().comment = fmt::format("advance {}", feed.tensor.name());
   if (feed.prefetcher) {
     for (Code& piece : feed.prefetcher->next(slice)) pieces.push_back(std::move(piece));
@@ -30,7 +31,8 @@ Code Feeds::product(PerSide<int> tiles, const std::vector<const Reader::Input*>&
     }
   }
   for (Factor& factor : factors) {
-    if (context.tile.instruction.scaled && factor.scale.is_constant()) factor.scale = constants.vector(kUnitScales);
+    if (context.tile.instruction.scaled && factor.scale.is_constant())
+      factor.scale = constants.vector(kUnitScales);
   }
   return context.b.capture([&] { accumulators.multiply(tiles, factors); });
 }

@@ -36,11 +36,15 @@ void restore(Context& context, Constants& constants, const LineEnds& slice) {
   const Reg byte_inside = b.into(b.lane_mask(), isa::v_cmp_lt_i32, 0, bits_left);
   Code writes;
   for (int round = 0; round < rounds; ++round) {
-    const Index line = Index::thread(threads) / per_line + round * (threads / per_line) + indices.bind(first_line);
-    const Reg offset = b.v(isa::v_add_u32, indices(byte), b.v(isa::v_mul_lo_u32, window.line_stride, indices(line)));
-    const Reg address = b.in_vector(indices(lds_address_of(tensor, {line, byte}) + slice.buffer * tensor.ring.stride_bytes));
+    const Index line =
+        Index::thread(threads) / per_line + round * (threads / per_line) + indices.bind(first_line);
+    const Reg offset =
+        b.v(isa::v_add_u32, indices(byte), b.v(isa::v_mul_lo_u32, window.line_stride, indices(line)));
+    const Reg address =
+        b.in_vector(indices(lds_address_of(tensor, {line, byte}) + slice.buffer * tensor.ring.stride_bytes));
     const Reg line_inside = b.into(b.lane_mask(), isa::v_cmp_lt_i32, indices(line), window.lines);
-    const Reg inside = b.into(b.lane_mask(), line_inside.count == 2 ? isa::s_and_b64 : isa::s_and_b32, line_inside, byte_inside);
+    const Reg inside = b.into(b.lane_mask(), line_inside.count == 2 ? isa::s_and_b64 : isa::s_and_b32,
+                              line_inside, byte_inside);
     b.set_exec(inside);
     Reg data = b.into(b.vector(ceil_div(bytes, 4)), isa::buffer_load(bytes), offset, descriptor, kNull);
     b.set_exec(-1);
@@ -49,7 +53,8 @@ void restore(Context& context, Constants& constants, const LineEnds& slice) {
       if (bits(tensor.stored) < 8) data = b.v(isa::v_bfe_u32, data, 0, b.v(isa::v_min_u32, 8, bits_left));
       if (tensor.held != tensor.stored) {
         const Reg loaded = std::exchange(data, b.vector());
-        for (const Code& piece : convert(b, constants, {loaded, tensor.stored}, {data, tensor.held}, 1)) b.append(piece);
+        for (const Code& piece : convert(b, constants, {loaded, tensor.stored}, {data, tensor.held}, 1))
+          b.append(piece);
       }
       b.emit(isa::ds_write(std::max(1, bits(tensor.held) / 8)), {address, data}).lds =
           RingPosition(context, tensor, RingPosition::Use::write, 0).access();
@@ -71,7 +76,8 @@ void restore_line_ends(Context& context, Constants& constants, const std::vector
   Scalar any = 0;
   for (const LineEnds& slice : slices) any = any | cut_bits(slice);
   when(any != 0, [&] {
-    for (const LineEnds& slice : slices) when(cut_bits(slice) != 0, [&] { restore(context, constants, slice); });
+    for (const LineEnds& slice : slices)
+      when(cut_bits(slice) != 0, [&] { restore(context, constants, slice); });
     context.b.fence();
   });
 }

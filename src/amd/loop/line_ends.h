@@ -1,4 +1,5 @@
-// The tail drops any load that the edge of the matrix cuts through. This fetches the part of those that was inside.
+// The tail drops any load that the edge of the matrix cuts through. This fetches the part of those that was
+// inside.
 #pragma once
 
 #include "amd/lower/pack.h"

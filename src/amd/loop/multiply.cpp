@@ -15,7 +15,8 @@ constexpr int kRaggedLines = 3;
 // As many of the starting points as fit the blocks there are, rounded down to a power of two.
 Scalar staggered_start(Builder& b, const Stagger& stagger, const Scalar& blocks) {
   const Scalar room = max(blocks >> stagger.shift, 1);
-  const Scalar points = min(max(stagger.count, 1), Scalar(INT32_MIN) >> Scalar(b, b.s(isa::s_flbit_i32_b32, room)));
+  const Scalar points =
+      min(max(stagger.count, 1), Scalar(INT32_MIN) >> Scalar(b, b.s(isa::s_flbit_i32_b32, room)));
   return (stagger.seed & (points - 1)) << stagger.shift;
 }
 
@@ -25,42 +26,51 @@ Scalar held_back(const AmdPlan& plan, const std::vector<Source>& sources) {
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const TensorPlan& tensor = plan.tensors[i];
     if (!tensor.can_be_ragged()) continue;
-    count = select((sources[i].row_bits() & (8 * tensor.checked_bytes() - 1)) != 0, max(count, kRaggedLines * tensor.global.line_span), count);
+    count = select((sources[i].row_bits() & (8 * tensor.checked_bytes() - 1)) != 0,
+                   max(count, kRaggedLines * tensor.global.line_span), count);
   }
   return count;
 }
 
-Feed make_feed(Feeds& feeds, const TensorPlan& tensor, const Source& source, const Work& work, const Walk& walk) {
+Feed make_feed(Feeds& feeds, const TensorPlan& tensor, const Source& source, const Work& work,
+               const Walk& walk) {
   Context& context = feeds.context;
   const Solution& solution = context.plan.solution;
   const Window first = source.whole(work.first_block * tensor.slices);
   Indices indices(context);
   Feed feed{tensor};
-  if (tensor.route != Route::direct_to_vgpr) feed.loader = make_loader({context, indices, feeds.constants, tensor, first});
+  if (tensor.route != Route::direct_to_vgpr)
+    feed.loader = make_loader({context, indices, feeds.constants, tensor, first});
   const auto is_split = [](const OperandTuning& operand) { return operand.partition.size() > 1; };
   const int reach = std::ranges::any_of(solution.operands, is_split) ? tensor.slices - 1 : 0;
   feed.reader = std::make_unique<Reader>(context, indices, feeds.constants, tensor, reach, &first);
-  feed.cursor = std::make_unique<Cursor>(context, tensor, feed.loader ? feed.loader->address() : feed.reader->address(), source.slice_step(), walk);
+  feed.cursor =
+      std::make_unique<Cursor>(context, tensor, feed.loader ? feed.loader->address() : feed.reader->address(),
+                               source.slice_step(), walk);
   if (solution.prefetch_gl2 > 0 && !tensor.is_scale()) {
-    feed.prefetcher = std::make_unique<Prefetcher>(context, indices, tensor, source, first, walk, solution.prefetch_gl2 + 1);
+    feed.prefetcher = std::make_unique<Prefetcher>(context, indices, tensor, source, first, walk,
+                                                   solution.prefetch_gl2 + 1);
   }
   return feed;
 }
 
 }  // namespace
 
-void multiply(Context& context, const Arguments& arguments, const Work& work, const Accumulators& accumulators) {
+void multiply(Context& context, const Arguments& arguments, const Work& work,
+              const Accumulators& accumulators) {
   const AmdPlan& plan = context.plan;
   std::vector<Source> sources;
   sources.reserve(plan.tensors.size());
   for (const TensorPlan& tensor : plan.tensors) sources.emplace_back(arguments, work, tensor);
-  Walk walk{.blocks = saturating_sub(work.k, held_back(plan, sources)) / plan.trip_depth, .block_stride = work.block_stride};
+  Walk walk{.blocks = saturating_sub(work.k, held_back(plan, sources)) / plan.trip_depth,
+            .block_stride = work.block_stride};
   if (work.stagger) walk.start = staggered_start(context.b, *work.stagger, walk.blocks);
   const Scalar tail_block = work.first_block + walk.blocks * work.block_stride;
   const Scalar tail_k = work.k - walk.blocks * plan.trip_depth;
 
   Feeds feeds{context, accumulators, Constants(context.b)};
-  for (std::size_t i = 0; i < sources.size(); ++i) feeds.all.push_back(make_feed(feeds, plan.tensors[i], sources[i], work, walk));
+  for (std::size_t i = 0; i < sources.size(); ++i)
+    feeds.all.push_back(make_feed(feeds, plan.tensors[i], sources[i], work, walk));
   plan.solution.use_subtile_impl ? subtile_loop(feeds, walk.blocks) : classic_loop(feeds, walk.blocks);
   if (plan.has_tail) emit_tail(context, work, accumulators, tail_block, tail_k);
 }

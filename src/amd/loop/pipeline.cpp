@@ -4,16 +4,19 @@ namespace heddle::amd {
 namespace {
 
 // Falls through behind the last copy, and leaves for `exits[c]` where copy c would be next.
-void emit_main_loop(Builder& b, const Pipeline& pipeline, const Scalar& blocks, const std::vector<Label>& exits) {
+void emit_main_loop(Builder& b, const Pipeline& pipeline, const Scalar& blocks,
+                    const std::vector<Label>& exits) {
   const Reg more = b.into(b.scalar(1, "trips to come"), isa::s_sub_u32, blocks, pipeline.ahead + 1);
   const Label start = b.label("main_loop");
   b.place(start);
   for (int copy = 0; copy < pipeline.copies; ++copy) {
     Code trip = pipeline.trip(copy, Pipeline::kSteady);
     // The branch's cost is hidden by a matrix instruction that comes just before it.
-    trip.insert(trip.end() - (trip.back().in(Unit::matrix) ? 1 : 0), instruction(isa::s_sub_u32, {more, more, 1}));
+    trip.insert(trip.end() - (trip.back().in(Unit::matrix) ? 1 : 0),
+                instruction(isa::s_sub_u32, {more, more, 1}));
     b.append(trip);
-    copy + 1 < pipeline.copies ? b.jump(exits[copy + 1], isa::s_cbranch_scc1) : b.jump(start, isa::s_cbranch_scc0);
+    copy + 1 < pipeline.copies ? b.jump(exits[copy + 1], isa::s_cbranch_scc1)
+                               : b.jump(start, isa::s_cbranch_scc0);
   }
   b.place(b.label("main_loop_end"));
 }
@@ -25,7 +28,8 @@ void emit_body(Feeds& feeds, const Pipeline& pipeline, const Scalar& blocks) {
   std::vector<std::vector<Label>> drains = {std::vector(pipeline.copies, done)};
   for (int remaining = 1; remaining <= pipeline.ahead; ++remaining) {
     auto& labels = drains.emplace_back();
-    for (int copy = 0; copy < pipeline.copies; ++copy) labels.push_back(b.label(remaining == 1 ? "nll" : "ngll"));
+    for (int copy = 0; copy < pipeline.copies; ++copy)
+      labels.push_back(b.label(remaining == 1 ? "nll" : "ngll"));
   }
 
   if (!pipeline.first_loads.empty()) {

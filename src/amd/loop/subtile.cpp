@@ -15,7 +15,9 @@ namespace {
 using schedule::Op;
 using schedule::OpKind;
 
-schedule::Tensor logical(const TensorPlan& tensor) { return schedule::kTensors[tensor.side + (tensor.is_scale() ? 2 : 0)]; }
+schedule::Tensor logical(const TensorPlan& tensor) {
+  return schedule::kTensors[tensor.side + (tensor.is_scale() ? 2 : 0)];
+}
 
 schedule::PartitionSize partition_size(const std::vector<int>& sizes) {
   if (sizes.size() > 1) return sizes;
@@ -25,21 +27,26 @@ schedule::PartitionSize partition_size(const std::vector<int>& sizes) {
 int registers_needed(const AmdPlan& plan, const schedule::Shape& shape) {
   const Tile& tile = plan.tile;
   int count = tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.accumulator_registers();
-  for (const TensorPlan& tensor : plan.tensors) count += shape.tile_peaks[logical(tensor)] * fragment_registers(tile, tensor);
+  for (const TensorPlan& tensor : plan.tensors)
+    count += shape.tile_peaks[logical(tensor)] * fragment_registers(tile, tensor);
   return count;
 }
 
 class SubtileLoop {
  public:
   explicit SubtileLoop(Feeds& feeds)
-      : feeds_(feeds), context_(feeds.context), schedule_(schedule::make_schedule(subtile_input(context_.plan))) {
+      : feeds_(feeds),
+        context_(feeds.context),
+        schedule_(schedule::make_schedule(subtile_input(context_.plan))) {
     for (const Feed& feed : feeds.all) {
       const schedule::Tensor tensor = logical(feed.tensor);
-      if (feed.tensor.ring.buffers < schedule_.buffers[tensor] || feed.tensor.slices != schedule_.du_count[tensor]) {
+      if (feed.tensor.ring.buffers < schedule_.buffers[tensor] ||
+          feed.tensor.slices != schedule_.du_count[tensor]) {
         throw InternalError("the plan and the schedule disagree about the ring of {}", feed.tensor.name());
       }
       feed_[tensor] = &feed;
-      for (int id = 0; id < schedule_.tile_peaks[tensor]; ++id) registers_[tensor].push_back(feed.reader->allocate());
+      for (int id = 0; id < schedule_.tile_peaks[tensor]; ++id)
+        registers_[tensor].push_back(feed.reader->allocate());
     }
   }
 
@@ -84,7 +91,8 @@ class SubtileLoop {
       const int first = steps.size();
       const int follows = op.after < 0 ? -1 : last_step[op.after];
       // The tail starts afresh, so nothing is needed that only leads on from here.
-      const bool leads_on = ends_loop && steps.matrix_count() > 0 && std::ranges::count(slot.ops, OpKind::lr, &Op::kind) == 0;
+      const bool leads_on =
+          ends_loop && steps.matrix_count() > 0 && std::ranges::count(slot.ops, OpKind::lr, &Op::kind) == 0;
       if (!leads_on) add(steps, op, static_cast<int>(made.size()), {follows});
       made.push_back({&op, first, steps.size()});
       last_step.push_back(steps.size() > first ? steps.size() - 1 : follows);
@@ -101,7 +109,9 @@ class SubtileLoop {
         const int slice_steps = schedule_.k_steps / feed->tensor.slices;
         int tile = op.tiles.first;
         for (const int id : op.registers[op.tensor]) {
-          steps.add(feed->reader->read({tile, op.k.first % slice_steps, op.buffers_ahead}, registers_[op.tensor][id]), stream, after);
+          steps.add(feed->reader->read({tile, op.k.first % slice_steps, op.buffers_ahead},
+                                       registers_[op.tensor][id]),
+                    stream, after);
           tile += feed->tensor.fragment.tiles;
         }
         break;
@@ -109,7 +119,8 @@ class SubtileLoop {
       case OpKind::gr: {
         const TensorPlan& tensor = feed->tensor;
         const int end = std::min(tensor.loads, ceil_div(op.tiles.end, tensor.atom_tiles) * tensor.atom_loads);
-        for (int i = op.tiles.first / tensor.atom_tiles * tensor.atom_loads; i < end; ++i) steps.add(feed->loader->load(i), stream, after);
+        for (int i = op.tiles.first / tensor.atom_tiles * tensor.atom_loads; i < end; ++i)
+          steps.add(feed->loader->load(i), stream, after);
         break;
       }
       case OpKind::lr_inc: steps.add(feed->reader->next_buffer(), stream, after); break;
@@ -131,7 +142,8 @@ class SubtileLoop {
       auto& row = inputs.emplace_back();
       for (int tile = tiles.first; tile < tiles.end; ++tile) {
         Reg never_packed;
-        const Reg fragment = registers_[tensor][op.registers[tensor][(tile - tiles.first) / feed.tensor.fragment.tiles]];
+        const Reg fragment =
+            registers_[tensor][op.registers[tensor][(tile - tiles.first) / feed.tensor.fragment.tiles]];
         row.push_back(feed.reader->input(fragment, tile, op.k.first, never_packed));
       }
     }
@@ -158,13 +170,14 @@ class SubtileLoop {
 
 schedule::Input subtile_input(const AmdPlan& plan) {
   const Tile& tile = plan.tile;
-  schedule::Input input{.tiles_m = tile.wave_tiles[kA],
-                        .tiles_n = tile.wave_tiles[kB],
-                        .k_steps = tile.k_steps(),
-                        .partition_m = partition_size(plan.solution.operands[kA].partition),
-                        .partition_n = partition_size(plan.solution.operands[kB].partition),
-                        .pgr = plan.solution.prefetch_global_read,
-                        .placement = plan.target->has_tdm ? schedule::Placement::bunched : schedule::Placement::spread};
+  schedule::Input input{
+      .tiles_m = tile.wave_tiles[kA],
+      .tiles_n = tile.wave_tiles[kB],
+      .k_steps = tile.k_steps(),
+      .partition_m = partition_size(plan.solution.operands[kA].partition),
+      .partition_n = partition_size(plan.solution.operands[kB].partition),
+      .pgr = plan.solution.prefetch_global_read,
+      .placement = plan.target->has_tdm ? schedule::Placement::bunched : schedule::Placement::spread};
   for (const TensorPlan& tensor : plan.tensors) {
     input.reads[logical(tensor)] = {.local = {tensor.fragment.tiles, tensor.fragment.steps},
                                     .global = {tensor.atom_tiles, tensor.depth / tile.instruction.k}};
@@ -187,7 +200,8 @@ std::vector<Solution> partition_choices(const AmdPlan& plan) {
     Solution choice = plan.solution;
     choice.operands[kA].partition = shape.partition_sizes_m;
     choice.operands[kB].partition = shape.partition_sizes_n;
-    if (choice != smallest && registers_needed(plan, shape) < plan.vector_register_budget()) choices.push_back(choice);
+    if (choice != smallest && registers_needed(plan, shape) < plan.vector_register_budget())
+      choices.push_back(choice);
     smallest = std::move(choice);
     if (named || input.pgr == 0) break;
   }

@@ -1,6 +1,7 @@
-// Elements beyond K must contribute nothing, whatever memory holds there, and no load may touch them. So a load
-// that is not wholly inside the matrix is turned into one of zeros, and the few elements that this loses at the end
-// of each line are then fetched one by one. LDS thus holds exact zeros beyond K, and the operands need no masks.
+// Elements beyond K must contribute nothing, whatever memory holds there, and no load may touch them. So a
+// load that is not wholly inside the matrix is turned into one of zeros, and the few elements that this loses
+// at the end of each line are then fetched one by one. LDS thus holds exact zeros beyond K, and the operands
+// need no masks.
 #include "amd/loop/tail.h"
 
 #include <algorithm>
@@ -16,8 +17,14 @@ constexpr int kTilesAtOnce = 4;  // of the longer side, so that a partitioned ke
 
 class Tail {
  public:
-  Tail(Context& context, const Work& work, const Accumulators& accumulators, const Scalar& block, const Scalar& k)
-      : context_(context), b_(context.b), work_(work), block_(block), k_(k), feeds_{context, accumulators, Constants(context.b)} {}
+  Tail(Context& context, const Work& work, const Accumulators& accumulators, const Scalar& block,
+       const Scalar& k)
+      : context_(context),
+        b_(context.b),
+        work_(work),
+        block_(block),
+        k_(k),
+        feeds_{context, accumulators, Constants(context.b)} {}
 
   void emit() {
     const Code body = b_.capture([&] {
@@ -48,7 +55,8 @@ class Tail {
       for (int slice = 0; slice < tensor.slices; ++slice) {
         Indices indices(context_);
         const Window part = window(source, tensor, slice);
-        const std::unique_ptr<Loader> loader = make_loader({context_, indices, feeds_.constants, tensor, part, slice});
+        const std::unique_ptr<Loader> loader =
+            make_loader({context_, indices, feeds_.constants, tensor, part, slice});
         for (int i = 0; i < tensor.loads; ++i) {
           append(loader->load(i));
           for (Code& piece : loader->write(i)) writes.push_back(std::move(piece));
@@ -72,7 +80,8 @@ class Tail {
       const Scalar blocks = divide_up(saturating_sub(k_, indices.scalar(first)), kScaleBlock);
       return b_.into(result, isa::v_and_b32, select(blocks >= 4, -1, (1 << blocks * 8) - 1), scales);
     }
-    const Reg inside = b_.into(b_.lane_mask(), isa::v_cmp_lt_i32, indices(tile.lane_group(who) * kScaleBlock + first), k_);
+    const Reg inside =
+        b_.into(b_.lane_mask(), isa::v_cmp_lt_i32, indices(tile.lane_group(who) * kScaleBlock + first), k_);
     return b_.into(result, isa::v_cndmask_b32, 0, scales, inside);
   }
 
@@ -89,7 +98,8 @@ class Tail {
           Reg& fragment = fragments_[i][tile / tensor.fragment.tiles];
           if (tile % tensor.fragment.tiles == 0 && (s == step || s % shape_steps == 0)) {
             fragment = reader->allocate();
-            append(reader->read({tile, s % slice_steps / shape_steps * shape_steps, s / slice_steps}, fragment));
+            append(
+                reader->read({tile, s % slice_steps / shape_steps * shape_steps, s / slice_steps}, fragment));
           }
           Reg packed;
           Reader::Input& input = inputs_[i][s - step][tile] = reader->input(fragment, tile, s, packed);
@@ -111,7 +121,8 @@ class Tail {
     for (int s = 0; s < span; ++s) {
       for (int n = first[kB]; n < end[kB]; ++n) {
         for (int m = first[kA]; m < end[kA]; ++m) {
-          for (std::size_t i = 0; i < chosen.size(); ++i) chosen[i] = &inputs_[i][s][feeds_.all[i].tensor.side == kA ? m : n];
+          for (std::size_t i = 0; i < chosen.size(); ++i)
+            chosen[i] = &inputs_[i][s][feeds_.all[i].tensor.side == kA ? m : n];
           b_.append(feeds_.product({m, n}, chosen));
         }
       }
@@ -123,7 +134,9 @@ class Tail {
     Indices indices(context_);
     for (const TensorPlan& tensor : context_.plan.tensors) {
       const Window part = window(Source(arguments, work_, tensor), tensor, 0);
-      feeds_.all.push_back({tensor, nullptr, std::make_unique<Reader>(context_, indices, feeds_.constants, tensor, tensor.slices - 1, &part)});
+      feeds_.all.push_back(
+          {tensor, nullptr,
+           std::make_unique<Reader>(context_, indices, feeds_.constants, tensor, tensor.slices - 1, &part)});
       const int tiles = context_.tile.wave_tiles[tensor.side];
       fragments_.emplace_back(tiles);
       inputs_.emplace_back(span, std::vector<Reader::Input>(tiles));
@@ -140,7 +153,8 @@ class Tail {
     int at_once = kTilesAtOnce;
     for (const TensorPlan& tensor : context_.plan.tensors) at_once = std::lcm(at_once, tensor.fragment.tiles);
     const Label done = b_.label();
-    for (int step = 0; step * tile.instruction.k * tile.local_split < context_.plan.trip_depth; step += span) {
+    for (int step = 0; step * tile.instruction.k * tile.local_split < context_.plan.trip_depth;
+         step += span) {
       if (step > 0) jump_if(k_ <= step * tile.instruction.k, done);
       Indices indices(context_);
       prepare(indices, shorter, 0, tile.wave_tiles[shorter], step, span);
@@ -161,14 +175,15 @@ class Tail {
   Scalar block_;
   Scalar k_;
   Feeds feeds_;
-  std::vector<std::vector<Reg>> fragments_;                     // by tensor and fragment
+  std::vector<std::vector<Reg>> fragments_;                      // by tensor and fragment
   std::vector<std::vector<std::vector<Reader::Input>>> inputs_;  // by tensor, step of the span, and tile
-  std::vector<Code> pending_;                                    // packs and masks, held back until all reads are out
+  std::vector<Code> pending_;  // packs and masks, held back until all reads are out
 };
 
 }  // namespace
 
-void emit_tail(Context& context, const Work& work, const Accumulators& accumulators, const Scalar& block, const Scalar& k) {
+void emit_tail(Context& context, const Work& work, const Accumulators& accumulators, const Scalar& block,
+               const Scalar& k) {
   Builder& b = context.b;
   const Label start = b.label("tail");
   const Label end = b.label("tail_end");

@@ -26,7 +26,8 @@ Reg buffer_descriptor(Context& context, const Window& window, int granule, std::
   // The corner of a window that is empty can be any number.
   const Scalar high = window.corner.high & (gfx12 ? (1 << kLimitShiftGfx12) - 1 : 0xffff);
   const std::array<Scalar, 4> words = {window.corner.low, gfx12 ? high | limit << kLimitShiftGfx12 : high,
-                                       gfx12 ? limit >> (32 - kLimitShiftGfx12) : limit, gfx12 ? 0 : kRawBufferGfx9};
+                                       gfx12 ? limit >> (32 - kLimitShiftGfx12) : limit,
+                                       gfx12 ? 0 : kRawBufferGfx9};
   const Reg descriptor = b.scalar(4, std::move(name));
   for (int i = 0; i < 4; ++i) b.copy(descriptor[i], words[i]);
   return descriptor;
@@ -39,7 +40,8 @@ std::vector<Place> sources_of(const std::vector<Load>& loads) {
   return places;
 }
 
-BufferLoads::BufferLoads(Context& context, Indices& indices, const TensorPlan& tensor, const Window& window, const std::vector<Place>& places, int bytes)
+BufferLoads::BufferLoads(Context& context, Indices& indices, const TensorPlan& tensor, const Window& window,
+                         const std::vector<Place>& places, int bytes)
     : context_(context), tensor_(tensor), window_(window), bytes_(bytes) {
   const int granule = window.partial ? 1 : tensor.checked_bytes();
   descriptor_ = buffer_descriptor(context, window, granule, fmt::format("descriptor of {}", tensor.name()));
@@ -55,7 +57,8 @@ BufferLoads::Member BufferLoads::join(Indices& indices, const Place& place) {
     if (!bytes || *lines < 0 || *bytes < 0) continue;
     const Member member{group, *lines, *bytes};
     // A load into LDS adds its immediate offset to both addresses.
-    const bool immediate = *lines == 0 && *bytes <= kLongestImmediate && tensor_.route != Route::direct_to_lds;
+    const bool immediate =
+        *lines == 0 && *bytes <= kLongestImmediate && tensor_.route != Route::direct_to_lds;
     if (window_.partial || immediate || distances_.contains({*lines, *bytes})) return member;
     if (context_.target.bounds_count_soffset && distances_.size() < kMostScalarOffsets) {
       distances_[{*lines, *bytes}] = b.in_scalar(distance(member));
@@ -63,7 +66,8 @@ BufferLoads::Member BufferLoads::join(Indices& indices, const Place& place) {
     }
     if (!context_.target.bounds_count_soffset || group + 1 == std::ssize(groups_)) {
       const Scalar further = distance(member);
-      const Reg offset = b.into(b.vector(1, fmt::format("offsets of {}", tensor_.name())), isa::v_add_u32, further, groups_[group].offset);
+      const Reg offset = b.into(b.vector(1, fmt::format("offsets of {}", tensor_.name())), isa::v_add_u32,
+                                further, groups_[group].offset);
       groups_.push_back({place, {}, {}, offset});
       return {static_cast<int>(groups_.size()) - 1, 0, 0};
     }
@@ -71,7 +75,9 @@ BufferLoads::Member BufferLoads::join(Indices& indices, const Place& place) {
   const Operand line = indices(place.line);
   const Operand byte = indices(place.byte);
   const Reg start = b.v(isa::v_mul_lo_u32, window_.line_stride, line);
-  groups_.push_back({place, line, byte, b.into(b.vector(1, fmt::format("offsets of {}", tensor_.name())), isa::v_add_u32, byte, start)});
+  groups_.push_back(
+      {place, line, byte,
+       b.into(b.vector(1, fmt::format("offsets of {}", tensor_.name())), isa::v_add_u32, byte, start)});
   return {static_cast<int>(groups_.size()) - 1, 0, 0};
 }
 
@@ -79,10 +85,13 @@ Reg BufferLoads::checked_offset(const Member& member) const {
   Builder& b = context_.b;
   const Group& group = groups_[member.group];
   const Reg line_inside = b.into(b.lane_mask(), isa::v_cmp_lt_i32, group.line, window_.lines - member.lines);
-  const Reg ends_inside = b.into(b.lane_mask(), isa::v_cmp_lt_i32, group.byte, (window_.bits >> 3) - (member.bytes + bytes_ - 1));
-  const Reg inside = b.into(b.lane_mask(), line_inside.count == 2 ? isa::s_and_b64 : isa::s_and_b32, line_inside, ends_inside);
+  const Reg ends_inside =
+      b.into(b.lane_mask(), isa::v_cmp_lt_i32, group.byte, (window_.bits >> 3) - (member.bytes + bytes_ - 1));
+  const Reg inside = b.into(b.lane_mask(), line_inside.count == 2 ? isa::s_and_b64 : isa::s_and_b32,
+                            line_inside, ends_inside);
   const Scalar further = distance(member);
-  return b.v(isa::v_cndmask_b32, outside_, further.is(0) ? group.offset : b.v(isa::v_add_u32, further, group.offset), inside);
+  return b.v(isa::v_cndmask_b32, outside_,
+             further.is(0) ? group.offset : b.v(isa::v_add_u32, further, group.offset), inside);
 }
 
 Instruction& BufferLoads::load(int index, std::optional<Reg> result) const {
@@ -91,8 +100,10 @@ Instruction& BufferLoads::load(int index, std::optional<Reg> result) const {
   const auto scalar = distances_.find({member.lines, member.bytes});
   const Reg further = scalar == distances_.end() ? kNull : scalar->second;
   Builder& b = context_.b;
-  Instruction& added = result ? b.emit(isa::buffer_load(bytes_), {*result, offset, descriptor_, further})
-                              : b.emit(bytes_ == 4 ? isa::buffer_load_dword_lds : isa::buffer_load_dwordx4_lds, {offset, descriptor_, further});
+  Instruction& added = result
+                           ? b.emit(isa::buffer_load(bytes_), {*result, offset, descriptor_, further})
+                           : b.emit(bytes_ == 4 ? isa::buffer_load_dword_lds : isa::buffer_load_dwordx4_lds,
+                                    {offset, descriptor_, further});
   if (!window_.partial && further == kNull) added.offset = member.bytes;
   added.modifiers.cache_policy = tensor_.cache_policy;
   return added;

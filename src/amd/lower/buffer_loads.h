@@ -16,7 +16,8 @@ std::vector<Place> sources_of(const std::vector<Load>& loads);
 // Of a partial window, a load that is not wholly inside gives zeros.
 class BufferLoads {
  public:
-  BufferLoads(Context& context, Indices& indices, const TensorPlan& tensor, const Window& window, const std::vector<Place>& places, int bytes);
+  BufferLoads(Context& context, Indices& indices, const TensorPlan& tensor, const Window& window,
+              const std::vector<Place>& places, int bytes);
 
   // The registers that a Cursor moves.
   [[nodiscard]] Reg address() const { return descriptor_.slice(0, 2); }
@@ -38,7 +39,9 @@ class BufferLoads {
   };
 
   Member join(Indices& indices, const Place& place);
-  [[nodiscard]] Scalar distance(const Member& member) const { return window_.line_stride * member.lines + member.bytes; }
+  [[nodiscard]] Scalar distance(const Member& member) const {
+    return window_.line_stride * member.lines + member.bytes;
+  }
   [[nodiscard]] Reg checked_offset(const Member& member) const;
 
   Context& context_;

@@ -14,7 +14,8 @@ class DirectLoader final : public Loader {
         tensor_(setup.tensor),
         loads_(setup.context, setup.indices, tensor_, setup.window, sources_of(loads), tensor_.load_bytes),
         position_(setup.context, tensor_, RingPosition::Use::write, INT32_MAX) {
-    for (const Load& load : loads) targets_.push_back(position_.add(load.lds_address + setup.buffer * tensor_.ring.stride_bytes));
+    for (const Load& load : loads)
+      targets_.push_back(position_.add(load.lds_address + setup.buffer * tensor_.ring.stride_bytes));
     position_.hold_in(setup.indices, File::scalar);
   }
 
@@ -22,7 +23,10 @@ class DirectLoader final : public Loader {
 
   [[nodiscard]] std::vector<Code> load(int index) const override {
     const int first_tile = index / tensor_.atom_loads * tensor_.atom_tiles;
-    return {b_.capture([&] { b_.emit(isa::s_add_u32, {kM0, position_.base(targets_[index]), targets_[index].offset}); }), b_.capture([&] {
+    return {b_.capture([&] {
+              b_.emit(isa::s_add_u32, {kM0, position_.base(targets_[index]), targets_[index].offset});
+            }),
+            b_.capture([&] {
               Instruction& added = loads_.load(index, std::nullopt);
               added.lds = position_.access(first_tile, first_tile + tensor_.atom_tiles);
               added.comment = fmt::format("load {} {}", tensor_.name(), index);

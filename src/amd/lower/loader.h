@@ -38,7 +38,9 @@ std::unique_ptr<Loader> tdm_loader(const LoaderSetup& setup);
 
 inline std::unique_ptr<Loader> make_loader(const LoaderSetup& setup) {
   const Route route = setup.tensor.route;
-  return route == Route::tdm ? tdm_loader(setup) : route == Route::staged ? staged_loader(setup) : direct_loader(setup);
+  return route == Route::tdm      ? tdm_loader(setup)
+         : route == Route::staged ? staged_loader(setup)
+                                  : direct_loader(setup);
 }
 
 }  // namespace heddle::amd

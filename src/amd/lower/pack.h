@@ -38,6 +38,7 @@ struct Elements {
 };
 
 // Rounds to nearest even. The pair of types is one that has_conversion admits.
-std::vector<Code> convert(Builder& b, Constants& constants, const Elements& from, const Elements& to, int count);
+std::vector<Code> convert(Builder& b, Constants& constants, const Elements& from, const Elements& to,
+                          int count);
 
 }  // namespace heddle::amd

@@ -24,7 +24,8 @@ Walk starting_later(Walk walk, int ahead) {
 
 }  // namespace
 
-Prefetcher::Prefetcher(Context& context, Indices& indices, const TensorPlan& tensor, const Source& source, const Window& first, Walk walk, int ahead)
+Prefetcher::Prefetcher(Context& context, Indices& indices, const TensorPlan& tensor, const Source& source,
+                       const Window& first, Walk walk, int ahead)
     : b_(context.b),
       comment_(fmt::format("prefetch {}", tensor.name())),
       address_(copy_of(b_, first.corner)),
@@ -34,8 +35,10 @@ Prefetcher::Prefetcher(Context& context, Indices& indices, const TensorPlan& ten
   for (int done = 0; done < tensor.lines() * per_line; done += threads) {
     const Index piece = Index::thread(threads) + done;
     const Reg line = b_.v(isa::v_min_u32, first.lines - 1, indices(piece / per_line));
-    const Reg byte = b_.v(isa::v_min_u32, divide_up(first.bits, 8) - 1, indices(piece % per_line * kCacheLineBytes));
-    offsets_.push_back(b_.into(b_.vector(1, "prefetch offsets"), isa::v_add_u32, byte, b_.v(isa::v_mul_lo_u32, first.line_stride, line)));
+    const Reg byte =
+        b_.v(isa::v_min_u32, divide_up(first.bits, 8) - 1, indices(piece % per_line * kCacheLineBytes));
+    offsets_.push_back(b_.into(b_.vector(1, "prefetch offsets"), isa::v_add_u32, byte,
+                               b_.v(isa::v_mul_lo_u32, first.line_stride, line)));
   }
 }
 

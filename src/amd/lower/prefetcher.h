@@ -1,4 +1,5 @@
-// PrefetchGL2: touches each cache line of a block some trips before its loads, so that they find it in the L2.
+// PrefetchGL2: touches each cache line of a block some trips before its loads, so that they find it in the
+// L2.
 #pragma once
 
 #include "amd/lower/indices.h"
@@ -10,7 +11,8 @@ namespace heddle::amd {
 class Prefetcher {
  public:
   // Begins `ahead` blocks after the start of `walk`.
-  Prefetcher(Context& context, Indices& indices, const TensorPlan& tensor, const Source& source, const Window& first, Walk walk, int ahead);
+  Prefetcher(Context& context, Indices& indices, const TensorPlan& tensor, const Source& source,
+             const Window& first, Walk walk, int ahead);
 
   // Requests that slice of the block and moves past it.
   [[nodiscard]] std::vector<Code> next(int slice) const;

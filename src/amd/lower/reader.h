@@ -18,13 +18,16 @@ struct FragmentPlace {
 class Reader {
  public:
   // Reads may lie up to `reach` buffers ahead. Only a tensor that bypasses LDS needs its `window`.
-  Reader(Context& context, Indices& indices, Constants& constants, const TensorPlan& tensor, int reach, const Window* window);
+  Reader(Context& context, Indices& indices, Constants& constants, const TensorPlan& tensor, int reach,
+         const Window* window);
 
   // Room for one fragment.
   [[nodiscard]] Reg allocate() const;
   // A piece for each instruction.
   [[nodiscard]] std::vector<Code> read(const FragmentPlace& place, Reg fragment) const;
-  [[nodiscard]] std::vector<Code> next_buffer() const { return direct_ ? std::vector<Code>{} : position_.advance(); }
+  [[nodiscard]] std::vector<Code> next_buffer() const {
+    return direct_ ? std::vector<Code>{} : position_.advance();
+  }
   // Of a tensor that bypasses LDS: the registers that a Cursor moves.
   [[nodiscard]] Reg address() const { return direct_.value().address(); }
 
@@ -33,8 +36,8 @@ class Reader {
     int scale_select = 0;
     std::vector<Code> packs;  // which must run first
   };
-  // For one tile and k step, from the fragment that holds them. It is packed into `packed` if it has to be, which
-  // is allocated on first use.
+  // For one tile and k step, from the fragment that holds them. It is packed into `packed` if it has to be,
+  // which is allocated on first use.
   Input input(Reg fragment, int tile, int step, Reg& packed) const;
 
  private:

@@ -9,7 +9,9 @@ RingPosition::RingPosition(Context& context, const TensorPlan& tensor, Use use, 
 
 void RingPosition::hold_in(Indices& indices, File file) {
   for (const Index& base : bases_.bases()) {
-    registers_.push_back(indices.copy(base, file, fmt::format("LDS {} address of {}", use_ == Use::read ? "read" : "write", tensor_.name())));
+    registers_.push_back(indices.copy(
+        base, file,
+        fmt::format("LDS {} address of {}", use_ == Use::read ? "read" : "write", tensor_.name())));
   }
   prepare();
 }

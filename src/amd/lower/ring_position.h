@@ -33,8 +33,9 @@ class RingPosition {
   Use use_;
   SharedBases bases_;
   std::vector<Reg> registers_;
-  std::vector<int> flips_;  // for each base, the bits that tell its two buffers apart; empty if some has none such
-  Reg step_;                // otherwise, what is added next
+  std::vector<int>
+      flips_;  // for each base, the bits that tell its two buffers apart; empty if some has none such
+  Reg step_;   // otherwise, what is added next
   Reg until_wrap_;
 };
 

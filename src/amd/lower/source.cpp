@@ -20,7 +20,8 @@ Source::Source(const Arguments& arguments, const Work& work, const TensorPlan& t
   const Wide along = Scalar(tensor.line_bytes());
   slice_step_ = global.k_contiguous ? along : down;
   const Wide batch = Wide(arguments.word(Field::batch_stride, tensor.buffer())) * work.batch;
-  origin_ = arguments.pointer(Field::pointer, tensor.buffer()) + bytes_of(batch, bits(tensor.stored)) + (global.k_contiguous ? down : along) * tile;
+  origin_ = arguments.pointer(Field::pointer, tensor.buffer()) + bytes_of(batch, bits(tensor.stored)) +
+            (global.k_contiguous ? down : along) * tile;
 }
 
 Window Source::window(const Scalar& slice, const Scalar& k) const {
@@ -41,15 +42,19 @@ Window Source::partial(const Scalar& slice, const Scalar& k) const {
 
 Scalar Source::row_bits() const { return rows_ * tensor_.global.unit_bits; }
 
-Cursor::Cursor(Context& context, const TensorPlan& tensor, Reg address, const Wide& slice_step, const Walk& walk)
+Cursor::Cursor(Context& context, const TensorPlan& tensor, Reg address, const Wide& slice_step,
+               const Walk& walk)
     : b_(context.b), last_slice_(tensor.slices - 1), address_(address), slice_step_(slice_step) {
   // A block of a line, times the most splits there can be, fits 32 bits.
-  const auto times = [&](const Scalar& count) { return tensor.global.k_contiguous ? Wide(slice_step.low * count) : slice_step * count; };
+  const auto times = [&](const Scalar& count) {
+    return tensor.global.k_contiguous ? Wide(slice_step.low * count) : slice_step * count;
+  };
   block_step_ = times(walk.block_stride * tensor.slices - last_slice_);
   if (!walk.start) return;
   origin_ = b_.into(b_.scalar(2, fmt::format("start of {}", tensor.name())), isa::s_mov_b64, address);
   add_to(b_, address, slice_step * (*walk.start * walk.block_stride * tensor.slices));
-  countdown_ = b_.into(b_.scalar(1, fmt::format("blocks until {} wraps", tensor.name())), isa::s_sub_u32, walk.blocks, *walk.start + 1);
+  countdown_ = b_.into(b_.scalar(1, fmt::format("blocks until {} wraps", tensor.name())), isa::s_sub_u32,
+                       walk.blocks, *walk.start + 1);
 }
 
 void Cursor::step(int slice) const { add_to(b_, address_, slice == last_slice_ ? block_step_ : slice_step_); }

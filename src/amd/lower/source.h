@@ -7,8 +7,8 @@
 
 namespace heddle::amd {
 
-// The part of one slice that lies inside the matrix. Loads are bounded by this and never by the whole operand,
-// which may therefore be of any size.
+// The part of one slice that lies inside the matrix. Loads are bounded by this and never by the whole
+// operand, which may therefore be of any size.
 struct Window {
   Wide corner;
   Scalar line_stride;  // in bytes

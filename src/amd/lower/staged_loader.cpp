@@ -1,4 +1,5 @@
-// Buffer loads into registers, and LDS writes from those. On the way an operand may be transposed or converted.
+// Buffer loads into registers, and LDS writes from those. On the way an operand may be transposed or
+// converted.
 #include <fmt/format.h>
 
 #include "amd/lower/buffer_loads.h"
@@ -18,7 +19,8 @@ class StagedLoader final : public Loader {
         position_(setup.context, tensor_, RingPosition::Use::write, kLongestLdsOffset) {
     const int source_step = tensor_.write_bytes * bits(tensor_.stored) / bits(tensor_.held);
     for (const Load& load : loads) {
-      staging_.push_back(b_.vector(ceil_div(tensor_.load_bytes, 4), fmt::format("{} on its way to LDS", tensor_.name())));
+      staging_.push_back(
+          b_.vector(ceil_div(tensor_.load_bytes, 4), fmt::format("{} on its way to LDS", tensor_.name())));
       auto& targets = targets_.emplace_back();
       for (int byte = 0; byte < tensor_.load_bytes; byte += source_step) {
         const Index address = lds_address_of(tensor_, {load.source.line, load.source.byte + byte});
@@ -31,7 +33,9 @@ class StagedLoader final : public Loader {
   [[nodiscard]] Reg address() const override { return loads_.address(); }
 
   [[nodiscard]] std::vector<Code> load(int index) const override {
-    return {b_.capture([&] { loads_.load(index, staging_[index]).comment = fmt::format("load {} {}", tensor_.name(), index); })};
+    return {b_.capture([&] {
+      loads_.load(index, staging_[index]).comment = fmt::format("load {} {}", tensor_.name(), index);
+    })};
   }
 
   [[nodiscard]] std::vector<Code> write(int index) const override {

@@ -1,4 +1,5 @@
-// The tensor data mover: each wave describes its share of the slice's lines, as bytes, and one instruction moves them.
+// The tensor data mover: each wave describes its share of the slice's lines, as bytes, and one instruction
+// moves them.
 #include <fmt/format.h>
 
 #include "amd/lower/loader.h"
@@ -30,20 +31,25 @@ int padding_fields(const LdsLayout& lds) {
 class TdmLoader final : public Loader {
  public:
   explicit TdmLoader(const LoaderSetup& setup)
-      : b_(setup.context.b), tensor_(setup.tensor), position_(setup.context, tensor_, RingPosition::Use::write, 0) {
+      : b_(setup.context.b),
+        tensor_(setup.tensor),
+        position_(setup.context, tensor_, RingPosition::Use::write, 0) {
     const Window& window = setup.window;
     const Load load = slice_loads(setup.context.tile, tensor_).front();
     const Index target = load.lds_address + setup.buffer * tensor_.ring.stride_bytes;
     const Scalar first_line = setup.indices.scalar(load.source.line);
     const Wide corner = window.corner + Wide(window.line_stride) * first_line;
-    addresses_ = fill({1, setup.indices.scalar(target), corner.low, (corner.high & kAddressHighMask) | kImageType}, "addresses");
+    addresses_ =
+        fill({1, setup.indices.scalar(target), corner.low, (corner.high & kAddressHighMask) | kImageType},
+             "addresses");
 
     // Beyond these extents it writes zeros. They are too small to reach their fields' upper halves.
     const Scalar bytes = window.partial ? window.bits >> 3 : divide_up(window.bits, 8);
     const Scalar lines = saturating_sub(window.lines, first_line);
-    shape_ = fill({multicast_mask(setup.context, tensor_.side) | padding_fields(tensor_.lds), bytes << 16, lines << 16, tensor_.line_bytes() << 16,
-                   tdm_share_lines(setup.context.tile, tensor_), window.line_stride, 0, 0},
-                  "shape");
+    shape_ = fill(
+        {multicast_mask(setup.context, tensor_.side) | padding_fields(tensor_.lds), bytes << 16, lines << 16,
+         tensor_.line_bytes() << 16, tdm_share_lines(setup.context.tile, tensor_), window.line_stride, 0, 0},
+        "shape");
     position_.add(target);
     position_.hold_in(addresses_[1]);
   }
@@ -63,7 +69,8 @@ class TdmLoader final : public Loader {
 
  private:
   Reg fill(const std::vector<Scalar>& words, std::string_view name) {
-    const Reg group = b_.scalar(static_cast<int>(words.size()), fmt::format("TDM {} of {}", name, tensor_.name()));
+    const Reg group =
+        b_.scalar(static_cast<int>(words.size()), fmt::format("TDM {} of {}", name, tensor_.name()));
     for (int i = 0; i < group.count; ++i) b_.copy(group[i], words[i]);
     return group;
   }

@@ -1,6 +1,7 @@
-// Reads go first, one to a gap, so that they have returned by the next slot. Reads that wait for loads go as late
-// as that still allows, which gives the loads the most time. A barrier that waits for reads stands an LDS latency
-// behind them. Loads share out what is left evenly, since a wave that finds the memory queue full issues nothing.
+// Reads go first, one to a gap, so that they have returned by the next slot. Reads that wait for loads go as
+// late as that still allows, which gives the loads the most time. A barrier that waits for reads stands an
+// LDS latency behind them. Loads share out what is left evenly, since a wave that finds the memory queue full
+// issues nothing.
 #include "amd/order/slot_order.h"
 
 #include <algorithm>
@@ -52,17 +53,23 @@ Code order_slot(const AmdPlan& plan, Steps steps, const std::vector<OpSteps>& op
     if (kind == OpKind::mfma) continue;
     reads_wait = reads_wait || (leads_to_read[i] && kind == OpKind::wait_gr);
     loads_follow_reads = loads_follow_reads || (kind == OpKind::gr && follows(ops, i, OpKind::lr));
-    for (int step = ops[i].first; step < ops[i].end; ++step) (leads_to_read[i] ? reads : loads).push_back(step);
+    for (int step = ops[i].first; step < ops[i].end; ++step)
+      (leads_to_read[i] ? reads : loads).push_back(step);
   }
   const auto count = [&](const std::vector<int>& chain) {
-    return std::max(1.0, static_cast<double>(std::ranges::count_if(chain, [&](int index) { return moves_data(steps[index]); })));
+    return std::max(1.0, static_cast<double>(std::ranges::count_if(
+                             chain, [&](int index) { return moves_data(steps[index]); })));
   };
 
   const double gaps = steps.matrix_count() - 1;
   const double latency = static_cast<double>(plan.target->lds_latency_cycles) / plan.tile.instruction.cycles;
   const double read_spacing = std::min(1.0, std::max(gaps - latency, gaps / 2) / count(reads));
   const double latest_start = std::max(1.0, gaps - latency - read_spacing * count(reads));
-  const double last_read = spread_chain(steps, reads, !reads_wait ? 0 : loads_follow_reads ? 1 : latest_start, read_spacing);
+  const double last_read = spread_chain(steps, reads,
+                                        !reads_wait          ? 0
+                                        : loads_follow_reads ? 1
+                                                             : latest_start,
+                                        read_spacing);
 
   const double first_load = loads_follow_reads ? last_read + latency + 1 : 1;
   const double load_spacing = plan.target->has_tdm ? 1 : std::max(0.0, gaps - first_load) / count(loads);

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "support/math.h"
 
@@ -25,8 +26,8 @@ int issue_slots(const Step& step) {
   return slots;
 }
 
-// Adds to each step's `after` the steps it follows in its stream or shares a register with. SCC needs none, as it
-// never lives from one step to the next.
+// Adds to each step's `after` the steps it follows in its stream or shares a register with. SCC needs none,
+// as it never lives from one step to the next.
 void add_dependencies(std::vector<Step>& steps) {
   struct Uses {
     int writer = -1;
@@ -47,7 +48,8 @@ void add_dependencies(std::vector<Step>& steps) {
     for (const Instruction& instruction : step.code) {
       for (int i = 0; i < instruction.operand_count; ++i) {
         // Only matrix instructions touch the accumulators, and they keep their order.
-        if (!is_matrix(step) || (i != 0 && i != 3)) touch(instruction.operand[i].reg, i < instruction.op->results);
+        if (!is_matrix(step) || (i != 0 && i != 3))
+          touch(instruction.operand[i].reg, i < instruction.op->results);
       }
       if (instruction.op->has(kToLds)) touch(kM0, false);
     }
@@ -63,7 +65,8 @@ void add_dependencies(std::vector<Step>& steps) {
 
 class Interleaver {
  public:
-  Interleaver(std::vector<Step>& steps, int matrix_count) : steps_(steps), waiting_for_(steps.size()), followers_(steps.size()), placed_(steps.size()) {
+  Interleaver(std::vector<Step>& steps, int matrix_count)
+      : steps_(steps), waiting_for_(steps.size()), followers_(steps.size()), placed_(steps.size()) {
     add_dependencies(steps_);
     // What a step must precede, it wishes to precede too.
     for (int index = static_cast<int>(steps_.size()) - 1; index >= 0; --index) {
@@ -84,7 +87,8 @@ class Interleaver {
     for (int gap = -1; gap + 1 < std::ssize(matrix_); ++gap) {
       // The last gap takes all that is left, so that whatever comes next starts under a matrix instruction.
       const bool last = gap + 2 == std::ssize(matrix_);
-      for (int used = 0; !ready_.empty() && (last || (used < slots && std::floor(ready_.begin()->first) <= gap));) {
+      for (int used = 0;
+           !ready_.empty() && (last || (used < slots && std::floor(ready_.begin()->first) <= gap));) {
         const int index = ready_.begin()->second;
         const int needed = issue_slots(steps_[index]);
         if (!last && used > 0 && needed > slots - used) break;
@@ -153,7 +157,8 @@ Code Steps::serial() && {
 Code Steps::interleave(int slots) && {
   int total = 0;
   for (const Step& step : steps_) total += is_matrix(step) ? 0 : issue_slots(step);
-  return Interleaver(steps_, matrix_count_).run(std::max(slots, ceil_div(total, std::max(1, matrix_count_ - 1))));
+  return Interleaver(steps_, matrix_count_)
+      .run(std::max(slots, ceil_div(total, std::max(1, matrix_count_ - 1))));
 }
 
 int hidden_slots(const AmdTarget& target, const MatrixInstruction& matrix) {

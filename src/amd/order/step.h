@@ -1,6 +1,6 @@
-// What every ordering policy works on. Lowering lists a stretch of the loop as steps, in an order that is right if
-// run as it stands. A policy says where it would like each; `interleave` grants that as far as their dependencies
-// and the room between the matrix instructions allow. So no policy can make a kernel wrong.
+// What every ordering policy works on. Lowering lists a stretch of the loop as steps, in an order that is
+// right if run as it stands. A policy says where it would like each; `interleave` grants that as far as their
+// dependencies and the room between the matrix instructions allow. So no policy can make a kernel wrong.
 #pragma once
 
 #include <climits>
@@ -14,7 +14,7 @@ struct Step {
   Code code;               // stays together
   int stream = -1;         // the steps of one stream keep their order
   std::vector<int> after;  // earlier steps that it must follow besides, which no register shows
-  double wish = 0;         // the gap it would like. Gap i follows matrix instruction i, and -1 precedes them all
+  double wish = 0;  // the gap it would like. Gap i follows matrix instruction i, and -1 precedes them all
 };
 
 class Steps {

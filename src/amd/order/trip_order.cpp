@@ -31,7 +31,8 @@ void deal_by_k_step(const Solution& solution, Trip& trip) {
     wish_all(steps, trip.advances, gap_of(last_load));
   }
   if (solution.schedule_local_write == 0) return;
-  double k_step = write_step + 1 - static_cast<double>(trip.staged.size()) / rate(solution.local_write_per_mfma);
+  double k_step =
+      write_step + 1 - static_cast<double>(trip.staged.size()) / rate(solution.local_write_per_mfma);
   for (const Trip::Transfer& transfer : trip.staged) {
     wish_all(steps, transfer.writes, gap_of(std::max(k_step, last_load)));
     if (refills && solution.schedule_global_read != 0) wish_all(steps, transfer.load, gap_of(k_step));
@@ -39,8 +40,8 @@ void deal_by_k_step(const Solution& solution, Trip& trip) {
   }
 }
 
-// Algorithm 3. Reads are placed first, as the matrix instructions hang on them; they fix the two barriers, and
-// the writes and loads share out the window between those.
+// Algorithm 3. Reads are placed first, as the matrix instructions hang on them; they fix the two barriers,
+// and the writes and loads share out the window between those.
 class ByMatrixInstruction {
  public:
   ByMatrixInstruction(const AmdPlan& plan, Trip& trip)
@@ -49,7 +50,9 @@ class ByMatrixInstruction {
         trip_(trip),
         steps_(trip.steps),
         end_(steps_.matrix_count() - 1),
-        latency_(std::max(0.0, static_cast<double>(plan.target->lds_latency_cycles + kQuadCycle * solution_.extra_latency_for_lr)) / plan.tile.instruction.cycles),
+        latency_(std::max(0.0, static_cast<double>(plan.target->lds_latency_cycles +
+                                                   kQuadCycle * solution_.extra_latency_for_lr)) /
+                 plan.tile.instruction.cycles),
         slots_(hidden_slots(*plan.target, plan.tile.instruction)) {}
 
   void place() {
@@ -91,7 +94,8 @@ class ByMatrixInstruction {
     for (const auto& [k_step, reads] : trip_.wraps) {
       const double spacing = read_spacing(reads);
       const double length = spacing * static_cast<double>(reads.size());
-      const double latest = std::max<double>((k_step + 1) * trip_.per_k_step - 1 - latency_ - length, k_step * trip_.per_k_step);
+      const double latest = std::max<double>((k_step + 1) * trip_.per_k_step - 1 - latency_ - length,
+                                             k_step * trip_.per_k_step);
       if (last < 0) publish = std::min<double>(std::max(latest - 1, earliest), end_);
       last = steps_.spread(reads, std::max({latest, publish + 1, last}), spacing);
     }
@@ -107,7 +111,9 @@ class ByMatrixInstruction {
     return slots / slots_ + write_lead();
   }
 
-  [[nodiscard]] double write_lead() const { return std::ceil(static_cast<double>(kWriteLeadCycles) / plan_.tile.instruction.cycles); }
+  [[nodiscard]] double write_lead() const {
+    return std::ceil(static_cast<double>(kWriteLeadCycles) / plan_.tile.instruction.cycles);
+  }
 
   void place_load(const std::vector<int>& load, double gap) {
     if (load.empty() || solution_.schedule_global_read == 0) return;
@@ -117,7 +123,8 @@ class ByMatrixInstruction {
 
   double place_early_loads() {
     const double count = static_cast<double>(trip_.direct.size() + trip_.staged.size());
-    const double spacing = std::min(solution_.global_read_per_mfma > 0 ? 1 / solution_.global_read_per_mfma : 1, end_ / 2 / count);
+    const double spacing = std::min(
+        solution_.global_read_per_mfma > 0 ? 1 / solution_.global_read_per_mfma : 1, end_ / 2 / count);
     double gap = 0;
     for (const auto* transfers : {&trip_.direct, &trip_.staged}) {
       for (const Trip::Transfer& transfer : *transfers) {
@@ -128,7 +135,8 @@ class ByMatrixInstruction {
     return solution_.schedule_global_read == 0 ? -1 : gap;
   }
 
-  // They end at the barrier, which gives their loads the most time. Each frees its registers for the next load.
+  // They end at the barrier, which gives their loads the most time. Each frees its registers for the next
+  // load.
   void place_writes(double first, double publish) {
     const bool refills = solution_.prefetch_global_read > 1;
     double count = 0;
@@ -188,7 +196,10 @@ Code order_trip(const AmdPlan& plan, Trip trip) {
     case 1: deal_by_k_step(plan.solution, trip); return std::move(trip.steps).interleave();
     case 3:
       if (plan.solution.prefetch_global_read > 0) ByMatrixInstruction(plan, trip).place();
-      return std::move(trip.steps).interleave(plan.solution.prefetch_global_read > 0 ? hidden_slots(*plan.target, plan.tile.instruction) : INT_MAX);
+      return std::move(trip.steps)
+          .interleave(plan.solution.prefetch_global_read > 0
+                          ? hidden_slots(*plan.target, plan.tile.instruction)
+                          : INT_MAX);
     default: return std::move(trip.steps).serial();
   }
 }

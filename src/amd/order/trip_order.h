@@ -17,12 +17,12 @@ struct Trip {
   };
 
   Steps steps;
-  int per_k_step = 0;                      // matrix instructions
-  std::map<int, std::vector<int>> reads;   // of this block, by the k step in which they are due
-  std::map<int, std::vector<int>> wraps;   // of the next block, likewise
-  std::vector<int> read_advances;          // between those
-  std::vector<std::vector<int>> packs;     // by k step
-  std::vector<int> advances;               // of the global addresses
+  int per_k_step = 0;                     // matrix instructions
+  std::map<int, std::vector<int>> reads;  // of this block, by the k step in which they are due
+  std::map<int, std::vector<int>> wraps;  // of the next block, likewise
+  std::vector<int> read_advances;         // between those
+  std::vector<std::vector<int>> packs;    // by k step
+  std::vector<int> advances;              // of the global addresses
   std::vector<Transfer> staged;
   std::vector<Transfer> direct;
   std::vector<int> write_advances;

@@ -133,6 +133,7 @@ void apply_allocation(Program& program, const Allocation& allocation) {
   for (Instruction& instruction : program.code) {
     for (Operand& operand : instruction.operands()) {
       Reg& reg = operand.reg;
+      operand.origin = reg.id;
       if (reg.is_virtual()) reg = physical(reg.file, allocation.first[reg.id] + reg.first, reg.count);
     }
   }

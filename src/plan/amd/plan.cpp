@@ -19,7 +19,8 @@ AmdPlan plan_amd(Arch arch, const ProblemType& type, const Solution& solution) {
   plan_tile(plan);
   list_tensors(plan);
   solution.use_subtile_impl ? plan_subtile(plan) : plan_classic(plan);
-  plan.has_tail = solution.assert_summation_multiple % plan.trip_depth != 0 || std::ranges::any_of(plan.tensors, &TensorPlan::can_be_ragged);
+  plan.has_tail = solution.assert_summation_multiple % plan.trip_depth != 0 ||
+                  std::ranges::any_of(plan.tensors, &TensorPlan::can_be_ragged);
   plan_lds(plan);
   plan_launch(plan);
   return plan;

@@ -22,14 +22,16 @@ Route route_of(const AmdPlan& plan, const TensorPlan& tensor) {
   const Solution& solution = plan.solution;
   const bool tdm = (solution.tdm_inst >> tensor.side & 1) != 0;
   const bool direct = solution.direct_to_lds == 1 || solution.direct_to_lds == 2 + tensor.side;
-  if (tdm && !plan.target->has_tdm) reject_invalid("TDMInst: {} has no tensor data mover", name(plan.target->arch));
+  if (tdm && !plan.target->has_tdm)
+    reject_invalid("TDMInst: {} has no tensor data mover", name(plan.target->arch));
   if (solution.operands[tensor.side].direct_to_vgpr) {
     if (tdm) reject_invalid("TDMInst and DirectToVgpr{} give one operand two routes", tensor.name());
     return tensor.is_scale() ? Route::staged : Route::direct_to_vgpr;
   }
   if (tdm) return Route::tdm;
   if (direct && plan.target->direct_to_lds_bytes == 0) {
-    reject_invalid("DirectToLds: the buffer loads of {} cannot write LDS; use TDMInst", name(plan.target->arch));
+    reject_invalid("DirectToLds: the buffer loads of {} cannot write LDS; use TDMInst",
+                   name(plan.target->arch));
   }
   return direct ? Route::direct_to_lds : Route::staged;
 }
@@ -38,12 +40,17 @@ void plan_arrangement(AmdPlan& plan, TensorPlan& tensor) {
   const Solution& solution = plan.solution;
   if (tensor.is_scale()) {
     if (tensor.slices * tensor.depth != plan.tile.depth) {
-      reject_unsupported("DepthU {}: this MXScaleFormat is loaded {} deep, and only UseSubtileImpl has deeper loads for scales",
-                         plan.tile.depth, tensor.depth);
+      reject_unsupported(
+          "DepthU {}: this MXScaleFormat is loaded {} deep, and only UseSubtileImpl has deeper loads for "
+          "scales",
+          plan.tile.depth, tensor.depth);
     }
-    if (plan.target->is_gfx12() && tensor.global.swizzle == ScaleFormat::no_swizzle && !tensor.global.k_contiguous) {
+    if (plan.target->is_gfx12() && tensor.global.swizzle == ScaleFormat::no_swizzle &&
+        !tensor.global.k_contiguous) {
       if (tensor.route != Route::staged) {
-        reject_unsupported("TDMInst with MXScaleFormat NoSwizzle needs K contiguous in {}; use InMemorySwizzle", tensor.name());
+        reject_unsupported(
+            "TDMInst with MXScaleFormat NoSwizzle needs K contiguous in {}; use InMemorySwizzle",
+            tensor.name());
       }
       tensor.local = {.line_span = 1, .unit_span = kScaleBlock, .unit_bits = 8};
     }
@@ -52,17 +59,23 @@ void plan_arrangement(AmdPlan& plan, TensorPlan& tensor) {
   const DataType multiplied = plan.tile.input(tensor.side);
   const bool converts = tensor.stored != multiplied && multiplied != DataType::xf32;
   if (converts && !has_conversion(*plan.target, tensor.stored, multiplied)) {
-    reject_unsupported("DataType{}: Heddle cannot convert {} to {} on {}", tensor.name(), name(tensor.stored), name(multiplied), name(plan.target->arch));
+    reject_unsupported("DataType{}: Heddle cannot convert {} to {} on {}", tensor.name(), name(tensor.stored),
+                       name(multiplied), name(plan.target->arch));
   }
   if (converts && tensor.route == Route::staged && !solution.convert_after_ds) tensor.held = multiplied;
-  const bool k_contiguous = solution.transpose_lds == 1 || tensor.route == Route::direct_to_vgpr ? tensor.global.k_contiguous : solution.transpose_lds == 2;
+  const bool k_contiguous = solution.transpose_lds == 1 || tensor.route == Route::direct_to_vgpr
+                                ? tensor.global.k_contiguous
+                                : solution.transpose_lds == 2;
   tensor.local = Arrangement::of_elements(bits(tensor.held), k_contiguous);
   if (k_contiguous == tensor.global.k_contiguous) return;
   if (tensor.route != Route::staged) {
-    reject_invalid("TransposeLDS {} transposes {} on its way into LDS, which DirectToLds and TDMInst cannot; use 1", solution.transpose_lds, tensor.name());
+    reject_invalid(
+        "TransposeLDS {} transposes {} on its way into LDS, which DirectToLds and TDMInst cannot; use 1",
+        solution.transpose_lds, tensor.name());
   }
   if (bits(tensor.stored) < 8) {
-    reject_unsupported("TransposeLDS {} transposes {}, and Heddle writes LDS in whole bytes; use 1", solution.transpose_lds, tensor.name());
+    reject_unsupported("TransposeLDS {} transposes {}, and Heddle writes LDS in whole bytes; use 1",
+                       solution.transpose_lds, tensor.name());
   }
 }
 
@@ -72,13 +85,16 @@ void choose_transposing_read(AmdPlan& plan, TensorPlan& tensor) {
   if (tensor.local.k_contiguous || !(plan.solution.lds_tr_inst || needed)) return;
   const auto& reads = plan.target->transposing_reads;
   const auto found = std::ranges::find(reads, element_bits, &TransposingRead::element_bits);
-  const bool fits = found != reads.end() && tensor.route != Route::direct_to_vgpr && plan.tile.instruction.blocks == 1 &&
-                    plan.tile.vector_width[tensor.side] == 1 && plan.tile.lane_elements() * element_bits >= 8 * found->bytes;
+  const bool fits = found != reads.end() && tensor.route != Route::direct_to_vgpr &&
+                    plan.tile.instruction.blocks == 1 && plan.tile.vector_width[tensor.side] == 1 &&
+                    plan.tile.lane_elements() * element_bits >= 8 * found->bytes;
   if (fits) {
     tensor.transposing = &*found;
   } else if (needed) {
-    reject_unsupported("{} in {} with K not contiguous needs a transposing LDS read and VectorWidth{} 1; Heddle has none such here", tensor.name(),
-                       name(tensor.held), tensor.name());
+    reject_unsupported(
+        "{} in {} with K not contiguous needs a transposing LDS read and VectorWidth{} 1; Heddle has none "
+        "such here",
+        tensor.name(), name(tensor.held), tensor.name());
   } else if (std::ranges::count(plan.superseded, "LDSTrInst") == 0) {
     plan.superseded.emplace_back("LDSTrInst");
   }
@@ -88,13 +104,16 @@ void choose_transposing_read(AmdPlan& plan, TensorPlan& tensor) {
 void derive_vector_width(AmdPlan& plan, const TensorPlan& tensor) {
   int& width = plan.solution.operands[tensor.side].vector_width;
   if (width != kAuto) return;
-  const bool pays = tensor.transposing == nullptr && (!tensor.local.k_contiguous || (tensor.side == kA && plan.tile.swapped));
-  width = pays ? std::min({lowest_bit(plan.tile.wave_tiles[tensor.side]), kWidestAutomaticVector, 8 * kWidestAccess / bits(tensor.held)}) : 1;
+  const bool pays = tensor.transposing == nullptr &&
+                    (!tensor.local.k_contiguous || (tensor.side == kA && plan.tile.swapped));
+  width = pays ? std::min({lowest_bit(plan.tile.wave_tiles[tensor.side]), kWidestAutomaticVector,
+                           8 * kWidestAccess / bits(tensor.held)})
+               : 1;
   plan.tile.vector_width[tensor.side] = width;
 }
 
-// Unless the instruction names its formats, any order of K will do that both inputs share. A run longer than a k
-// step lets one read serve several.
+// Unless the instruction names its formats, any order of K will do that both inputs share. A run longer than
+// a k step lets one read serve several.
 void derive_runs(AmdPlan& plan) {
   Tile& tile = plan.tile;
   if (tile.instruction.names_formats) return;
@@ -103,8 +122,10 @@ void derive_runs(AmdPlan& plan) {
   for (const Side side : kSides) {
     const TensorPlan& tensor = plan.tensors[side];
     const int width = plan.solution.operands[side].local_read_vector_width;
-    const int automatic = std::min(8 * kWidestAccess / bits(tensor.held), std::max(longest / 2, tile.lane_elements()));
-    if (tensor.local.k_contiguous) run = std::max(run, std::min(width > 0 ? lowest_bit(width) : automatic, longest));
+    const int automatic =
+        std::min(8 * kWidestAccess / bits(tensor.held), std::max(longest / 2, tile.lane_elements()));
+    if (tensor.local.k_contiguous)
+      run = std::max(run, std::min(width > 0 ? lowest_bit(width) : automatic, longest));
   }
   tile.run = {run, run};
 }
@@ -114,7 +135,8 @@ void plan_reads(AmdPlan& plan, TensorPlan& tensor) {
   const int element_bits = bits(tensor.held);
   const int run = tile.run[tensor.side];
   int& width = plan.solution.operands[tensor.side].local_read_vector_width;
-  if (width != kAuto && !is_power_of_two(width)) reject_invalid("LocalReadVectorWidth{} {} is not a power of two", tensor.name(), width);
+  if (width != kAuto && !is_power_of_two(width))
+    reject_invalid("LocalReadVectorWidth{} {} is not a power of two", tensor.name(), width);
   if (width > run && tensor.local.k_contiguous) supersede(plan, "LocalReadVectorWidth", tensor);
   if (width == kAuto) width = run;
   if (tensor.transposing != nullptr) {
@@ -134,7 +156,9 @@ int staged_load_bytes(AmdPlan& plan, const TensorPlan& tensor) {
   const int element_bits = bits(tensor.stored);
   const int widest = std::min(kWidestAccess, lowest_bit(tensor.line_bytes()));
   const int narrowest = std::min(widest, std::max(4, element_bits / 8));
-  const auto lines_at_once = [&](int bytes) { return plan.threads() / std::gcd(tensor.line_bytes() / bytes, plan.threads()); };
+  const auto lines_at_once = [&](int bytes) {
+    return plan.threads() / std::gcd(tensor.line_bytes() / bytes, plan.threads());
+  };
   int bytes = widest;
   while (bytes > narrowest && tensor.lines() % lines_at_once(bytes) != 0) bytes /= 2;
   if (tensor.is_scale()) return bytes;
@@ -142,7 +166,8 @@ int staged_load_bytes(AmdPlan& plan, const TensorPlan& tensor) {
   if (width > 0) {
     const int asked = width * element_bits / 8;
     if (element_bits != 6 && (!is_power_of_two(asked) || tensor.line_bytes() % asked != 0)) {
-      reject_invalid("GlobalReadVectorWidth{} {} does not divide a line of {} bytes into loads", tensor.name(), width, tensor.line_bytes());
+      reject_invalid("GlobalReadVectorWidth{} {} does not divide a line of {} bytes into loads",
+                     tensor.name(), width, tensor.line_bytes());
     }
     if (element_bits != 6 && asked <= kWidestAccess) return asked;
     supersede(plan, "GlobalReadVectorWidth", tensor);
@@ -177,7 +202,9 @@ void plan_staged_loads(AmdPlan& plan, TensorPlan& tensor) {
   tensor.lds.line_bytes = tensor.local.line_bytes(rows, depth);
   tensor.ring.buffer_bytes = tensor.local.lines(rows, depth) * tensor.lds.line_bytes;
   const bool transposes = tensor.local.k_contiguous != tensor.global.k_contiguous;
-  tensor.write_bytes = transposes ? bits(tensor.held) / 8 : std::min(kWidestAccess, tensor.load_bytes * bits(tensor.held) / bits(tensor.stored));
+  tensor.write_bytes =
+      transposes ? bits(tensor.held) / 8
+                 : std::min(kWidestAccess, tensor.load_bytes * bits(tensor.held) / bits(tensor.stored));
 }
 
 // What a route has no use for.
@@ -195,7 +222,8 @@ void supersede_unused(AmdPlan& plan, const TensorPlan& tensor) {
 void plan_loads(AmdPlan& plan, TensorPlan& tensor) {
   supersede_unused(plan, tensor);
   if (tensor.route == Route::direct_to_vgpr) {
-    if (bits(tensor.stored) < 8) reject_unsupported("DirectToVgpr{}: Heddle needs elements of whole bytes", tensor.name());
+    if (bits(tensor.stored) < 8)
+      reject_unsupported("DirectToVgpr{}: Heddle needs elements of whole bytes", tensor.name());
     tensor.load_bytes = tensor.read_bytes;
     return;
   }
@@ -207,16 +235,21 @@ void plan_loads(AmdPlan& plan, TensorPlan& tensor) {
 
 void check_schedule(AmdPlan& plan) {
   Solution& solution = plan.solution;
-  if (solution.schedule_iter_alg > 3) reject_unsupported("ScheduleIterAlg {}: Heddle has 0 to 3", solution.schedule_iter_alg);
+  if (solution.schedule_iter_alg > 3)
+    reject_unsupported("ScheduleIterAlg {}: Heddle has 0 to 3", solution.schedule_iter_alg);
   if (solution.schedule_iter_alg == 2) {
     solution.inner_unroll = plan.tile.k_steps();
     solution.prefetch_local_read = solution.one_lds_buffer = 1;
   }
   if (plan.tile.k_steps() % solution.inner_unroll != 0) {
-    reject_invalid("InnerUnroll {} does not divide the {} instruction depths of DepthU {}", solution.inner_unroll, plan.tile.k_steps(), plan.tile.depth);
+    reject_invalid("InnerUnroll {} does not divide the {} instruction depths of DepthU {}",
+                   solution.inner_unroll, plan.tile.k_steps(), plan.tile.depth);
   }
-  if (solution.prefetch_global_read > 2 && !std::ranges::all_of(plan.tensors, &TensorPlan::writes_lds_itself)) {
-    reject_invalid("PrefetchGlobalRead {} keeps blocks in LDS, so it needs DirectToLds or TDMInst for both operands", solution.prefetch_global_read);
+  if (solution.prefetch_global_read > 2 &&
+      !std::ranges::all_of(plan.tensors, &TensorPlan::writes_lds_itself)) {
+    reject_invalid(
+        "PrefetchGlobalRead {} keeps blocks in LDS, so it needs DirectToLds or TDMInst for both operands",
+        solution.prefetch_global_read);
   }
 }
 
@@ -234,7 +267,8 @@ void count_buffers(AmdPlan& plan) {
   for (const TensorPlan& tensor : plan.tensors) bytes += tensor.ring.buffer_bytes;
   if (one == kAuto) one = 2 * bytes > plan.target->lds_bytes && !(direct && ahead > 1) ? 1 : 0;
   const int spare = direct && ahead > 1 && solution.dtl_plus_lds_buf == 1 ? 1 : 0;
-  for (TensorPlan& tensor : plan.tensors) tensor.ring.buffers = one == 1 || ahead == 0 ? 1 : std::max(2, ahead + spare);
+  for (TensorPlan& tensor : plan.tensors)
+    tensor.ring.buffers = one == 1 || ahead == 0 ? 1 : std::max(2, ahead + spare);
 }
 
 }  // namespace
@@ -242,7 +276,8 @@ void count_buffers(AmdPlan& plan) {
 void plan_classic(AmdPlan& plan) {
   Solution& solution = plan.solution;
   if (solution.transpose_lds == kAuto) {
-    solution.transpose_lds = plan.tensors[kA].global.k_contiguous || plan.tensors[kB].global.k_contiguous ? 1 : 0;
+    solution.transpose_lds =
+        plan.tensors[kA].global.k_contiguous || plan.tensors[kB].global.k_contiguous ? 1 : 0;
   }
   for (TensorPlan& tensor : plan.tensors) {
     tensor.route = route_of(plan, tensor);

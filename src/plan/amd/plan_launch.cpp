@@ -59,7 +59,8 @@ std::optional<std::string> out_of_reach(const TensorPlan& tensor, const Shape& s
   const auto rows = static_cast<int>(std::min<std::int64_t>(tensor.rows, shape.rows(tensor.side)));
   const auto depth = static_cast<int>(std::min<std::int64_t>(tensor.depth, shape.k));
   // TDM takes the stride itself; a buffer load takes a 32-bit offset from the slice's corner.
-  const int lines = tensor.route == Route::tdm && bits(tensor.stored) >= 8 ? 1 : tensor.global.lines(rows, depth);
+  const int lines =
+      tensor.route == Route::tdm && bits(tensor.stored) >= 8 ? 1 : tensor.global.lines(rows, depth);
   if ((lines * strides.leading * bits(tensor.stored) / 8 + tensor.line_bytes()) >> 32 != 0) {
     return fmt::format("{} lines of {} at a leading dimension of {} span more than 4 GiB", lines,
                        tensor.name(), strides.leading);

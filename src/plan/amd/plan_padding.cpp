@@ -1,4 +1,5 @@
-// LdsPad and LdsBlockSizePerPad. What is left to derive is chosen by counting the bank conflicts of each candidate.
+// LdsPad and LdsBlockSizePerPad. What is left to derive is chosen by counting the bank conflicts of each
+// candidate.
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -22,7 +23,9 @@ int conflicts(const AmdPlan& plan, const TensorPlan& tensor) {
 std::vector<int> intervals(const AmdPlan& plan, const TensorPlan& tensor) {
   const int line = tensor.lds.line_bytes;
   if (tensor.route == Route::direct_to_lds) return {plan.tile.lanes * tensor.load_bytes};
-  const int lines = tensor.local.k_contiguous ? plan.tile.vector_width[tensor.side] : tensor.transposing != nullptr ? 1 : plan.tile.run[tensor.side];
+  const int lines = tensor.local.k_contiguous       ? plan.tile.vector_width[tensor.side]
+                    : tensor.transposing != nullptr ? 1
+                                                    : plan.tile.run[tensor.side];
   if (tensor.route == Route::staged) return {round_up(kShortestInterval, lines * line), lines * line};
   const int share = tdm_share_lines(plan.tile, tensor) * line;
   const int interval = std::gcd(std::gcd(lines * line, share), kTdmLongestPadInterval);
@@ -34,17 +37,21 @@ std::vector<LdsLayout> candidates(const AmdPlan& plan, const TensorPlan& tensor)
   const int line = tensor.lds.line_bytes;
   const int unit = std::max({4, tensor.read_bytes, tensor.write_bytes});
   const int given_interval = tuning.lds_block_size_per_pad;
-  const std::vector<int> spacings = given_interval == kAuto ? intervals(plan, tensor) : std::vector{given_interval == 0 ? line : given_interval};
+  const std::vector<int> spacings = given_interval == kAuto
+                                        ? intervals(plan, tensor)
+                                        : std::vector{given_interval == 0 ? line : given_interval};
   std::vector<LdsLayout> layouts;
   if (tuning.lds_pad <= 0 || spacings.empty()) layouts.push_back({line});
   if (tuning.lds_pad == 0) return layouts;
-  if (tuning.lds_pad == kAuto && given_interval == kAuto && tensor.route == Route::direct_to_lds && line % LdsLayout::kPieceBytes == 0) {
+  if (tuning.lds_pad == kAuto && given_interval == kAuto && tensor.route == Route::direct_to_lds &&
+      line % LdsLayout::kPieceBytes == 0) {
     layouts.push_back({line, true});
   }
   for (const int interval : spacings) {
     if (tuning.lds_pad != kAuto) {
       layouts.push_back({line, false, interval, ceil_div(tuning.lds_pad * bits(tensor.held), 8)});
-    } else if (tensor.route != Route::direct_to_lds || interval % (plan.tile.lanes * tensor.load_bytes) == 0) {
+    } else if (tensor.route != Route::direct_to_lds ||
+               interval % (plan.tile.lanes * tensor.load_bytes) == 0) {
       for (const int units : {1, 2, 4, 8}) layouts.push_back({line, false, interval, units * unit});
     }
   }
@@ -54,12 +61,16 @@ std::vector<LdsLayout> candidates(const AmdPlan& plan, const TensorPlan& tensor)
 // No access may be misaligned by a pad, or have one inside it.
 void narrow_accesses(TensorPlan& tensor) {
   const LdsLayout& lds = tensor.lds;
-  const int alignment = std::gcd(lds.line_bytes, lds.pad_bytes == 0 ? 0 : std::gcd(lds.pad_bytes, lds.pad_interval_bytes));
-  const int least = tensor.transposing != nullptr ? tensor.read_bytes
-                    : tensor.writes_lds_itself() || bits(tensor.held) < 8 ? std::max(4, bits(tensor.held) / 8) : bits(tensor.held) / 8;
-  if (alignment % least != 0 || (tensor.route == Route::direct_to_lds && lds.pad_bytes % tensor.load_bytes != 0)) {
-    reject_invalid("LdsPad{0} and LdsBlockSizePerPad{0}, {1} bytes after every {2}, misalign the accesses to {0} in LDS", tensor.name(), lds.pad_bytes,
-                   lds.pad_interval_bytes);
+  const int alignment =
+      std::gcd(lds.line_bytes, lds.pad_bytes == 0 ? 0 : std::gcd(lds.pad_bytes, lds.pad_interval_bytes));
+  const int least = tensor.transposing != nullptr                         ? tensor.read_bytes
+                    : tensor.writes_lds_itself() || bits(tensor.held) < 8 ? std::max(4, bits(tensor.held) / 8)
+                                                                          : bits(tensor.held) / 8;
+  if (alignment % least != 0 ||
+      (tensor.route == Route::direct_to_lds && lds.pad_bytes % tensor.load_bytes != 0)) {
+    reject_invalid(
+        "LdsPad{0} and LdsBlockSizePerPad{0}, {1} bytes after every {2}, misalign the accesses to {0} in LDS",
+        tensor.name(), lds.pad_bytes, lds.pad_interval_bytes);
   }
   tensor.read_bytes = std::gcd(tensor.read_bytes, alignment);
   if (tensor.route == Route::staged) tensor.write_bytes = std::gcd(tensor.write_bytes, alignment);
@@ -77,9 +88,11 @@ void plan_padding(AmdPlan& plan, TensorPlan& tensor) {
   narrow_accesses(tensor);
   const LdsLayout& lds = tensor.lds;
   const int chunk_bytes = plan.tile.lanes * tensor.load_bytes;
-  if (tensor.route == Route::direct_to_lds && lds.pad_bytes != 0 && lds.pad_interval_bytes % chunk_bytes != 0) {
-    reject_invalid("LdsBlockSizePerPad{} {} puts a pad inside the {} bytes that one direct-to-LDS load writes", tensor.name(), lds.pad_interval_bytes,
-                   chunk_bytes);
+  if (tensor.route == Route::direct_to_lds && lds.pad_bytes != 0 &&
+      lds.pad_interval_bytes % chunk_bytes != 0) {
+    reject_invalid(
+        "LdsBlockSizePerPad{} {} puts a pad inside the {} bytes that one direct-to-LDS load writes",
+        tensor.name(), lds.pad_interval_bytes, chunk_bytes);
   }
   tensor.ring.buffer_bytes = lds.padded(tensor.ring.buffer_bytes).at(0);
   OperandTuning& tuning = plan.solution.operands[tensor.side];

@@ -98,7 +98,8 @@ void list_tensors(AmdPlan& plan) {
     const OperandType& operand = plan.type.operands[side];
     plan.tensors.push_back({.side = side,
                             .cache_policy = plan.solution.operands[side].non_temporal,
- .stored = operand.stored, .held = operand.stored,
+                            .stored = operand.stored,
+                            .held = operand.stored,
                             .rows = plan.tile.macro_rows(side),
                             .depth = plan.tile.depth,
                             .global = Arrangement::of_elements(bits(operand.stored), operand.k_contiguous)});
@@ -113,8 +114,9 @@ void list_tensors(AmdPlan& plan) {
     tensor.local = tensor.global;
     tensor.lds.line_bytes = tensor.line_bytes();
     const Solution& solution = plan.solution;
-    const int multiple = tensor.global.k_contiguous ? std::gcd(solution.assert_summation_multiple, tensor.depth)
-                                                    : std::gcd(solution.operands[tensor.side].assert_free_multiple, tensor.rows);
+    const int multiple = tensor.global.k_contiguous
+                             ? std::gcd(solution.assert_summation_multiple, tensor.depth)
+                             : std::gcd(solution.operands[tensor.side].assert_free_multiple, tensor.rows);
     const int span = tensor.global.unit_span;
     tensor.whole_bits = (multiple % span == 0 ? multiple / span : 1) * tensor.global.unit_bits;
   }
@@ -136,14 +138,15 @@ void plan_tdm_loads(AmdPlan& plan, TensorPlan& tensor) {
   const int share_bytes = tdm_share_lines(plan.tile, tensor) * tensor.line_bytes();
   const LdsLayout& lds = tensor.lds;
   if (lds.pad_bytes != 0 &&
-      (lds.pad_bytes % 4 != 0 || lds.pad_bytes > kTdmMaxPad || lds.pad_interval_bytes < kTdmShortestPadInterval ||
-       lds.pad_interval_bytes > kTdmLongestPadInterval || !is_power_of_two(lds.pad_interval_bytes) ||
-       share_bytes % lds.pad_interval_bytes != 0)) {
+      (lds.pad_bytes % 4 != 0 || lds.pad_bytes > kTdmMaxPad ||
+       lds.pad_interval_bytes < kTdmShortestPadInterval || lds.pad_interval_bytes > kTdmLongestPadInterval ||
+       !is_power_of_two(lds.pad_interval_bytes) || share_bytes % lds.pad_interval_bytes != 0)) {
     reject_invalid(
         "LdsPad{0} and LdsBlockSizePerPad{0} ask for {1} bytes after every {2}; TDM pads by whole dwords up "
         "to {3} "
         "bytes, at a power of two from 8 to {4} that divides a wave's {5}",
-        tensor.name(), lds.pad_bytes, lds.pad_interval_bytes, kTdmMaxPad, kTdmLongestPadInterval, share_bytes);
+        tensor.name(), lds.pad_bytes, lds.pad_interval_bytes, kTdmMaxPad, kTdmLongestPadInterval,
+        share_bytes);
   }
   tensor.ring.buffer_bytes = lds.padded(share_bytes * plan.tile.wave_count()).at(0);
   if (!tensor.is_scale() && plan.solution.operands[tensor.side].global_read_vector_width > 0) {

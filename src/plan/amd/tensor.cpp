@@ -47,7 +47,8 @@ std::vector<Load> staged_loads(const Tile& tile, const TensorPlan& tensor) {
   const Index byte = thread % tensor.line_threads * tensor.load_bytes;
   std::vector<Load> loads;
   for (int i = 0; i < tensor.loads; ++i) {
-    loads.push_back({{line + i / along * round_lines, byte + i % along * tensor.line_threads * tensor.load_bytes}, 0});
+    loads.push_back(
+        {{line + i / along * round_lines, byte + i % along * tensor.line_threads * tensor.load_bytes}, 0});
   }
   return loads;
 }
@@ -85,7 +86,8 @@ Index lds_address_of(const TensorPlan& tensor, const Place& source) {
   if (tensor.local == tensor.global) return tensor.lds.address(source) + tensor.ring.base;
   const Index along = source.byte / (bits(tensor.stored) / 8) * tensor.global.unit_span;
   const Index across = source.line * tensor.global.line_span;
-  const Place place = tensor.global.k_contiguous ? tensor.local.place(across, along) : tensor.local.place(along, across);
+  const Place place =
+      tensor.global.k_contiguous ? tensor.local.place(across, along) : tensor.local.place(along, across);
   return tensor.lds.address(place) + tensor.ring.base;
 }
 

@@ -65,7 +65,9 @@ struct TensorPlan {
   Fragment fragment;
 
   [[nodiscard]] bool is_scale() const { return content == Content::scales; }
-  [[nodiscard]] bool writes_lds_itself() const { return route == Route::direct_to_lds || route == Route::tdm; }
+  [[nodiscard]] bool writes_lds_itself() const {
+    return route == Route::direct_to_lds || route == Route::tdm;
+  }
   [[nodiscard]] int lines() const { return global.lines(rows, depth); }
   [[nodiscard]] int line_bytes() const { return global.line_bytes(rows, depth); }
   // The bounds check keeps or drops so many bytes of a load together.
@@ -105,8 +107,8 @@ std::vector<Read> fragment_reads(const Tile& tile, const TensorPlan& tensor, con
 
 int fragment_registers(const Tile& tile, const TensorPlan& tensor);
 
-// For each byte of a matrix instruction's input, the byte of the fragment's registers that holds it. The tile and
-// step count from the fragment's first.
+// For each byte of a matrix instruction's input, the byte of the fragment's registers that holds it. The tile
+// and step count from the fragment's first.
 std::vector<int> operand_bytes(const Tile& tile, const TensorPlan& tensor, int tile_index, int step);
 
 }  // namespace heddle

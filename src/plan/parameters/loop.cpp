@@ -6,25 +6,35 @@ namespace {
 
 // Steering for the classic scheduler. The subtile scheduler makes these choices itself.
 void add_classic_steering(ParameterTable& table) {
-  const auto add = [&](const char* name, const Domain& domain, const ParameterValue& fallback,
-                       const char* meaning) -> Parameter& {
-    return table.add(name, domain, meaning).refused(fallback).on(Pipeline::subtile, Support::superseded);
+  const auto add = [&](const char* name, const Domain& domain, auto field, const char* meaning) {
+    table.add(name, domain, meaning).field(field).on(Pipeline::subtile, Support::superseded);
   };
-  add("ClusterLocalRead", Domain::range(0, 1), 1,
+  add("ClusterLocalRead", Domain::range(0, 1), &Solution::cluster_local_read,
       "Give each k step its own registers, so that LDS reads can move early");
-  add("ScheduleGlobalRead", Domain::range(0, 1), 1, "Spread the loads over the trip");
-  add("ScheduleLocalWrite", Domain::range(0, 1), 1, "Spread the LDS writes over the trip");
-  add("GlobalReadPerMfma", Domain::number(-1, 32), 1, "Loads for each matrix instruction");
-  add("LocalWritePerMfma", Domain::number(-1, 32), -1, "LDS writes for each matrix instruction");
-  add("ScheduleGROverBarrier", Domain::range(-1, 1), -1, "Let loads cross the barrier");
-  add("MinGRIncPerMfma", Domain::range(-1, 64), -1, "The fewest address-advance instructions in one gap");
-  add("ExtraLatencyForLR", Domain::range(-256, 256), 0,
-      "Cycles added to the modelled latency of an LDS read");
-  add("ExtraMiLatencyLeft", Domain::range(-1, 256), -1,
-      "Issue cycles added to the gap after a matrix instruction");
-  add("UsePLRPack", Domain::range(-1, 1), 0, "Pack operands a k step ahead");
-  add("HalfPLR", Domain::range(0, 3), 0, "Read only half of an operand ahead");
-  add("ForceUnrollSubIter", Domain::flag(), false, "Run the wave's tile in quarters");
+  add("ScheduleGlobalRead", Domain::range(0, 1), &Solution::schedule_global_read,
+      "Spread the loads over the trip");
+  add("ScheduleLocalWrite", Domain::range(0, 1), &Solution::schedule_local_write,
+      "Spread the LDS writes over the trip");
+  add("GlobalReadPerMfma", Domain::number(-1, 32), &Solution::global_read_per_mfma,
+      "Loads for each matrix instruction");
+  add("LocalWritePerMfma", Domain::number(-1, 32), &Solution::local_write_per_mfma,
+      "LDS writes for each matrix instruction");
+  add("ScheduleGROverBarrier", Domain::range(-1, 1), &Solution::schedule_gr_over_barrier,
+      "Let loads cross the barrier");
+  add("ExtraLatencyForLR", Domain::range(-256, 256), &Solution::extra_latency_for_lr,
+      "Quad-cycles added to the modelled latency of an LDS read");
+  add("ForceUnrollSubIter", Domain::flag(), &Solution::force_unroll_sub_iter,
+      "Run the wave's tile in quarters");
+  add("InnerUnroll", Domain::range(1, 64), &Solution::inner_unroll, "Instruction depths in one k step");
+  add("SwapGlobalReadOrder", Domain::range(0, 1), &Solution::swap_global_read_order, "Load B before A");
+  table.add("MinGRIncPerMfma", Domain::range(-1, 64), "The fewest address-advance instructions in one gap")
+      .superseded(-1);
+  table
+      .add("ExtraMiLatencyLeft", Domain::range(-1, 256),
+           "Issue cycles added to the gap after a matrix instruction")
+      .superseded(-1);
+  table.add("UsePLRPack", Domain::range(-1, 1), "Pack operands a k step ahead").superseded(0);
+  table.add("HalfPLR", Domain::range(0, 3), "Read only half of an operand ahead").superseded(0);
 }
 
 }  // namespace
@@ -49,16 +59,17 @@ void add_loop_parameters(ParameterTable& table) {
       .add("PrefetchGL2", Domain::range(0, 8), "Blocks of K requested into the L2 cache ahead of their loads")
       .field(&Solution::prefetch_gl2);
   add_classic_steering(table);
-  table.add("InnerUnroll", Domain::range(1, 64), "Instruction depths in one k step").refused(1);
-  table.add("SwapGlobalReadOrder", Domain::range(0, 1), "Load B before A").refused(0);
-  table.add("UnrollLoopSwapGlobalReadOrder", Domain::range(0, 1), "Load B before A on every other trip")
-      .refused(0);
+  table
+      .add("UnrollLoopSwapGlobalReadOrder", Domain::range(0, 1),
+           "Add a copy of the trip that loads B before A")
+      .superseded(0);
   table.add("UseCustomMainLoopSchedule", Domain::range(-1, 1), "Order the loop by an expert's table")
       .refused(-1)
       .also_neutral(0);
-  table.add("ExpertSchedulingMode", Domain::range(-1, 2), "Turn off the hardware's dependency checks")
-      .refused(0)
-      .also_neutral(-1);
+  table
+      .add("ExpertSchedulingMode", Domain::range(-1, 2),
+           "Turn off the hardware's dependency checks, which Heddle leaves on")
+      .superseded(0);
   table.add("ClusterBarrier", Domain::flag(), "Keep the workgroups of a cluster in step").superseded(false);
   table
       .add("ExpandPointerSwap", Domain::flag(), "Write the loop out twice, so that LDS offsets are constants")

@@ -115,14 +115,15 @@ void add_operand_parameters(ParameterTable& table) {
   table.add("TDMSplit", Domain::flag(), "Cut each tensor load in two").refused(false);
   table.add("TDMIterateMode", Domain::range(-1, 3), "Let one tensor load repeat itself").refused(0);
   table.add("DtlPlusLdsBuf", Domain::range(-1, 1), "One more LDS buffer for direct-to-LDS loads")
-      .refused(-1)
-      .also_neutral(0);
+      .field(&Solution::dtl_plus_lds_buf)
+      .on(Pipeline::subtile, Support::superseded);
   table.add("MaxLDS", Domain::range(-1, 1 << 20), "The bytes of LDS that the kernel may use").refused(-1);
   table.add("BufferLoad", Domain::flag(), "Load through buffer descriptors").refused(true);
   table
       .add("ConvertAfterDS", Domain::flag(),
            "Widen a narrow operand after the LDS read, not before the write")
-      .refused(false);
+      .field(&Solution::convert_after_ds)
+      .on(Pipeline::subtile, Support::superseded);
   table.add("UseSgprForGRO", Domain::range(-1, 1), "Keep load offsets in scalar registers").superseded(-1);
   table.add("UseInstOffsetForGRO", Domain::range(-1, 1), "Keep load offsets in the instructions")
       .superseded(0);

@@ -87,4 +87,15 @@ const AmdTarget& amd_target(Arch arch) {
   throw InternalError("{} is not an AMD target", name(arch));
 }
 
+bool has_conversion(const AmdTarget& target, DataType from, DataType to) {
+  const auto is_own_fp8 = [&](DataType type) {
+    return target.arch == Arch::gfx942 ? type == DataType::e4m3_fnuz || type == DataType::e5m2_fnuz
+                                       : type == DataType::e4m3 || type == DataType::e5m2;
+  };
+  const bool widens =
+      is_own_fp8(from) || from == DataType::f16 || from == DataType::bf16 || from == DataType::f32;
+  return widens && (is_own_fp8(to) || to == DataType::f16 ||
+                    (to == DataType::bf16 && (is_own_fp8(from) || target.has_bf16_conversion)));
+}
+
 }  // namespace heddle

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "problem/data_type.h"
 #include "target/arch.h"
 
 namespace heddle {
@@ -58,5 +59,8 @@ inline constexpr int kMaxWorkgroupThreads = 1024;
 inline constexpr int kSimdsPerComputeUnit = 4;
 
 const AmdTarget& amd_target(Arch arch);
+
+// Whether the vector unit can turn an operand that is stored in one type into the other.
+bool has_conversion(const AmdTarget& target, DataType from, DataType to);
 
 }  // namespace heddle
