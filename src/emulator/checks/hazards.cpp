@@ -208,7 +208,15 @@ int required_wait_states(Arch arch, Stepping stepping, const Instruction& first,
 
 void HazardWindow::check(Wave& wave, const Instruction& instruction) {
   const bool is_gfx1250 = wave.arch == Arch::gfx1250;
-  if (is_gfx1250 && !is_vector_alu(instruction)) return;
+  if (is_gfx1250 && !is_vector_alu(instruction)) {
+    // Other instructions take time too, unless the wave may run ahead of its matrix instructions.
+    constexpr u32 kLongestWmmaCycles = 16;
+    const bool takes_a_cycle =
+        instruction.unit != Unit::nop && instruction.unit != Unit::hint && !bit(wave.scheduling_mode, 2);
+    if (takes_a_cycle && ++others_in_a_row_ == kLongestWmmaCycles) *this = {};
+    return;
+  }
+  others_in_a_row_ = 0;
   // Hazards depend on nothing but the path, so each instruction remembers one that was found clear. An
   // instruction's share of the hash is shifted out after kSize others.
   path_ = (path_ << (64 / kSize)) ^ scramble(reinterpret_cast<std::uintptr_t>(&instruction));

@@ -28,8 +28,9 @@ class HazardWindow {
 
   std::array<Entry, kSize> recent_;
   u32 count_ = 0;
-  u32 clock_ = 0;  // in wait states
-  u64 path_ = 0;   // a hash of `recent_`
+  u32 clock_ = 0;            // in wait states
+  u32 others_in_a_row_ = 0;  // gfx1250: instructions since the last one of the vector ALU
+  u64 path_ = 0;             // a hash of `recent_`
 };
 
 }  // namespace heddle::emulator
