@@ -16,19 +16,14 @@ constexpr double kNeighbourhood = 1;
 // How much more than at its own size the model may hold against a neighbour's solution.
 constexpr double kNeighbourSlack = 1.1;
 
-struct CostModel {
-  Choice (*choose)(const Request&);
-  std::vector<Candidate> (*candidates)(const Request&);
-  CostOfShape (*cost_of)(const Request&, const Solution&);
-};
-
-CostModel model_of(Arch arch) {
-  if (!is_amd(arch)) return {choose_hopper, hopper_candidates, hopper_cost_of};
-#if HEDDLE_AMD
-  return {choose_amd, amd_candidates, amd_cost_of};
-#else
+[[noreturn]] void refuse_target(Arch arch) {
   reject_unsupported("this build has no {}: it was configured with HEDDLE_AMD=OFF", name(arch));
-#endif
+}
+
+Choice model_choice(const Request& request) {
+  if (!is_amd(request.arch)) return choose_hopper(request);
+  if constexpr (HEDDLE_AMD) return choose_amd(request);
+  refuse_target(request.arch);
 }
 
 double doublings_between(const Shape& a, const Shape& b) {
@@ -59,7 +54,7 @@ const Record* nearest_record(const std::vector<Record>& records, const Request& 
 // The model's cost of a solution over that of the model's own choice.
 double handicap(const Request& request, const CostOfShape& cost) {
   const Shape& shape = request.problem.shape;
-  return cost(shape) / cost_of(request, model_of(request.arch).choose(request).solution)(shape);
+  return cost(shape) / cost_of(request, model_choice(request).solution)(shape);
 }
 
 // Throws a Rejection if the record's solution does not suit the problem.
@@ -86,11 +81,11 @@ Choice choose(const Request& request) {
   const auto records = records_in_use();
   const bool is_free = request.forced.empty() && !request.batch_invariant;
   const Record* record = is_free && !records->empty() ? nearest_record(*records, request) : nullptr;
-  if (record == nullptr) return model_of(request.arch).choose(request);
+  if (record == nullptr) return model_choice(request);
   try {
     return choice_from(*record, request);
   } catch (const Rejection& rejection) {
-    Choice choice = model_of(request.arch).choose(request);
+    Choice choice = model_choice(request);
     choice.reason += fmt::format(" (The solution tuned for {} was passed over: {}.)",
                                  size_text(record->shape), rejection.what());
     return choice;
@@ -98,11 +93,15 @@ Choice choose(const Request& request) {
 }
 
 std::vector<Candidate> candidates(const Request& request) {
-  return model_of(request.arch).candidates(request);
+  if (!is_amd(request.arch)) return hopper_candidates(request);
+  if constexpr (HEDDLE_AMD) return amd_candidates(request);
+  refuse_target(request.arch);
 }
 
 CostOfShape cost_of(const Request& request, const Solution& solution) {
-  return model_of(request.arch).cost_of(request, solution);
+  if (!is_amd(request.arch)) return hopper_cost_of(request, solution);
+  if constexpr (HEDDLE_AMD) return amd_cost_of(request, solution);
+  refuse_target(request.arch);
 }
 
 }  // namespace heddle::select
