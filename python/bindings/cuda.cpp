@@ -1,8 +1,89 @@
-// Hopper kernels for heddle._torch.
+// Hopper kernels for heddle._torch, which describes a problem once and then launches it by addresses.
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+
 #include "bindings.h"
+#include "runtime/cuda/gemm.h"
+#include "select/modes.h"
+#include "select/select.h"
+
+namespace nb = nanobind;
+using namespace nb::literals;
 
 namespace heddle::python {
+namespace {
 
-void bind_cuda(nanobind::module_& /*module*/) {}
+using cuda::Address;
+using Name = std::string_view;
+
+DataType type_named(Name name) { return data_type_named(name).value(); }
+
+// `scales` and `bias_axis` count as Scaling and VectorAxis do.
+ProblemType problem_type(PerSide<Name> inputs, PerSide<bool> k_contiguous, Name output, bool use_beta,
+                         PerSide<int> scales, std::optional<Name> bias, int bias_axis, Name activation) {
+  ProblemType type{.output = type_named(output), .use_beta = use_beta};
+  for (const Side side : kSides) {
+    type.operands[side] = {type_named(inputs[side]), type_named(inputs[side]), k_contiguous[side]};
+  }
+  type.epilogue.scale_a = static_cast<Scaling>(scales[kA]);
+  type.epilogue.scale_b = static_cast<Scaling>(scales[kB]);
+  type.epilogue.activation = activation_named(activation);
+  if (bias) {
+    type.epilogue.bias = static_cast<VectorAxis>(bias_axis);
+    type.epilogue.bias_types = {type_named(*bias)};
+  }
+  return type;
+}
+
+// The sizes are M, N, K and the batch. The strides are A's, B's, C's and D's, and the addresses A's, B's and
+// D's.
+cuda::Gemm prepare(int device, const ProblemType& type, std::array<std::int64_t, 4> sizes,
+                   std::array<std::array<std::int64_t, 2>, 4> strides, std::array<Address, 3> addresses,
+                   const nb::dict& solution) {
+  const auto of = [&](int matrix) { return Strides{strides[matrix][0], strides[matrix][1]}; };
+  const Shape shape = {sizes[0], sizes[1], sizes[2], sizes[3], {of(0), of(1)}, of(2), of(3)};
+  select::Request request{.arch = Arch::sm_90a,
+                          .problem = {type, shape},
+                          .forced = to_settings(solution),
+                          .batch_invariant = select::batch_invariant_mode()};
+  const nb::gil_scoped_release released;
+  cuda::Gpu& gpu = cuda::Gpu::get(device);
+  request.gpu = &gpu.properties();
+  const cuda::Addresses examples{.operands = {addresses[0], addresses[1]}, .d = addresses[2]};
+  return {gpu, request.problem, examples.alignments(), select::choose(request).solution};
+}
+
+void launch(const cuda::Gemm& gemm, Address a, Address b, Address c, Address d, Address scale_a,
+            Address scale_b, Address bias, Address workspace, double alpha, double beta,
+            std::uintptr_t stream) {
+  const EpilogueArguments scalars{
+      .alpha = alpha,
+      .beta = beta,
+      .activation_arguments = usual_activation_arguments(gemm.type().epilogue.activation)};
+  const nb::gil_scoped_release released;  // a launch waits while the stream's queue is full
+  gemm.launch({.operands = {a, b},
+               .c = c,
+               .d = d,
+               .scales = {scale_a, scale_b},
+               .bias = bias,
+               .workspace = workspace},
+              scalars, std::bit_cast<cuda::Stream>(stream));
+}
+
+}  // namespace
+
+void bind_cuda(nb::module_& module) {
+  nb::module_ hopper = module.def_submodule("hopper");
+  const nb::class_<ProblemType> opaque(hopper, "ProblemType");
+  hopper.def("problem_type", problem_type, "inputs"_a, "k_contiguous"_a, "output"_a, "use_beta"_a, "scales"_a,
+             "bias"_a.none(), "bias_axis"_a, "activation"_a);
+  nb::class_<cuda::Gemm>(hopper, "Gemm")
+      .def_prop_ro("workspace_bytes", &cuda::Gemm::workspace_bytes)
+      .def("launch", launch);
+  hopper.def("prepare", prepare);
+  hopper.def("epoch", select::epoch);
+  module.def("compiled_kernels", [](int device) { return cuda::Gpu::get(device).compiled_plans(); });
+}
 
 }  // namespace heddle::python

@@ -1,5 +1,7 @@
 // Which generator and which device serve each target.
 #include "plan/kernel_name.h"
+#include "runtime/cuda/cuda_device.h"
+#include "runtime/cuda/hopper_kernel.h"
 #include "runtime/device.h"
 #include "runtime/kernel.h"
 #include "support/error.h"
@@ -12,7 +14,7 @@ namespace heddle::runtime {
 namespace {
 
 std::unique_ptr<Kernel> plan_unnamed(Arch arch, const ProblemType& type, const Solution& solution) {
-  if (!is_amd(arch)) reject_unsupported("{} is not supported", name(arch));
+  if (!is_amd(arch)) return std::make_unique<HopperKernel>(type, solution);
 #if HEDDLE_AMD
   return std::make_unique<AmdKernel>(arch, type, solution);
 #else
@@ -29,7 +31,7 @@ std::unique_ptr<Kernel> plan_kernel(Arch arch, const ProblemType& type, const So
 }
 
 std::unique_ptr<Device> open_device(Arch arch) {
-  if (!is_amd(arch)) throw InputError("{} is not supported", name(arch));
+  if (!is_amd(arch)) return open_cuda_device();
 #if HEDDLE_AMD
   return open_emulator_device();
 #else

@@ -1,0 +1,63 @@
+// Problems and solutions as the words that sweep.cu and fit.cpp exchange.
+#pragma once
+
+#include <algorithm>
+#include <cctype>
+#include <sstream>
+#include <string>
+
+#include "plan/parameters.h"
+#include "plan/settings.h"
+
+namespace heddle::bench {
+
+// "M N K TYPE TRANSPOSE": column-major, and bf16 or fp8.
+inline Problem parse_problem(const std::string& text) {
+  Problem problem{.type = {.use_beta = false}};
+  std::string type;
+  std::string transpose;
+  std::istringstream(text) >> problem.shape.m >> problem.shape.n >> problem.shape.k >> type >> transpose;
+  const DataType input = type == "fp8" ? DataType::e4m3 : DataType::bf16;
+  problem.type.operands = {{{input, input, transpose.at(0) == 'T'}, {input, input, transpose.at(1) == 'N'}}};
+  problem.shape = with_least_strides(problem.type, problem.shape);
+  return problem;
+}
+
+// "Name=value ...", where a pair is written 128x256.
+inline Settings parse_settings(const std::string& text) {
+  Settings settings;
+  std::istringstream words(text);
+  for (std::string word; words >> word;) {
+    const std::string name = word.substr(0, word.find('='));
+    const std::string value = word.substr(name.size() + 1);
+    if (std::isalpha(value.at(0)) != 0) {
+      settings.put(name, value);
+    } else if (const std::size_t cross = value.find('x'); cross != std::string::npos) {
+      settings.put(name, std::vector{std::stoi(value), std::stoi(value.substr(cross + 1))});
+    } else {
+      settings.put(name, std::stoi(value));
+    }
+  }
+  return settings;
+}
+
+inline Solution parse_solution(const std::string& text) {
+  return make_solution(Arch::sm_90a, parse_settings(text));
+}
+
+inline std::string solution_text(const Solution& solution) {
+  std::ostringstream text;
+  for (const auto& [parameter, value] : honoured_settings(Arch::sm_90a, solution)) {
+    if (value == parameter->fallback) continue;
+    text << (text.tellp() > 0 ? " " : "") << parameter->name << "=";
+    if (const auto* pair = std::get_if<std::vector<int>>(&value)) {
+      text << pair->front() << "x" << pair->back();
+    } else {
+      text << (std::holds_alternative<bool>(value) ? std::to_string(int{std::get<bool>(value)})
+                                                   : to_string(value));
+    }
+  }
+  return text.str();
+}
+
+}  // namespace heddle::bench

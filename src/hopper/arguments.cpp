@@ -1,0 +1,88 @@
+#include "hopper/arguments.h"
+
+#include <bit>
+
+#include "hopper/helpers.h"
+#include "plan/hopper/routes.h"
+#include "support/error.h"
+
+namespace heddle::hopper {
+namespace {
+
+std::uint32_t word(std::int64_t value) { return static_cast<std::uint32_t>(value); }
+
+MatrixArgument matrix(const Strides& strides, DataType type) {
+  return {0, strides.leading * bytes(type), strides.batch * bytes(type)};
+}
+
+OrderArguments order_arguments(const TileOrder& order) {
+  return {.tiles = {word(order.tiles[kA]), word(order.tiles[kB])},
+          .across_m = order.across == kA,
+          .whole_bands = word(order.tiles[order.across] / order.band),
+          .per_batch = make_divisor(order.per_batch()),
+          .per_band = make_divisor(order.band * order.tiles[order.along()]),
+          .band = make_divisor(order.band),
+          .last_band = make_divisor(order.last_band())};
+}
+
+SplitArguments split_arguments(const WorkSplit& split) {
+  const auto cut = [](const EvenCut& even) { return CutArgument{word(even.least), word(even.longer)}; };
+  return {.workers = word(split.workers),
+          .dealt_items = word(split.dealt_tiles() * split.parts),
+          .dealt_tiles = word(split.dealt_tiles()),
+          .parts = split.steps == 0 ? 0 : word(split.parts),
+          .sharers = word(split.sharers),
+          .tiles = make_divisor(split.tiles),
+          .steps = make_divisor(std::max<std::int64_t>(split.steps, 1)),
+          .part = cut(split.part_cut()),
+          .share = cut(split.share_cut())};
+}
+
+PatchArguments patches(std::array<std::int64_t, 2> extents, std::int64_t batch, PatchSize size) {
+  const std::int64_t per_row = ceil_div(extents[0], size.elements);
+  const std::int64_t per_batch = per_row * ceil_div(extents[1], size.lines);
+  if (per_batch > kMaxSize / 2 / batch) reject_unsupported("a matrix is too large for one grid of sm_90a");
+  return {make_divisor(per_row), make_divisor(per_batch), word(per_batch * batch)};
+}
+
+// Spreads a tile's deferred chunks over the next tile's steps, so that they do not crowd out its loads.
+std::uint32_t store_step_mask(const Plan& plan, const WorkSplit& split) {
+  constexpr std::int64_t kLongestInterval = 4;
+  return std::bit_floor(
+             word(std::clamp<std::int64_t>(split.steps / (plan.store.deferred + 1), 1, kLongestInterval))) -
+         1;
+}
+
+}  // namespace
+
+Arguments make_arguments(const Plan& plan, const Solution& solution, const Shape& shape,
+                         const Launch& launch) {
+  const HopperTuning& tuning = solution.hopper;
+  Arguments arguments{
+      .rows = {word(shape.m), word(shape.n)},
+      .k = word(shape.k),
+      .order = order_arguments(launch.order),
+      .split = split_arguments(launch.split),
+      .evict_output_first = solution.non_temporal_d != 0,
+      .prefetch_steps = tuning.dependent_launch == DependentLaunch::never ? 0 : word(tuning.prefetch_steps),
+      .release_at_start = tuning.dependent_launch == DependentLaunch::at_start,
+      .store_step_mask = store_step_mask(plan, launch.split),
+      .c = matrix(shape.c, plan.type.output),
+      .d = matrix(shape.d, plan.type.output),
+      .partial_sums = matrix(launch.partial_sums, DataType::f32)};
+  for (const Side side : kSides) {
+    const bool broadcast = shape.operands[side].batch == 0;
+    arguments.batch_step[side] = !broadcast;
+    arguments.evict_operand_first[side] = solution.operands[side].non_temporal != 0;
+    if (!plan.operands[side].repacked) continue;
+    const DataType type = plan.type.operands[side].stored;
+    arguments.repack[side] = {matrix(shape.operands[side], type), matrix(launch.operands[side], type),
+                              patches(extents(shape, side, plan.operands[side].k_major),
+                                      broadcast ? 1 : shape.batch, repack_patch(plan, side))};
+  }
+  if (plan.reduction == Reduction::second_kernel)
+    arguments.sum_patches = patches({shape.m, shape.n}, shape.batch, kSumPatch);
+  return arguments;
+}
+
+}  // namespace heddle::hopper

@@ -1,0 +1,195 @@
+// A line of a buffer runs along M, as D does, and is swizzled as TMA expects.
+#include "hopper/chunk_store.h"
+
+#include <fmt/core.h>
+
+#include "hopper/fragment.h"
+
+namespace heddle::hopper {
+namespace {
+
+constexpr int kUnitBytes = 16;
+constexpr int kElementBytes = 2;
+constexpr int kFirstGroupBarrier = 2;
+
+}  // namespace
+
+ChunkStore::ChunkStore(Kernel& kernel, const Thread& thread)
+    : kernel_(kernel),
+      plan_(kernel.plan),
+      thread_(thread),
+      waiting_(kernel.variable(Type::i32, 0)),
+      origin_({kernel.variable(Type::i32, 0), kernel.variable(Type::i32, 0)}),
+      batch_(kernel.variable(Type::i32, 0)),
+      buffer_index_(kernel.variable(Type::i32, 0)),
+      first_({kernel.reg(Type::i32), kernel.reg(Type::i32)}),
+      columns_(kernel.reg(Type::i32)) {
+  for (int block = 0; block < plan_.row_blocks(); ++block) {
+    for (int column = 0; column < plan_.columns(); column += kChunkWidth) {
+      const int columns = std::min(kChunkWidth, plan_.columns() - column);
+      chunks_.push_back({block, column, columns, kernel.variables(columns / 4, Type::i32, 0)});
+    }
+  }
+  if (plan_.store.route != StoreRoute::tma) return;
+  const Reg first_thread = equal(thread.index, 0);
+  kernel.emit_if(first_thread, "prefetch.tensormap", {at(kernel.address_of(kArguments.chunk_map))});
+  if (chunks_.back().columns < kChunkWidth) {
+    kernel.emit_if(first_thread, "prefetch.tensormap", {at(kernel.address_of(kArguments.last_chunk_map))});
+  }
+}
+
+void ChunkStore::store(std::span<const Reg> accumulators, const PerSide<Reg>& origin, const Reg& batch) {
+  for (const Side side : kSides) origin_[side].set(origin[side]);
+  batch_.set(batch);
+  int at_once = plan_.chunks() - plan_.store.deferred;
+  for (const Chunk& chunk : chunks_) {
+    const Reg* value = &accumulators[(chunk.row_block * plan_.columns() + chunk.first_column) / 2];
+    for (const Reg& packed : chunk.packed) {
+      packed.set(pack(plan_.type.output, value[0], value[1]));
+      value += 2;
+    }
+    if (at_once-- <= 0) continue;
+    acquire_buffer();
+    fill_buffer(chunk);
+    send_buffer();
+  }
+  waiting_.set(plan_.store.deferred);
+}
+
+void ChunkStore::at_step(const Reg& steps_left) {
+  if (plan_.store.deferred == 0) return;
+  kernel_.when((waiting_ > 0) & equal(steps_left & kernel_.load(kArguments.store_step_mask), 0),
+               [&] { store_next_waiting(); });
+}
+
+void ChunkStore::flush() {
+  if (plan_.store.deferred == 0) return;
+  kernel_.when(waiting_ > 0, [&] {
+    kernel_.repeat("flush", [&] {
+      store_next_waiting();
+      return waiting_ > 0;
+    });
+  });
+}
+
+void ChunkStore::finish() {
+  flush();
+  if (plan_.store.route == StoreRoute::tma) kernel_.emit("cp.async.bulk.wait_group.read", {0});
+}
+
+void ChunkStore::store_next_waiting() {
+  acquire_buffer();
+  const Operand filled = kernel_.label("filled");
+  for (int left = plan_.store.deferred; left > 1; --left) {
+    kernel_.when(equal(waiting_, left), [&] {
+      fill_buffer(chunks_[chunks_.size() - left]);
+      kernel_.jump(filled);
+    });
+  }
+  fill_buffer(chunks_.back());
+  kernel_.place(filled);
+  send_buffer();
+  waiting_.set(waiting_ - 1);
+}
+
+void ChunkStore::acquire_buffer() {
+  const int buffers = plan_.store.buffers;
+  buffer_ = thread_.shared + (thread_.group * buffers + buffer_index_) * kChunkBytes + plan_.store.offset;
+  if (buffers > 1) buffer_index_.set(select(buffer_index_ < buffers - 1, buffer_index_ + 1, 0));
+  if (plan_.store.route == StoreRoute::tma) kernel_.emit("cp.async.bulk.wait_group.read", {buffers - 1});
+  synchronise_group();
+}
+
+// One stmatrix writes four 8x8 matrices: this warp's upper and lower 8 rows of 8 columns, then of the next
+// 8. Each lane gives the address of one line of one of them.
+void ChunkStore::fill_buffer(const Chunk& chunk) {
+  const Reg line_of_eight = thread_.lane % 8;
+  const Reg row_eighth = thread_.warp * 2 + thread_.lane / 8 % 2;
+  const Reg column_eighth = thread_.lane / 16;
+  const bool transposed = plan_.row_side == kA;
+  // TMA packs the lines of a narrow chunk, and cannot swizzle them.
+  const bool packed_lines =
+      !transposed && chunk.columns < kChunkWidth && plan_.store.route == StoreRoute::tma;
+  const Reg line = (transposed ? column_eighth : row_eighth) * 8 + line_of_eight;
+  const Reg unit = transposed ? row_eighth : column_eighth;
+  const Reg first = buffer_ + (packed_lines ? line * (chunk.columns * kElementBytes) + unit * kUnitBytes
+                                            : line * kLineBytes + (unit ^ line_of_eight) * kUnitBytes);
+  for (int eighth = 0; eighth < chunk.columns / 8; eighth += 2) {
+    const Operand address = transposed     ? at(first, eighth * 8 * kLineBytes)
+                            : packed_lines ? at(first, eighth * kUnitBytes)
+                                           : at(first ^ eighth * kUnitBytes);
+    const auto matrices =
+        std::span(chunk.packed).subspan(eighth * 2, std::min(4, chunk.columns / 4 - eighth * 2));
+    kernel_.emit(fmt::format("stmatrix.sync.aligned.m8n8.x{}{}.shared.b16", matrices.size(),
+                             transposed ? ".trans" : ""),
+                 {address, ptx::braced(matrices)});
+  }
+  first_[plan_.row_side].set(origin_[plan_.row_side] + chunk.row_block * kWgmmaRows);
+  first_[plan_.column_side()].set(origin_[plan_.column_side()] + chunk.first_column);
+  columns_.set(chunk.columns);
+}
+
+void ChunkStore::send_buffer() {
+  if (plan_.store.route == StoreRoute::tma) return send_by_tma();
+  send_by_hand();
+}
+
+void ChunkStore::send_by_tma() {
+  kernel_.emit("fence.proxy.async.shared::cta");
+  synchronise_group();
+  const auto send = [&] {
+    Reg map = kernel_.address_of(kArguments.chunk_map);
+    if (chunks_.back().columns < kChunkWidth)
+      map = select(equal(columns_, kChunkWidth), map, kernel_.address_of(kArguments.last_chunk_map));
+    kernel_.emit("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint",
+                 {tensor_at(map, std::array{first_[kA], first_[kB], batch_}), at(buffer_),
+                  kernel_.cache_policy(kArguments.evict_output_first)});
+    kernel_.emit("cp.async.bulk.commit_group");
+  };
+  kernel_.when(equal(thread_.warp, 0), [&] { kernel_.when(kernel_.elect(), send, Flow::divergent); });
+}
+
+// Neighbouring threads take neighbouring elements of a line, and the warpgroup a few lines in each pass.
+void ChunkStore::send_by_hand() {
+  synchronise_group();
+  const int width = plan_.store.alignment;
+  const int threads_per_line = kChunkWidth / width;
+  const int lines_per_pass = kGroupThreads / threads_per_line;
+  constexpr int kLinesPerTrip = 16;
+  const Reg index = thread_.index % kGroupThreads;
+  const PerSide<Reg> place = {index % threads_per_line * width, index / threads_per_line};
+  PerSide<Reg> extent;
+  for (const Side side : kSides) {
+    extent[side] = min(kernel_.load(kArguments.rows[side]) - first_[side],
+                       side == plan_.row_side ? Operand(kWgmmaRows) : Operand(columns_));
+  }
+  const Reg lines_left = select(place[kA] < extent[kA], extent[kB] - place[kB], 0);
+  const Reg from = buffer_ + place[kB] * kLineBytes + (place[kA] * kElementBytes ^ place[kB] * kUnitBytes);
+  const Reg to = kernel_.element_address(kArguments.d, kElementBytes, first_[kA] + place[kA],
+                                         first_[kB] + place[kB], batch_);
+  const Type type = width == 1 ? Type::b16 : width == 2 ? Type::i32 : Type::i64;
+  const int store_bits = width * kElementBytes * 8;
+  const Reg trips = kernel_.variable(Type::i32, kChunkWidth / kLinesPerTrip);
+  kernel_.repeat("send", [&] {
+    std::vector<Reg> values;
+    for (int line = 0; line < kLinesPerTrip; line += lines_per_pass) {
+      values.push_back(kernel_.make(type, fmt::format("ld.shared.b{}", store_bits),
+                                    {at(from ^ line % kSwizzleLines * kUnitBytes, line * kLineBytes)}));
+    }
+    for (int line = 0; line < kLinesPerTrip; line += lines_per_pass) {
+      kernel_.emit_if(lines_left > line, fmt::format("st.global.b{}", store_bits),
+                      {at(to), values[line / lines_per_pass]});
+      to.set(to + kernel_.load(kArguments.d.leading_bytes) * lines_per_pass);
+    }
+    from.set(from + kLinesPerTrip * kLineBytes);
+    lines_left.set(lines_left - kLinesPerTrip);
+    trips.set(trips - 1);
+    return trips > 0;
+  });
+}
+
+void ChunkStore::synchronise_group() {
+  kernel_.emit("bar.sync", {thread_.group + kFirstGroupBarrier, kGroupThreads});
+}
+
+}  // namespace heddle::hopper

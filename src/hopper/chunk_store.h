@@ -1,0 +1,56 @@
+// Stores 16-bit outputs through shared memory, a chunk at a time, so that memory sees whole lines.
+//
+// When every SM ends a tile at once, L2 takes the outputs more slowly than the SMs offer them. So the last
+// chunks of a tile are only packed, into half as many registers, and leave during the next tile's loop.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "hopper/kernel.h"
+
+namespace heddle::hopper {
+
+class ChunkStore {
+ public:
+  ChunkStore(Kernel& kernel, const Thread& thread);
+
+  // Takes a consumer's finished values, whose first M and N are `origin`. No chunk may be waiting.
+  void store(std::span<const Reg> accumulators, const PerSide<Reg>& origin, const Reg& batch);
+  // Stores a waiting chunk, if there is one and this is a step for it.
+  void at_step(const Reg& steps_left);
+  void flush();
+  // The block must live until its buffers have been read.
+  void finish();
+
+ private:
+  struct Chunk {
+    int row_block;
+    int first_column;
+    int columns;
+    std::vector<Reg> packed;  // two for each 8 columns
+  };
+
+  void store_next_waiting();
+  void acquire_buffer();
+  void fill_buffer(const Chunk& chunk);
+  void send_buffer();
+  void send_by_tma();
+  void send_by_hand();
+  void synchronise_group();
+
+  Kernel& kernel_;
+  const Plan& plan_;
+  const Thread& thread_;
+  std::vector<Chunk> chunks_;
+  Reg waiting_;  // how many chunks
+  PerSide<Reg> origin_;
+  Reg batch_;
+  Reg buffer_index_;
+  // The chunk in the buffer.
+  Reg buffer_;
+  PerSide<Reg> first_;
+  Reg columns_;
+};
+
+}  // namespace heddle::hopper

@@ -1,0 +1,81 @@
+#include "hopper/kernel.h"
+
+#include "support/error.h"
+
+namespace heddle::hopper {
+namespace {
+
+std::uintptr_t offset_of(const void* argument) {
+  const auto offset =
+      reinterpret_cast<std::uintptr_t>(argument) - reinterpret_cast<std::uintptr_t>(&kArguments);
+  if (offset >= sizeof(Arguments)) throw InternalError("a kernel argument is not a member of kArguments");
+  return offset;
+}
+
+}  // namespace
+
+Reg Kernel::load(Type type, std::string_view suffix, const void* argument) {
+  return make(type, fmt::format("ld.param.{}", suffix),
+              {Operand::named(fmt::format("[{}+{}]", kArgumentSymbol, offset_of(argument)))});
+}
+
+Reg Kernel::address_of(const TensorMap& argument) {
+  const Reg arguments = variable(Type::i64, Operand::named(std::string(kArgumentSymbol)));
+  return make(Type::i64, "cvta.param.u64", {arguments}) + offset_of(&argument);
+}
+
+Quotient Kernel::divide(const Reg& value, const Divisor& argument) {
+  const Reg quotient =
+      make(Type::i32, "mad.hi.u32", {value, load(argument.multiplier), value}) >> load(argument.shift);
+  return {quotient, value - quotient * load(argument.value)};
+}
+
+Reg Kernel::begin_of(const CutArgument& argument, const Reg& piece) {
+  return piece * load(argument.least) + min(piece, load(argument.longer));
+}
+
+Reg Kernel::element_address(const MatrixArgument& argument, int element_bytes, const Reg& index,
+                            const Reg& line, const Reg& batch) {
+  return load(argument.address) + widen(batch) * load(argument.batch_bytes) +
+         widen(line) * load(argument.leading_bytes) + widen(index) * element_bytes;
+}
+
+Reg Kernel::cache_policy(const std::uint32_t& evict_first) {
+  const Reg first = make(Type::i64, "createpolicy.fractional.L2::evict_first.b64", {});
+  return select(load(evict_first) > 0, first,
+                make(Type::i64, "createpolicy.fractional.L2::evict_normal.b64", {}));
+}
+
+Reg Kernel::elect() {
+  const Reg elected = reg(Type::pred);
+  emit("elect.sync", {Operand::named("_|" + elected.name()), -1});
+  return elected;
+}
+
+Thread locate_thread(Kernel& kernel) {
+  const Plan& plan = kernel.plan;
+  Thread thread;
+  thread.index = kernel.special("%tid.x");
+  thread.lane = thread.index % kWarpThreads;
+  // The shuffle shows ptxas that a warp agrees, so that what follows from it stays in uniform registers.
+  const Reg warp = kernel.make(Type::i32, "shfl.sync.idx.b32", {thread.index / kWarpThreads, 0, 31, -1});
+  thread.warp = warp % kGroupWarps;
+  thread.group = warp / kGroupWarps;
+  thread.shared = kernel.variable(Type::i32, Operand::named(std::string(kSharedSymbol)));
+  const Reg block = kernel.special("%ctaid.x");
+  const Reg rank = block % plan.cluster_blocks();
+  thread.worker = block / plan.cluster_blocks();
+  thread.place = {rank % plan.cluster[kA], rank / plan.cluster[kA] % plan.cluster[kB]};
+  thread.part = rank / plan.cluster_tiles();
+  return thread;
+}
+
+Reg cluster_rank(const Plan& plan, const PerSide<Reg>& place, const Reg& part) {
+  return place[kA] + place[kB] * plan.cluster[kA] + part * plan.cluster_tiles();
+}
+
+Reg in_block(const Reg& address, const Reg& rank) {
+  return address.function().make(Type::i32, "mapa.shared::cluster.u32", {address, rank});
+}
+
+}  // namespace heddle::hopper

@@ -1,0 +1,61 @@
+// The ring of stages and its barriers. A stage's "full" barrier completes when its bytes have arrived,
+// and its "empty" barrier when every warp that reads what this block loads into it has finished.
+#pragma once
+
+#include "hopper/kernel.h"
+
+namespace heddle::hopper {
+
+// Called by the whole block. No block of the cluster returns before all have their barriers.
+void initialise_barriers(Kernel& kernel, const Thread& thread);
+
+// All threads of the cluster that have not exited.
+void synchronise_cluster(Kernel& kernel);
+
+// One thread's place in the ring.
+class Ring {
+ public:
+  Ring(Kernel& kernel, const Thread& thread);
+
+  [[nodiscard]] const Reg& stage() const { return stage_; }
+  [[nodiscard]] Reg full_barrier() const;
+  void advance();
+  void skip(const Reg& steps);
+  void wait_until_full();
+  void wait_until_empty();
+
+ private:
+  Kernel& kernel_;
+  Reg shared_;
+  Reg stage_;
+  Reg lap_;  // its parity
+};
+
+// A consumer warp's way of telling the producers that fill its stages that it has finished with one.
+class StageRelease {
+ public:
+  StageRelease(Kernel& kernel, const Thread& thread);
+
+  void release(const Reg& stage, const Reg& condition = {});
+
+ private:
+  Kernel& kernel_;
+  Reg signals_;   // one lane for each producer
+  Reg barriers_;  // that producer's
+};
+
+// Ping-pong consumers take the ring in turn.
+class Turns {
+ public:
+  Turns(Kernel& kernel, const Thread& thread);
+
+  void wait();
+  void pass();
+
+ private:
+  Kernel& kernel_;
+  const Thread& thread_;
+  Reg parity_;
+};
+
+}  // namespace heddle::hopper

@@ -1,0 +1,93 @@
+#include "plan/hopper/launch.h"
+
+#include <utility>
+
+#include "plan/hopper/routes.h"
+#include "support/error.h"
+#include "support/math.h"
+
+namespace heddle::hopper {
+namespace {
+
+// Leaves room for an index to pass the end by a tile or a grid.
+constexpr std::int64_t kMaxIndex = (std::int64_t{1} << 31) - (1 << 17);
+
+void check_count(double count, const char* what) {
+  if (count > kMaxIndex)
+    reject_unsupported("{:.0f} {} are more than sm_90a kernels count ({})", count, what, kMaxIndex);
+}
+
+WorkSplit split_work(const Plan& plan, const Solution& solution, std::int64_t tiles, std::int64_t steps,
+                     const DeviceProperties& device) {
+  const HopperTuning& tuning = solution.hopper;
+  const std::int64_t resident = device.resident_clusters.at(plan.cluster_blocks());
+  if (resident == 0) reject_invalid("this device cannot run clusters of {} blocks", plan.cluster_blocks());
+  if (plan.reduction == Reduction::cluster) {
+    // A step beyond K loads zeros, and so gives every block something to do.
+    return {.tiles = tiles,
+            .steps = std::max<std::int64_t>(steps, plan.cluster_parts),
+            .workers = tiles,
+            .parts = plan.cluster_parts};
+  }
+  const std::int64_t workers =
+      tuning.persistent_blocks > 0 ? ceil_div(tuning.persistent_blocks, plan.cluster_blocks()) : resident;
+  if (plan.reduction == Reduction::stream_k) {
+    return share_tiles(tiles, steps, workers, solution.stream_k == 1 ? tiles : tuning.stream_k_waves,
+                       tuning.stream_k_parts);
+  }
+  WorkSplit split = deal_tiles(tiles, steps, workers, std::max(solution.global_split_u, 1));
+  const std::int64_t items = tiles * split.parts;
+  if (tuning.persistent_blocks == 0) split.workers = ceil_div(items, ceil_div(items, split.workers));
+  return split;
+}
+
+void lay_out_workspace(Launch& launch, const Plan& plan, const Shape& shape) {
+  Workspace& workspace = launch.workspace;
+  const auto take = [&](std::int64_t size) {
+    return std::exchange(workspace.bytes, workspace.bytes + round_up(size, 256));
+  };
+  launch.operands = shape.operands;
+  for (const Side side : kSides) {
+    const OperandPlan& operand = plan.operands[side];
+    if (!operand.repacked) continue;
+    const auto [length, lines] = extents(shape, side, operand.k_major);
+    const std::int64_t leading = round_up(length, operand.line_elements);
+    const bool broadcast = shape.operands[side].batch == 0;
+    launch.operands[side] = {leading, broadcast ? 0 : leading * lines};
+    workspace.repacked[side] =
+        take(leading * lines * (broadcast ? 1 : shape.batch) * bytes(plan.type.operands[side].stored));
+  }
+  if (plan.reduction == Reduction::second_kernel) {
+    const std::int64_t leading = round_up(shape.m, 2 * kSumVector);
+    launch.partial_sums = {leading, leading * shape.n};
+    workspace.partial_sums = take(launch.partial_sums.batch * shape.batch * launch.split.parts * 4);
+  } else if (plan.reduction == Reduction::stream_k) {
+    const std::int64_t blocks = launch.split.sharers * plan.cluster_blocks();
+    workspace.partial_sums = take(blocks * plan.tile[kA] * plan.tile[kB] * 4);
+    workspace.flags = take(blocks * plan.groups_per_tile() * kGroupWarps * 8);
+  }
+}
+
+}  // namespace
+
+Launch make_launch(const Plan& plan, const Solution& solution, const Shape& shape,
+                   const DeviceProperties& device) {
+  check_count(std::max({shape.m, shape.n, shape.k, shape.batch}), "rows, columns or batches");
+  PerSide<std::int64_t> tiles = {};
+  for (const Side side : kSides)
+    tiles[side] = ceil_div(shape.rows(side), plan.tile[side] * plan.cluster[side]);
+  check_count(
+      1.0 * tiles[kA] * tiles[kB] * shape.batch * std::max(solution.global_split_u, plan.cluster_blocks()),
+      "tiles");
+
+  Launch launch;
+  launch.order = make_tile_order(tiles, solution.work_group_mapping);
+  launch.split = split_work(plan, solution, launch.order.per_batch() * shape.batch,
+                            ceil_div(shape.k, plan.depth), device);
+  check_count(1.0 * launch.split.shared_tiles * launch.split.steps, "shared steps");
+  launch.blocks = launch.split.workers * plan.cluster_blocks();
+  lay_out_workspace(launch, plan, shape);
+  return launch;
+}
+
+}  // namespace heddle::hopper

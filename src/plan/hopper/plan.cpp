@@ -1,0 +1,246 @@
+// Derives a Plan step by step. Each step rejects what cannot work, naming the parameters to blame.
+#include "plan/hopper/plan.h"
+
+#include <algorithm>
+
+#include "plan/hopper/problem_type.h"
+#include "support/error.h"
+#include "support/math.h"
+
+namespace heddle::hopper {
+namespace {
+
+constexpr int kBookkeepingRegisters = 32;  // what a consumer needs beside its sums
+constexpr int kChunkRegisters = kChunkWidth * kWgmmaRows / 2 / kGroupThreads;
+constexpr int kLeastProducerRegisters = 24;
+constexpr int kBarrierBytes = 512;
+constexpr int kMaxStages = 24;
+
+int given_or(int given, int derived) { return given == kAuto ? derived : given; }
+int whole_register_steps(int registers) { return registers / kRegisterStep * kRegisterStep; }
+int line_elements(const Plan& plan) { return kLineBytes / bytes(plan.type.operands[kA].stored); }
+
+void plan_tile(Plan& plan, const Solution& solution) {
+  const HopperTuning& tuning = solution.hopper;
+  plan.row_side = solution.source_swap ? kB : kA;
+  plan.depth = round_up(std::max(solution.depth_u, 1), line_elements(plan));
+  plan.ping_pong = tuning.ping_pong;
+  plan.blocks_per_sm = tuning.blocks_per_sm;
+
+  // The default is the largest tile that leaves room for several stages.
+  const int shrink = plan.depth / line_elements(plan) * plan.blocks_per_sm;
+  const int groups = plan.ping_pong ? 1 : given_or(tuning.consumers, shrink > 2 ? 1 : 2);
+  const int rows = given_or(tuning.block_tile[plan.row_side], groups * kWgmmaRows);
+  const int columns =
+      given_or(tuning.block_tile[plan.column_side()], shrink > 2 ? 64 : 256 / shrink / shrink);
+  plan.tile[plan.row_side] = rows;
+  plan.tile[plan.column_side()] = columns;
+  if (rows <= 0 || rows % kWgmmaRows != 0 || columns <= 0 || columns % kWgmmaColumnStep != 0 ||
+      columns > kWgmmaMaxColumns) {
+    reject_invalid(
+        "BlockTile {}x{} with SourceSwap {}: {} must be a multiple of 64, and {} a multiple of 8 up to 256",
+        plan.tile[kA], plan.tile[kB], solution.source_swap, solution.source_swap ? "N" : "M",
+        solution.source_swap ? "M" : "N");
+  }
+  const int blocks = rows / kWgmmaRows;
+  plan.consumers = given_or(tuning.consumers, plan.ping_pong || blocks % 2 == 0 ? 2
+                                              : blocks % 3 == 0                 ? 3
+                                                                                : 1);
+  if (plan.ping_pong && plan.consumers == 1) reject_invalid("PingPong needs more than one of Consumers");
+  if (blocks % plan.groups_per_tile() != 0) {
+    reject_invalid("BlockTile's {} rows do not give each of {} Consumers a multiple of 64", rows,
+                   plan.consumers);
+  }
+}
+
+void plan_split(Plan& plan, const Solution& solution) {
+  plan.cluster = solution.cluster_dim;
+  plan.cluster_parts = solution.hopper.cluster_split_u;
+  if (plan.cluster_blocks() > kMaxClusterBlocks) {
+    reject_invalid("ClusterDim {}x{} and ClusterSplitU {} make a cluster of {} blocks; the most is {}",
+                   plan.cluster[kA], plan.cluster[kB], plan.cluster_parts, plan.cluster_blocks(),
+                   kMaxClusterBlocks);
+  }
+  if (solution.stream_k != 0 && solution.stream_k != 1 && solution.stream_k != 3) {
+    reject_unsupported("StreamK {} is not supported on sm_90a; 1 and 3 are", solution.stream_k);
+  }
+  const auto use = [&](bool asked, Reduction reduction) {
+    if (!asked) return;
+    if (plan.reduction != Reduction::none) {
+      reject_unsupported("only one of StreamK, GlobalSplitU and ClusterSplitU can be used at a time");
+    }
+    plan.reduction = reduction;
+  };
+  use(solution.stream_k != 0, Reduction::stream_k);
+  use(solution.global_split_u > 1, Reduction::second_kernel);
+  use(plan.cluster_parts > 1, Reduction::cluster);
+  if (plan.reduction == Reduction::cluster && plan.ping_pong) {
+    reject_invalid("with ClusterSplitU a block has one tile, so PingPong has no second one to take");
+  }
+}
+
+void plan_operand(Plan& plan, const Solution& solution, Side side) {
+  const OperandType& type = plan.type.operands[side];
+  const char letter = side == kA ? 'A' : 'B';
+  const bool transposed = bits(type.stored) == 8 && !type.k_contiguous;
+  if (transposed && load_route(solution, side) == LoadRoute::tma) {
+    reject_invalid("LoadRoute{} TMA: wgmma reads 8-bit operands only with K contiguous", letter);
+  }
+  OperandPlan& operand = plan.operands[side];
+  operand.repacked = transposed || load_route(solution, side) == LoadRoute::repack;
+  operand.k_major = transposed || type.k_contiguous;
+  operand.line_elements = line_elements(plan);
+  operand.lines = operand.k_major ? plan.tile[side] : plan.depth;
+  operand.panels = ceil_div(operand.k_major ? plan.depth : plan.tile[side], operand.line_elements);
+  operand.sharers = plan.cluster[other(side)];
+  const int boxes = operand.sharers * ceil_div(operand.lines, operand.sharers * kTmaMaxBox);
+  if (operand.lines % (boxes * kSwizzleLines) != 0) {
+    reject_invalid("ClusterDim {}x{} and {} cut {}'s {} lines into {} loads, which are not multiples of 8",
+                   plan.cluster[kA], plan.cluster[kB], operand.k_major ? "BlockTile" : "DepthU", letter,
+                   operand.lines, boxes);
+  }
+  operand.box_lines = operand.lines / boxes;
+  operand.offset = plan.stage_bytes;
+  plan.stage_bytes += operand.panels * operand.panel_bytes();
+}
+
+void plan_store_route(Plan& plan, const HopperTuning& tuning) {
+  const bool summed_later =
+      plan.reduction == Reduction::cluster || plan.reduction == Reduction::second_kernel;
+  const bool can_stage = bits(plan.type.output) == 16 && !summed_later;
+  StorePlan& store = plan.store;
+  store.route = tuning.store_route;
+  if (store.route == StoreRoute::automatic) store.route = can_stage ? StoreRoute::tma : StoreRoute::direct;
+  if (store.route != StoreRoute::direct && !can_stage) {
+    reject_unsupported("StoreRoute must be Direct with f32 output, GlobalSplitU or ClusterSplitU");
+  }
+  // Of a thread's accumulators, only pairs of columns are neighbours.
+  const int from_accumulators = plan.column_side() == kA ? 2 : 1;
+  const int useful = store.route == StoreRoute::tma                      ? 1
+                     : store.route == StoreRoute::staged || summed_later ? 4
+                                                                         : from_accumulators;
+  store.alignment = std::min(given_or(tuning.store_alignment, useful), useful);
+}
+
+// The widest short sums that fit beside the accumulators.
+int promoted_columns(const Plan& plan, int spare_registers) {
+  for (int pieces = 1;; ++pieces) {
+    const int columns = round_up(ceil_div(plan.columns(), pieces), kWgmmaColumnStep);
+    if (columns / 2 <= spare_registers || columns == kWgmmaColumnStep) return columns;
+  }
+}
+
+// A thread's registers at launch. The warps of an SM are dealt out to its four register files.
+int registers_at_launch(const Plan& plan, int threads) {
+  const int warps_per_file = ceil_div(threads * plan.blocks_per_sm, kGroupThreads);
+  return std::min(kMaxThreadRegisters, whole_register_steps(kRegistersPerLane / warps_per_file));
+}
+
+// Returns how many registers a consumer then needs.
+int spend_registers(Plan& plan, const HopperTuning& tuning, int available) {
+  const int chunks = plan.store.route == StoreRoute::direct ? 0 : plan.chunks();
+  plan.store.deferred = std::clamp(tuning.deferred_stores, 0, chunks);
+  const auto needed = [&] {
+    return plan.accumulators() + kBookkeepingRegisters + plan.promoted_columns / 2 +
+           plan.store.deferred * kChunkRegisters;
+  };
+  if (tuning.promote_sums && bits(plan.type.operands[kA].stored) == 8) {
+    plan.promoted_columns = promoted_columns(plan, available - needed());
+  }
+  if (tuning.deferred_stores == kAuto && !plan.ping_pong) {
+    plan.store.deferred = std::clamp((available - needed() - kRegisterStep) / kChunkRegisters, 0, chunks);
+  }
+  return needed();
+}
+
+// The producer is one warp, unless the consumers need its registers: only a whole warpgroup can give them.
+void plan_registers(Plan& plan, const HopperTuning& tuning) {
+  const int groups = plan.consumers + 1;
+  const int lone_warp = plan.consumers * kGroupThreads + kWarpThreads;
+  const int own = registers_at_launch(plan, lone_warp);
+  const int before_moving = registers_at_launch(plan, groups * kGroupThreads);
+  const int after_moving =
+      std::min(kMaxThreadRegisters,
+               whole_register_steps((before_moving * groups - kLeastProducerRegisters) / plan.consumers));
+  // ptxas insists that one wgmma fits into the registers that a thread starts with.
+  const bool can_move = after_moving > own && plan.columns() / 2 + kBookkeepingRegisters <= before_moving;
+  const int available = can_move ? after_moving : own;
+  const int needed = spend_registers(plan, tuning, available);
+  if (needed > available) {
+    reject_invalid(
+        "BlockTile {}x{} with DeferredStores {} needs {} registers a thread; with Consumers {} and "
+        "BlocksPerSM {} there are {}",
+        plan.tile[kA], plan.tile[kB], plan.store.deferred, needed, plan.consumers, plan.blocks_per_sm,
+        available);
+  }
+  const bool moved = can_move && needed + kRegisterStep > own;
+  plan.threads = moved ? groups * kGroupThreads : lone_warp;
+  plan.consumer_registers = moved ? after_moving : own;
+  plan.producer_registers = moved ? before_moving * groups - after_moving * plan.consumers : 0;
+}
+
+void plan_shared_memory(Plan& plan, const HopperTuning& tuning) {
+  const int available = kSharedBytesPerSm / plan.blocks_per_sm - kReservedSharedBytes;
+  const int buffer_bytes = plan.consumers * kChunkBytes;
+  const int useful_buffers = plan.store.route == StoreRoute::tma      ? plan.chunks()
+                             : plan.store.route == StoreRoute::staged ? 1
+                                                                      : 0;
+  const auto stages_beside = [&](int buffers) {
+    return (available - kBarrierBytes - std::min(buffers, useful_buffers) * buffer_bytes) / plan.stage_bytes;
+  };
+  // A second store buffer is worth more than a fifth stage.
+  const int fit = tuning.store_buffers != kAuto ? stages_beside(tuning.store_buffers)
+                                                : std::max(stages_beside(2), std::min(stages_beside(1), 4));
+  plan.stages = given_or(tuning.stages, std::clamp(fit, 2, kMaxStages));
+  if (plan.stages < 2)
+    reject_invalid("Stages {}: one stage is loaded while another is multiplied", plan.stages);
+
+  plan.store.offset = plan.stages * plan.stage_bytes;
+  const int room = (available - kBarrierBytes - plan.store.offset) / buffer_bytes;
+  plan.store.buffers = std::min(useful_buffers, std::max(1, given_or(tuning.store_buffers, room)));
+  plan.barrier_offset = plan.store.offset + plan.store.buffers * buffer_bytes;
+  if (plan.reduction == Reduction::cluster) {  // the sums take the ring's place
+    plan.barrier_offset = std::max(plan.barrier_offset, plan.cluster_sum_pitch() * plan.tile[kB] * 4);
+  }
+  plan.shared_bytes = plan.barrier_offset + kBarrierBytes;
+  if (plan.shared_bytes > available) {
+    reject_invalid(
+        "BlockTile {}x{}, DepthU {}, Stages {} and StoreBuffers {} need {} bytes of shared memory; with "
+        "BlocksPerSM {} there are {}",
+        plan.tile[kA], plan.tile[kB], plan.depth, plan.stages, plan.store.buffers, plan.shared_bytes,
+        plan.blocks_per_sm, available);
+  }
+}
+
+}  // namespace
+
+Plan make_plan(const ProblemType& type, const Solution& solution) {
+  check_problem_type(type);
+  Plan plan{.type = type};
+  plan_tile(plan, solution);
+  plan_split(plan, solution);
+  for (const Side side : kSides) plan_operand(plan, solution, side);
+  plan_store_route(plan, solution.hopper);
+  plan_registers(plan, solution.hopper);
+  plan_shared_memory(plan, solution.hopper);
+  return plan;
+}
+
+Solution derived_solution(const Plan& plan, Solution solution) {
+  solution.depth_u = plan.depth;
+  solution.global_split_u = std::max(solution.global_split_u, 1);
+  for (const Side side : kSides) {
+    load_route(solution, side) = plan.operands[side].repacked ? LoadRoute::repack : LoadRoute::tma;
+  }
+  HopperTuning& tuning = solution.hopper;
+  tuning.block_tile = plan.tile;
+  tuning.consumers = plan.consumers;
+  tuning.stages = plan.stages;
+  tuning.store_route = plan.store.route;
+  tuning.store_alignment = plan.store.alignment;
+  tuning.store_buffers = plan.store.buffers;
+  tuning.deferred_stores = plan.store.deferred;
+  return solution;
+}
+
+}  // namespace heddle::hopper

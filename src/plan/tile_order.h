@@ -1,0 +1,36 @@
+// The order in which tiles are handed out. Tiles that run together should share operands, so the order
+// crosses a narrow band, moves one tile along it, and so on; the next band is walked back the other way.
+#pragma once
+
+#include <cstdint>
+
+#include "problem/problem.h"
+
+namespace heddle {
+
+struct TileOrder {
+  PerSide<std::int64_t> tiles = {1, 1};  // along M and along N
+  Side across = kB;                      // the side whose tiles a band's width counts
+  std::int64_t band = 1;
+
+  [[nodiscard]] Side along() const { return other(across); }
+  [[nodiscard]] std::int64_t per_batch() const { return tiles[kA] * tiles[kB]; }
+  [[nodiscard]] std::int64_t last_band() const { return (tiles[across] - 1) % band + 1; }
+
+ private:
+  static Side other(Side side) { return side == kA ? kB : kA; }
+};
+
+struct TilePlace {
+  PerSide<std::int64_t> tile;
+  std::int64_t batch;
+
+  auto operator<=>(const TilePlace&) const = default;
+};
+
+// `mapping` is WorkGroupMapping: the band's width along N, or along M if negative.
+TileOrder make_tile_order(PerSide<std::int64_t> tiles, int mapping);
+
+TilePlace tile_at(const TileOrder& order, std::int64_t index);
+
+}  // namespace heddle

@@ -1,0 +1,132 @@
+#include "runtime/cuda/cuda_device.h"
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "runtime/cuda/gemm.h"
+#include "runtime/cuda/hopper_kernel.h"
+#include "runtime/cuda/stopwatch.h"
+
+namespace heddle::runtime {
+namespace {
+
+using cuda::check;
+using cuda::driver;
+using cuda::Gpu;
+
+class Buffer {
+ public:
+  explicit Buffer(std::uint64_t bytes) : bytes_(bytes) {
+    check(api_.allocate(&address_, std::max<std::uint64_t>(bytes, 1)), "allocate memory");
+  }
+  ~Buffer() { api_.release(address_); }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  [[nodiscard]] Address address() const { return address_; }
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+
+ private:
+  const cuda::Driver& api_ = driver();
+  Address address_ = 0;
+  std::uint64_t bytes_;
+};
+
+cuda::Addresses addresses_of(const Call& call) {
+  return {
+      .operands = call.operands,
+      .c = call.c,
+      .d = call.d,
+      .scales = {call.epilogue_input(EpilogueInput::scale_a), call.epilogue_input(EpilogueInput::scale_b)},
+      .scale_c = call.epilogue_input(EpilogueInput::scale_c),
+      .scale_d = call.epilogue_input(EpilogueInput::scale_d),
+      .alpha_vector = call.epilogue_input(EpilogueInput::alpha_vector),
+      .bias = call.epilogue_input(EpilogueInput::bias)};
+}
+
+class CudaDevice final : public Device {
+ public:
+  Address allocate(const std::string& /*name*/, std::uint64_t bytes, std::uint8_t fill,
+                   Access /*access*/) override {
+    const Gpu::Scope scope(gpu_);
+    auto buffer = std::make_unique<Buffer>(bytes);
+    const Address address = buffer->address();
+    check(driver().fill(address, fill, bytes), "fill memory");
+    buffers_[address] = std::move(buffer);
+    return address;
+  }
+
+  void free_all() override {
+    const Gpu::Scope scope(gpu_);
+    buffers_.clear();
+  }
+
+  void write(Address address, std::string_view bytes) override {
+    const Gpu::Scope scope(gpu_);
+    check(driver().copy_to_device(address, bytes.data(), bytes.size()), "write memory");
+  }
+
+  [[nodiscard]] std::string read(Address address, std::uint64_t bytes) const override {
+    const Gpu::Scope scope(gpu_);
+    std::string content(bytes, '\0');
+    check(driver().copy_to_host(content.data(), address, bytes), "read memory");
+    return content;
+  }
+
+  RunReport run(const Kernel& kernel, const KernelCode& /*code*/, const Call& call,
+                const RunOptions& /*options*/) override {
+    const Gpu::Scope scope(gpu_);
+    const cuda::Gemm gemm = prepare(kernel, call);
+    const Buffer workspace(gemm.workspace_bytes());
+    cuda::Addresses addresses = addresses_of(call);
+    addresses.workspace = workspace.address();
+    gemm.launch(addresses, call.arguments, nullptr);
+    check(driver().synchronise(nullptr), "run a kernel");
+    return {.details = std::make_shared<Json>(Json{{"findings", Json::array()}})};
+  }
+
+  // The launches rotate over copies of the operands, so that they come from memory as a model's weights do.
+  std::optional<double> time(const Kernel& kernel, const KernelCode& /*code*/, const Call& call,
+                             int repeats) override {
+    constexpr int kCacheFills = 4;
+    const Gpu::Scope scope(gpu_);
+    const cuda::Gemm gemm = prepare(kernel, call);
+    const Buffer workspace(gemm.workspace_bytes());
+    std::vector<cuda::Addresses> sets = {addresses_of(call)};
+    sets[0].workspace = workspace.address();
+    std::deque<Buffer> copies;
+    for (std::int64_t held = 0;
+         std::ssize(sets) < repeats && held < kCacheFills * gpu_.properties().l2_bytes;) {
+      for (Address& operand : sets.emplace_back(sets[0]).operands) {
+        if (operand == 0) continue;
+        const Buffer& copy = copies.emplace_back(buffers_.at(operand)->bytes());
+        check(driver().copy_on_device(copy.address(), operand, copy.bytes()), "copy memory");
+        operand = copy.address();
+        held += copy.bytes();
+      }
+    }
+    return cuda::time_in_graph([&](cuda::Stream stream) {
+             for (int i = 0; i < repeats; ++i) gemm.launch(sets[i % sets.size()], call.arguments, stream);
+           }) /
+           repeats;
+  }
+
+ private:
+  cuda::Gemm prepare(const Kernel& kernel, const Call& call) {
+    const Solution& wanted = dynamic_cast<const HopperKernel&>(kernel).wanted();
+    return {gpu_,
+            {kernel.type, call.shape},
+            addresses_of(call).alignments(),
+            make_solution(kernel.arch, call.work_split, wanted)};
+  }
+
+  Gpu& gpu_ = Gpu::get(0);
+  std::map<Address, std::unique_ptr<Buffer>> buffers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_cuda_device() { return std::make_unique<CudaDevice>(); }
+
+}  // namespace heddle::runtime

@@ -1,0 +1,183 @@
+#include "runtime/cuda/gemm.h"
+
+#include <atomic>
+#include <numeric>
+#include <random>
+
+#include "support/error.h"
+#include "support/math.h"
+
+namespace heddle::cuda {
+namespace {
+
+using hopper::Arguments;
+
+// Counts on from a random start, so that no earlier contents of a workspace look like a raised flag.
+std::uint64_t next_token() {
+  static std::atomic<std::uint64_t> token = [] {
+    std::random_device random;
+    return std::uniform_int_distribution<std::uint64_t>(std::uint64_t{1} << 60,
+                                                        std::uint64_t{1} << 63)(random);
+  }();
+  return token++;
+}
+
+void encode(hopper::TensorMap& map, const PlacedMatrix& matrix, std::array<int, 2> box) {
+  const auto [length, lines] = matrix.extents;
+  const std::array sizes = {static_cast<std::uint64_t>(length), static_cast<std::uint64_t>(lines),
+                            static_cast<std::uint64_t>(matrix.batch)};
+  // The driver checks even the stride of a dimension of size 1.
+  const std::uint64_t unused = round_up(length * matrix.element_bytes, hopper::kTmaAlignment);
+  const std::uint64_t leading = lines > 1 ? matrix.strides.leading * matrix.element_bytes : unused;
+  const std::array<std::uint64_t, 2> strides = {
+      leading, matrix.batch > 1 ? matrix.strides.batch * matrix.element_bytes : leading};
+  const std::array<std::uint32_t, 3> box_sizes = {static_cast<std::uint32_t>(box[0]),
+                                                  static_cast<std::uint32_t>(box[1]), 1};
+  const std::array<std::uint32_t, 3> steps = {1, 1, 1};
+  const bool whole_lines = box[0] * matrix.element_bytes == hopper::kLineBytes;
+  check(driver().encode_tensor_map(
+            &map, matrix.element_bytes == 1 ? MapElement::byte : MapElement::half_word, sizes.size(),
+            matrix.address, sizes.data(), strides.data(), box_sizes.data(), steps.data(), 0,
+            whole_lines ? MapSwizzle::bytes_128 : MapSwizzle::none, MapPromotion::bytes_128, 0),
+        "describe a matrix to TMA");
+}
+
+// With no products to add up, the kernel that finishes GlobalSplitU does all there is to do.
+Solution empty_product() {
+  Solution solution{.global_split_u = 2};
+  solution.hopper.block_tile = {hopper::kWgmmaRows, hopper::kWgmmaColumnStep};
+  return solution;
+}
+
+LaunchConfig grid(std::int64_t blocks, int threads, int shared_bytes, Stream stream) {
+  return {{static_cast<unsigned>(blocks), 1, 1},
+          {static_cast<unsigned>(threads), 1, 1},
+          static_cast<unsigned>(shared_bytes),
+          stream};
+}
+
+}  // namespace
+
+hopper::Alignments Addresses::alignments() const {
+  const auto of = [](Address address) {
+    return static_cast<int>(std::gcd(address % hopper::kTmaAlignment, hopper::kTmaAlignment));
+  };
+  return {{of(operands[kA]), of(operands[kB])}, of(d)};
+}
+
+Gemm::Gemm(Gpu& gpu, const Problem& problem, const hopper::Alignments& alignments, const Solution& solution)
+    : gpu_(gpu), shape_(problem.shape) {
+  if (shape_.m == 0 || shape_.n == 0 || shape_.batch == 0) return;
+  const Solution routed =
+      hopper::with_routes(shape_.k == 0 ? empty_product() : solution, problem, alignments);
+  plan_ = hopper::make_plan(problem.type, routed);
+  if (shape_.k == 0) plan_.operands[kA].repacked = plan_.operands[kB].repacked = false;
+  launch_ = hopper::make_launch(plan_, routed, shape_, gpu.properties());
+  arguments_ = hopper::make_arguments(plan_, routed, shape_, launch_);
+  kernels_ = gpu.kernels(plan_);
+  dependent_ = routed.hopper.dependent_launch != DependentLaunch::never;
+}
+
+void Gemm::launch(const Addresses& addresses, const EpilogueArguments& scalars, Stream stream) const {
+  if (kernels_.product == nullptr) return;
+  if (scalars.alpha == 0 && shape_.k > 0) {  // the operands are not read, whatever they hold
+    Problem empty = {plan_.type, shape_};
+    empty.shape.k = 0;
+    return Gemm(gpu_, empty, addresses.alignments(), {}).launch(addresses, scalars, stream);
+  }
+  refuse_overlap(addresses, scalars);
+  const Gpu::Scope scope(gpu_);
+  Arguments arguments = arguments_;
+  arguments.c.address = addresses.c;
+  arguments.d.address = addresses.d;
+  arguments.alpha = static_cast<float>(scalars.alpha);
+  arguments.beta = static_cast<float>(scalars.beta);
+  std::ranges::copy(scalars.activation_arguments, arguments.activation.begin());
+  arguments.scales = addresses.scales;
+  arguments.scale_c = addresses.scale_c;
+  arguments.scale_d = addresses.scale_d;
+  arguments.alpha_vector = addresses.alpha_vector;
+  arguments.bias = addresses.bias;
+  arguments.partial_sums.address = addresses.workspace + launch_.workspace.partial_sums;
+  arguments.flags = addresses.workspace + launch_.workspace.flags;
+  arguments.token = next_token();
+
+  if (shape_.k > 0) {
+    describe_operands(arguments, addresses);
+    if (plan_.store.route == StoreRoute::tma) describe_output(arguments, addresses.d);
+    if (kernels_.repack != nullptr) {
+      const std::int64_t patches = arguments.repack[kA].patches.count + arguments.repack[kB].patches.count;
+      enqueue(kernels_.repack, grid(patches, hopper::kHelperThreads, 0, stream), 1, arguments);
+    }
+    enqueue(kernels_.product, grid(launch_.blocks, plan_.threads, plan_.shared_bytes, stream),
+            plan_.cluster_blocks(), arguments);
+  }
+  if (kernels_.sum != nullptr) {
+    enqueue(kernels_.sum, grid(arguments.sum_patches.count, hopper::kHelperThreads, 0, stream), 1, arguments);
+  }
+}
+
+void Gemm::refuse_overlap(const Addresses& addresses, const EpilogueArguments& scalars) const {
+  const ProblemType& type = plan_.type;
+  const PlacedMatrix d = output(addresses.d, shape_.d);
+  for (const Side side : kSides) {
+    const OperandType& operand = type.operands[side];
+    const PlacedMatrix read{addresses.operands[side], hopper::bytes(operand.stored),
+                            hopper::extents(shape_, side, operand.k_contiguous), shape_.batch,
+                            shape_.operands[side]};
+    if (shape_.k > 0 && may_overlap(d, read)) throw InputError("the output overlaps an operand");
+  }
+  if (type.use_beta && scalars.beta != 0) {
+    const PlacedMatrix c = output(addresses.c, shape_.c);
+    if (c != d && may_overlap(d, c)) throw InputError("the output overlaps C, without being the same matrix");
+  }
+  if (type.epilogue.bias != VectorAxis::none) {
+    const std::int64_t length = type.epilogue.bias == VectorAxis::m ? shape_.m : shape_.n;
+    const PlacedMatrix bias{
+        addresses.bias, hopper::bytes(type.epilogue.bias_types.front()), {length, 1}, 1, {}};
+    if (may_overlap(d, bias)) throw InputError("the output overlaps the bias");
+  }
+}
+
+PlacedMatrix Gemm::output(Address address, const Strides& strides) const {
+  return {address,
+          hopper::bytes(plan_.type.output),
+          {shape_.m, shape_.n},
+          shape_.batch,
+          {shape_.n > 1 ? strides.leading : 0, shape_.batch > 1 ? strides.batch : 0}};
+}
+
+void Gemm::describe_operands(Arguments& arguments, const Addresses& addresses) const {
+  for (const Side side : kSides) {
+    const hopper::OperandPlan& operand = plan_.operands[side];
+    const Address read =
+        operand.repacked ? addresses.workspace + launch_.workspace.repacked[side] : addresses.operands[side];
+    arguments.repack[side].from.address = addresses.operands[side];
+    arguments.repack[side].to.address = read;
+    encode(arguments.operand_maps[side],
+           {read, hopper::bytes(plan_.type.operands[side].stored),
+            hopper::extents(shape_, side, operand.k_major),
+            arguments.batch_step[side] == 0 ? 1 : shape_.batch, launch_.operands[side]},
+           {operand.line_elements, operand.box_lines});
+  }
+}
+
+void Gemm::describe_output(Arguments& arguments, Address d) const {
+  const PlacedMatrix matrix = output(d, shape_.d);
+  std::array box = {hopper::kChunkWidth, hopper::kChunkWidth};
+  encode(arguments.chunk_map, matrix, box);
+  box[plan_.column_side()] = plan_.columns() % hopper::kChunkWidth;
+  if (box[plan_.column_side()] != 0) encode(arguments.last_chunk_map, matrix, box);
+}
+
+void Gemm::enqueue(Function function, LaunchConfig config, unsigned cluster, Arguments& arguments) const {
+  std::array<LaunchAttribute, 2> attributes = {};
+  config.attributes = attributes.data();
+  if (dependent_) attributes[config.attribute_count++] = {LaunchAttribute::Id::dependent_launch, {1}};
+  if (cluster > 1)
+    attributes[config.attribute_count++] = {LaunchAttribute::Id::cluster_size, {cluster, 1, 1}};
+  void* parameter = &arguments;
+  check(driver().launch(&config, function, &parameter, nullptr), "launch a kernel");
+}
+
+}  // namespace heddle::cuda

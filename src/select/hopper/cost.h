@@ -1,0 +1,25 @@
+// The cost model: how long a plan takes on a shape, from the bytes and products that each unit handles.
+#pragma once
+
+#include "plan/hopper/launch.h"
+#include "select/hopper/rates.h"
+
+namespace heddle::hopper {
+
+// Microseconds. The first four pass at the same time, so the largest of them matters most.
+struct Cost {
+  double sm = 0;      // the busiest SM's steps and epilogues
+  double l2 = 0;      // everything that the SMs ask of L2
+  double memory = 0;  // what L2 does not have
+  double power = 0;   // the energy of it all, at the card's limit
+  double serial = 0;  // starting, repacking, adding up parts and storing the last tile
+  double total = 0;
+};
+
+Cost estimate(const Plan& plan, const Launch& launch, const Shape& shape, const DeviceProperties& device,
+              const Rates& rates = {});
+
+// The WorkGroupMapping with which the fewest bytes come from memory.
+int best_mapping(const Plan& plan, const Launch& launch, const Shape& shape, const DeviceProperties& device);
+
+}  // namespace heddle::hopper
