@@ -2,6 +2,7 @@
 // the emulator, so it is only these books that show a missing wait.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
 #include "emulator/checks/ordering.h"
@@ -22,6 +23,8 @@ class Waits {
   void after(Ticket ticket, std::function<void(Wave&)> action) {
     actions_.emplace_back(ticket, std::move(action));
   }
+  // For a result that something other than a wait shows to have arrived.
+  void settle(const Registers& registers) { std::fill_n(loads_of(registers), registers.count, Load{}); }
   [[nodiscard]] const QueueCounts& issued() const { return issued_; }
 
   // Reports the registers that the instruction uses while a load may still write them.

@@ -205,6 +205,7 @@ void add_barriers(Opcodes& opcodes) {
               }));
   opcodes.add("s_barrier_wait",
               barrier_binder(Unit::barrier_wait, false, [](Wave& wave, const Instruction& self) {
+                wave.waits.settle(kSccRegister);  // of s_barrier_signal_isfirst
                 await(wave, barrier_named(wave, self));
               }));
   opcodes.add("s_barrier_init", barrier_binder(Unit::hint, false, [](Wave& wave, const Instruction& self) {

@@ -23,7 +23,8 @@ u64 constant_bits(const Operand& constant, Type type) {
     const bool is_inverse_of_two_pi = value > 0.15F && value < 0.16F;
     if (type.bits == 64)
       return std::bit_cast<u64>(is_inverse_of_two_pi ? 0.15915494309189532 : double{value});
-    return type.format != nullptr && type.bits == 16 ? encode(*type.format, value) : constant.value;
+    if (type.bits != 16) return constant.value;
+    return encode(type.format != nullptr ? *type.format : kF16, value);
   }
   if (type.bits < 64 || !constant.is_literal || constant.value > UINT32_MAX) return constant.value;
   if (type.kind == Kind::real) return constant.value << 32;

@@ -1,0 +1,180 @@
+#include "workflows/amd/mutants.h"
+
+#include <algorithm>
+#include <sstream>
+
+#include "emulator/loader/machine_code.h"
+#include "support/error.h"
+#include "support/parallel.h"
+#include "workflows/check.h"
+
+namespace heddle {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+Lines lines_of(const std::string& text) {
+  Lines lines;
+  std::istringstream stream(text);
+  for (std::string line; std::getline(stream, line);) lines.push_back(line);
+  return lines;
+}
+
+// Without its indent and its comment.
+std::string statement_in(const std::string& line) {
+  const std::string code = line.substr(0, line.find(';'));
+  const std::size_t first = code.find_first_not_of(" \t");
+  return first == std::string::npos ? "" : code.substr(first, code.find_last_not_of(" \t") - first + 1);
+}
+
+// `statement` with `change` added to the number that starts at `place`.
+std::string with_count(const std::string& statement, std::size_t place, int change) {
+  std::size_t digits = 0;
+  const int count = std::stoi(statement.substr(place), &digits, 0);
+  return statement.substr(0, place) + std::to_string(count + change) + statement.substr(place + digits);
+}
+
+// What a statement may be replaced by: nothing, or itself with one count looser by one.
+Lines weakenings(const std::string& statement) {
+  const std::string mnemonic = statement.substr(0, statement.find(' '));
+  const std::size_t operand = mnemonic.size() + 1;
+  Lines weaker = {""};
+  if (mnemonic == "s_waitcnt") {
+    for (std::size_t open = statement.find('('); open != std::string::npos;
+         open = statement.find('(', open + 1)) {
+      const int most = statement.substr(0, open).ends_with("vmcnt") ? 63 : 15;
+      if (std::stoi(statement.substr(open + 1)) < most) weaker.push_back(with_count(statement, open + 1, 1));
+    }
+  } else if (mnemonic.starts_with("s_wait_") && mnemonic.ends_with("cnt") && mnemonic != "s_wait_xcnt") {
+    weaker.push_back(with_count(statement, operand, 1));
+    if (mnemonic.ends_with("cnt_dscnt")) weaker.push_back(with_count(statement, operand, 256));
+  } else if (mnemonic == "s_nop") {
+    if (std::stoi(statement.substr(operand), nullptr, 0) > 0)
+      weaker.push_back(with_count(statement, operand, -1));
+  } else {
+    constexpr std::array<std::string_view, 7> kOthers = {
+        "s_barrier", "s_barrier_signal", "v_nop", "buffer_wbl2", "buffer_inv", "global_wb", "global_inv"};
+    if (std::ranges::count(kOthers, mnemonic) == 0) weaker.clear();
+  }
+  return weaker;
+}
+
+// The line of the wait that follows a signal; 0 if a label comes first.
+int barrier_wait_after(const Lines& lines, int signal_line) {
+  const std::string wait =
+      "s_barrier_wait" +
+      statement_in(lines[signal_line - 1]).substr(std::string_view("s_barrier_signal").size());
+  for (int line = signal_line + 1; line <= std::ssize(lines); ++line) {
+    const std::string statement = statement_in(lines[line - 1]);
+    if (statement == wait) return line;
+    if (statement.ends_with(':')) break;
+  }
+  return 0;
+}
+
+std::vector<Mutant> list_mutants(const Lines& lines) {
+  std::vector<Mutant> mutants;
+  bool is_in_main_loop = false;
+  for (int line = 1; line <= std::ssize(lines); ++line) {
+    const std::string statement = statement_in(lines[line - 1]);
+    if (statement.starts_with(".Lmain_loop")) is_in_main_loop = !statement.starts_with(".Lmain_loop_end");
+    const int partner = statement.starts_with("s_barrier_signal ") ? barrier_wait_after(lines, line) : 0;
+    for (const std::string& weaker : weakenings(statement))
+      mutants.push_back({line, statement, weaker, partner, is_in_main_loop});
+  }
+  return mutants;
+}
+
+struct Trial {
+  Shape shape;
+  CheckOptions options;
+};
+
+// The first catches most mutants, so the others are seldom run.
+std::vector<Trial> trials_for(const runtime::Kernel& kernel) {
+  const auto [m, n, depth] = kernel.macro_tile;
+  const auto trial = [](int rows, int columns, int k, std::optional<double> beta = {}, int splits = 0) {
+    Trial made{{.m = rows, .n = columns, .k = k}, {.beta = beta, .threads = 1}};
+    if (splits != 0) made.options.work_split.put(make_setting("GlobalSplitU", splits));
+    return made;
+  };
+  std::vector<Trial> trials = {trial(m, n, 8 * depth + depth / 2), trial(m - 3, n - 1, depth + 1),
+                               trial(m, n, 7 * depth, 0.0), trial(m / 2, n / 2, depth / 2, 0.0),
+                               trial(m - 3, n - 1, depth, 0.0)};
+  for (int blocks = 0; blocks < 6; ++blocks) trials.push_back(trial(m, n, blocks * depth));
+  trials.push_back(trial(m + 8, n, 12 * depth + depth / 2));
+  trials.push_back(trial(m, n, 5 * depth, {}, 2));
+  trials.push_back(trial(m - 3, n - 1, 3 * depth, {}, 2));
+  return trials;
+}
+
+class Experiments {
+ public:
+  Experiments(const runtime::Kernel& kernel, const runtime::KernelCode& code)
+      : kernel_(kernel), lines_(lines_of(code.assembly)) {
+    for (const Trial& trial : trials_for(kernel)) {
+      const CheckResult result =
+          check_kernel(*runtime::open_device(kernel.arch), kernel, code, trial.shape, trial.options);
+      if (result.not_applicable) continue;
+      if (!result.valid())
+        throw InputError("{} fails at {} before it is mutated", kernel.name, size_text(trial.shape));
+      trials_.push_back(trial);
+    }
+  }
+
+  [[nodiscard]] const Lines& lines() const { return lines_; }
+
+  void decide(Mutant& mutant) const {
+    mutant.caught_as = first_fault(mutant, mutant.replacement);
+    if (!mutant.caught_as.empty()) {
+      mutant.fate = Mutant::Fate::caught;
+    } else if (!first_fault(mutant, "s_trap 2").empty()) {
+      mutant.fate = Mutant::Fate::harmless;
+    }
+  }
+
+ private:
+  [[nodiscard]] std::string first_fault(const Mutant& mutant, const std::string& replacement) const {
+    std::string assembly;
+    for (int line = 1; line <= std::ssize(lines_); ++line) {
+      assembly.append(line == mutant.line           ? replacement
+                      : line == mutant.partner_line ? ""
+                                                    : lines_[line - 1])
+          .push_back('\n');
+    }
+    const runtime::KernelCode code{.code_object = emulator::assemble(assembly, kernel_.name)};
+    const auto device = runtime::open_device(kernel_.arch);
+    try {
+      for (const Trial& trial : trials_) {
+        const CheckResult result = check_kernel(*device, kernel_, code, trial.shape, trial.options);
+        const std::vector<std::string>& findings = result.report.findings;
+        if (!result.valid())
+          return findings.empty() ? "wrong_result" : findings[0].substr(0, findings[0].find(':'));
+      }
+    } catch (const InputError&) {
+      return "error";
+    }
+    return "";
+  }
+
+  const runtime::Kernel& kernel_;
+  Lines lines_;
+  std::vector<Trial> trials_;
+};
+
+}  // namespace
+
+std::string_view name(Mutant::Fate fate) {
+  return fate == Mutant::Fate::caught ? "caught" : fate == Mutant::Fate::harmless ? "harmless" : "unreached";
+}
+
+std::vector<Mutant> test_mutants(const runtime::Kernel& kernel, const runtime::KernelCode& code,
+                                 int threads) {
+  if (code.code_object.empty()) throw InputError("only AMD kernels can be mutated");
+  const Experiments experiments(kernel, code);
+  std::vector<Mutant> mutants = list_mutants(experiments.lines());
+  parallel_for(mutants.size(), threads, [&](std::size_t index) { experiments.decide(mutants[index]); });
+  return mutants;
+}
+
+}  // namespace heddle
