@@ -86,16 +86,22 @@ class SubtileLoop {
   Code lower(const schedule::Slot& slot, bool ends_loop) {
     Steps steps;
     std::vector<OpSteps> made;
-    std::vector<int> last_step;  // of each operation, or of what it follows if it has none
+    struct Chain {
+      int last = -1;  // step, barriers aside: an increment has no need to wait for those
+      int barrier = -1;
+    };
+    std::vector<Chain> chains;  // by operation
+    // The tail starts afresh, so nothing is needed that only leads on from here.
+    const bool only_multiplies = ends_loop && std::ranges::count(slot.ops, OpKind::lr, &Op::kind) == 0;
     for (const Op& op : slot.ops) {
       const int first = steps.size();
-      const int follows = op.after < 0 ? -1 : last_step[op.after];
-      // The tail starts afresh, so nothing is needed that only leads on from here.
-      const bool leads_on =
-          ends_loop && steps.matrix_count() > 0 && std::ranges::count(slot.ops, OpKind::lr, &Op::kind) == 0;
-      if (!leads_on) add(steps, op, static_cast<int>(made.size()), {follows});
+      Chain chain = op.after < 0 ? Chain{} : chains[op.after];
+      const bool increments = op.kind == OpKind::lr_inc || op.kind == OpKind::gr_inc;
+      if (!only_multiplies || op.kind == OpKind::mfma)
+        add(steps, op, static_cast<int>(made.size()), {chain.last, increments ? -1 : chain.barrier});
       made.push_back({&op, first, steps.size()});
-      last_step.push_back(steps.size() > first ? steps.size() - 1 : follows);
+      if (steps.size() > first) (op.kind == OpKind::barrier ? chain.barrier : chain.last) = steps.size() - 1;
+      chains.push_back(chain);
     }
     if (context_.plan.solution.schedule_iter_alg == 0) return std::move(steps).serial();
     return order_slot(context_.plan, std::move(steps), made);

@@ -5,6 +5,7 @@
 #include "amd/order/slot_order.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace heddle::amd {
 namespace {
@@ -24,12 +25,22 @@ bool moves_data(const Step& step) {
   return last.in(Unit::lds_read) || last.in(Unit::load) || last.in(Unit::tdm);
 }
 
-// Spreads the steps of `chain` that move data from `first` on. Whatever prepares one goes a gap ahead of it.
+// Spreads the steps of `chain` that move data from `first` on. What prepares one goes in the gaps ahead of
+// it.
 double spread_chain(Steps& steps, const std::vector<int>& chain, double first, double spacing) {
   double next = first;
+  std::vector<int> preparing;
   for (const int index : chain) {
-    steps[index].wish = moves_data(steps[index]) ? next : std::max(next - 1, std::min(next, 0.0));
-    if (moves_data(steps[index])) next += spacing;
+    steps[index].wish = next;
+    if (!moves_data(steps[index])) {
+      steps[index].code.back().in(Unit::barrier) ? void(steps[index].wish = std::max(0.0, next - 1))
+                                                 : preparing.push_back(index);
+      continue;
+    }
+    double wish = next;
+    for (const int earlier : std::views::reverse(preparing)) steps[earlier].wish = std::max(0.0, wish -= 1);
+    preparing.clear();
+    next += spacing;
   }
   return next - spacing;
 }

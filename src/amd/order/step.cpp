@@ -91,7 +91,10 @@ class Interleaver {
            !ready_.empty() && (last || (used < slots && std::floor(ready_.begin()->first) <= gap));) {
         const int index = ready_.begin()->second;
         const int needed = issue_slots(steps_[index]);
-        if (!last && used > 0 && needed > slots - used) break;
+        // A load right behind the write of its m0 would need an idle cycle.
+        const bool too_soon =
+            used > 0 && steps_[index].code.front().op->has(kToLds) && code_.back().writes(kM0);
+        if (!last && used > 0 && (needed > slots - used || (too_soon && slots != INT_MAX))) break;
         used += needed;
         place(index);
       }

@@ -137,6 +137,11 @@ void apply_allocation(Program& program, const Allocation& allocation) {
       if (reg.is_virtual()) reg = physical(reg.file, allocation.first[reg.id] + reg.first, reg.count);
     }
   }
+  std::erase_if(program.code, [](const Instruction& instruction) {
+    const bool moves =
+        instruction.is(isa::s_mov_b32) || instruction.is(isa::s_mov_b64) || instruction.is(isa::v_mov_b32);
+    return moves && instruction.operand[0] == instruction.operand[1];
+  });
 }
 
 }  // namespace heddle::amd

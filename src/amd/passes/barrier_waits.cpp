@@ -15,7 +15,6 @@ using Kind = LdsEffect::Kind;
 struct Passage {
   int barrier = -1;
   int younger = 0;
-  bool operator==(const Passage&) const = default;
 };
 
 struct Access {
@@ -25,14 +24,28 @@ struct Access {
   int younger = 0;
   Passage signalled;
   Passage passed;
-  bool operator==(const Access&) const = default;
+
+  [[nodiscard]] bool same(const Access& other) const {
+    return position == other.position && buffer == other.buffer &&
+           signalled.barrier == other.signalled.barrier && passed.barrier == other.passed.barrier;
+  }
+  bool lower_to(const Access& other) {
+    const std::array changes = {lower(younger, other.younger),
+                                lower(signalled.younger, other.signalled.younger),
+                                lower(passed.younger, other.passed.younger)};
+    return changes != std::array{false, false, false};
+  }
 };
 
 struct State {
   std::vector<Access> accesses;
   std::vector<int> read_buffer;  // by tensor
   std::vector<int> write_buffer;
-  bool operator==(const State&) const = default;
+
+  [[nodiscard]] bool alike(const State& other) const {
+    return read_buffer == other.read_buffer && write_buffer == other.write_buffer;
+  }
+  bool absorb(const State& other) { return absorb_entries(accesses, other.accesses); }
 };
 
 bool conflict(const LdsEffect& a, const LdsEffect& b) {

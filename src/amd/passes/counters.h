@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <set>
+#include <utility>
 #include <vector>
 
 #include "amd/ir/program.h"
@@ -29,29 +31,55 @@ struct Wait {
 // The waits that make LDS safe to share. Each stands ahead of a barrier.
 std::vector<Wait> waits_for_barriers(const Program& program);
 
-// Calls visit(position, state) along every path, until it meets a label in a state that it has met there
-// before.
+// Calls visit(position, state) along every path until nothing new reaches any label. Where paths meet, states
+// that are `alike` become one: `absorb` makes it cover the other too, and says whether that changed it.
 template <typename State, typename Visit>
-void walk_paths(const Program& program, const State& initial, const Visit& visit) {
+void walk_paths(const Program& program, State initial, const Visit& visit) {
   const std::vector<int> positions = program.label_positions();
-  std::vector<std::vector<State>> seen(positions.size());
-  std::vector<std::pair<int, State>> paths = {{0, initial}};
-  while (!paths.empty()) {
-    auto [position, state] = std::move(paths.back());
-    paths.pop_back();
+  std::vector<std::vector<State>> known(positions.size());
+  std::set<std::pair<int, std::size_t>> pending;  // a label's position, and one of its states
+  const auto arrive = [&](int label, const State& state) {
+    std::vector<State>& states = known[label];
+    const auto index = static_cast<std::size_t>(
+        std::ranges::find_if(states, [&](const State& other) { return other.alike(state); }) -
+        states.begin());
+    const bool is_new = index == states.size();
+    if (is_new) states.push_back(state);
+    if (is_new || states[index].absorb(state)) pending.emplace(positions[label], index);
+  };
+  const auto walk = [&](int position, State state) {
     for (; position < std::ssize(program.code); ++position) {
       const Instruction& instruction = program.code[position];
-      if (instruction.is(isa::label)) {
-        std::vector<State>& known = seen[instruction.label()];
-        if (std::ranges::find(known, state) != known.end()) break;
-        known.push_back(state);
-      }
       visit(position, state);
-      if (instruction.jumps() && !instruction.settles)
-        paths.emplace_back(positions[instruction.label()], state);
-      if (!instruction.falls_through()) break;
+      if (instruction.is(isa::label)) return arrive(instruction.label(), state);
+      const bool skips = instruction.settles && instruction.falls_through();
+      if (instruction.jumps() && !skips) arrive(instruction.label(), state);
+      if (!instruction.falls_through()) return;
     }
+  };
+  walk(0, std::move(initial));
+  while (!pending.empty()) {
+    const auto [position, index] = pending.extract(pending.begin()).value();
+    walk(position + 1, known[program.code[position].label()][index]);
   }
 }
+
+// Adds the entries of `from` to `into`. One that is `same` as an entry there only lowers that entry's counts.
+template <typename Entry>
+bool absorb_entries(std::vector<Entry>& into, const std::vector<Entry>& from) {
+  bool changed = false;
+  for (const Entry& entry : from) {
+    const auto found = std::ranges::find_if(into, [&](const Entry& other) { return other.same(entry); });
+    if (found == into.end()) {
+      into.push_back(entry);
+      changed = true;
+    } else {
+      changed = found->lower_to(entry) || changed;
+    }
+  }
+  return changed;
+}
+
+inline bool lower(int& count, int other) { return other < std::exchange(count, std::min(count, other)); }
 
 }  // namespace heddle::amd

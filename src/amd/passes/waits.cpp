@@ -24,16 +24,29 @@ constexpr int kMostOutstandingLdsGfx9 = 15;
 
 bool in_order(int counter) { return counter < kScalars; }
 
+// The counts are the least over all paths.
 struct Outstanding {
   int position;
-  int issued;  // on the clock of State
-  bool operator==(const Outstanding& other) const { return position == other.position; }
+  int younger = 0;  // instructions on its counter
+  int age = 0;      // in cycles of matrix instructions
+
+  [[nodiscard]] bool same(const Outstanding& other) const { return position == other.position; }
+  bool lower_to(const Outstanding& other) {
+    const bool was_older = lower(age, other.age);
+    return lower(younger, other.younger) || was_older;
+  }
 };
 
 struct State {
-  std::array<std::vector<Outstanding>, kCounterCount> queues;  // oldest first
-  int clock = 0;                                               // cycles of matrix instructions
-  bool operator==(const State& other) const { return queues == other.queues; }
+  std::array<std::vector<Outstanding>, kCounterCount> queues;
+
+  [[nodiscard]] static bool alike(const State& /*other*/) { return true; }
+  bool absorb(const State& other) {
+    bool changed = false;
+    for (int counter = 0; counter < kCounterCount; ++counter)
+      changed = absorb_entries(queues[counter], other.queues[counter]) || changed;
+    return changed;
+  }
 };
 
 class RegisterWaits {
@@ -70,23 +83,20 @@ class RegisterWaits {
  private:
   void visit(int position, State& state) {
     const Instruction& instruction = program_.code[position];
-    if (!instruction.is(isa::label)) apply_wait(position, state);
-    if (!instruction.in(Unit::marker)) {
-      for (int counter = 0; counter < kCounterCount; ++counter) tighten(position, counter, state);
-    }
+    apply_wait(position, state);
+    if (instruction.in(Unit::marker)) return;
+    for (int counter = 0; counter < kCounterCount; ++counter) tighten(position, counter, state);
     issue(position, state);
-    const bool enters_label = instruction.falls_through() && !instruction.jumps() &&
-                              position + 1 < std::ssize(waits_) && program_.code[position + 1].is(isa::label);
-    if (enters_label) apply_wait(position + 1, state);
   }
 
   void apply_wait(int position, State& state) {
     for (int counter = 0; counter < kCounterCount; ++counter) {
-      std::vector<Outstanding>& queue = state.queues[counter];
       const int allowed = waits_[position].allowed[counter];
-      if (std::ssize(queue) <= allowed) continue;
+      if (allowed == Wait::kNone) continue;
+      if (std::erase_if(state.queues[counter], [&](const Outstanding& o) { return o.younger >= allowed; }) ==
+          0)
+        continue;
       useful_[position][counter] = true;
-      queue.erase(queue.begin(), queue.end() - allowed);
       if (counter == kScalars) {
         std::erase_if(state.queues[kAddresses],
                       [&](const Outstanding& o) { return program_.code[o.position].in(Unit::scalar_load); });
@@ -105,33 +115,33 @@ class RegisterWaits {
   }
 
   void tighten(int position, int counter, State& state) {
-    const std::vector<Outstanding>& queue = state.queues[counter];
-    const auto youngest = std::find_if(queue.rbegin(), queue.rend(), [&](const Outstanding& o) {
-      return must_follow(program_.code[position], program_.code[o.position], counter);
-    });
-    if (youngest == queue.rend()) return;
-    auto allowed = in_order(counter) ? youngest - queue.rbegin() : 0;
-    // Reads that have long since returned are retired by the same wait, which saves them one of their own.
-    while (counter == kLds && allowed > 0 &&
-           state.clock - queue[queue.size() - allowed].issued >= program_.target->lds_latency_cycles) {
-      --allowed;
+    int allowed = Wait::kNone;
+    for (const Outstanding& o : state.queues[counter]) {
+      if (o.younger < allowed && must_follow(program_.code[position], program_.code[o.position], counter))
+        allowed = o.younger;
     }
-    waits_[position].allowed[counter] = static_cast<int>(allowed);
+    if (allowed == Wait::kNone) return;
+    // Reads that have long since returned are retired by the same wait, which saves them one of their own.
+    for (const Outstanding& o : state.queues[counter]) {
+      if (counter == kLds && o.age >= program_.target->lds_latency_cycles) lower(allowed, o.younger);
+    }
+    waits_[position].allowed[counter] = allowed;
     changed_ = true;
     apply_wait(position, state);
   }
 
   void issue(int position, State& state) const {
     const Instruction& instruction = program_.code[position];
-    if (instruction.in(Unit::matrix)) state.clock += instruction.matrix->cycles;
+    if (instruction.in(Unit::matrix)) {
+      for (Outstanding& o : state.queues[kLds])
+        o.age = std::min(o.age + instruction.matrix->cycles, program_.target->lds_latency_cycles);
+    }
     const auto push = [&](int counter) {
       std::vector<Outstanding>& queue = state.queues[counter];
-      // Nothing waits for a store; it matters only as something younger than a load.
-      if (in_order(counter) && queue.empty() && instruction.in(Unit::store)) return;
-      if (!in_order(counter)) std::erase(queue, Outstanding{position, 0});
-      // An older one than a counter can count stays in the queue, so that it is waited for all the same.
-      if (in_order(counter) && std::ssize(queue) > 2 * kMostOutstanding) queue.erase(queue.begin());
-      queue.push_back({position, state.clock});
+      std::erase_if(queue, [&](const Outstanding& o) { return o.position == position; });
+      for (Outstanding& o : queue)
+        o.younger = in_order(counter) ? std::min(o.younger + 1, kMostOutstanding) : 0;
+      queue.push_back({position});
     };
     if (const auto counter = counter_of(*program_.target, instruction)) push(*counter);
     if (program_.target->is_gfx12() && (instruction.is_vector_memory() || instruction.in(Unit::scalar_load)))
