@@ -136,7 +136,7 @@ class Check final : public SweepCommand {
     if (options.bias_types.empty()) options.bias_types = sweep.bias_types;
     if (options.activations.empty()) options.activations = sweep.activations;
     if (options.factor_axes.empty()) options.factor_axes = sweep.factor_axes;
-    const auto device = (on_gpu_ ? runtime::open_gpu : runtime::open_device)(built.kernel->arch);
+    const auto device = on_gpu_ ? runtime::open_gpu(sweep.arch, 0) : runtime::open_device(sweep.arch);
     Piece piece;
     Tally tally;
     for (std::size_t i = 0; i < (shapes.empty() ? sweep.sizes.count() : shapes.size()); ++i) {

@@ -20,6 +20,7 @@ struct Option {
   std::variant<bool*, int*, std::int64_t*, double*, std::string*, std::vector<std::string>*> value;
   std::string help;
   bool required = false;
+  bool is_greedy = false;  // a flag that takes all the words that follow it
 };
 
 enum class Status { done = 0, wrong = 1, bad_input = 2 };

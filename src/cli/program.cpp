@@ -30,7 +30,7 @@ void declare(CLI::App& app, const Option& option) {
   };
   CLI::Option* added = std::visit(add, option.value)->required(option.required);
   // A repeatable flag takes one value each time, so that positional arguments may follow it.
-  if (option.names.starts_with('-')) added->allow_extra_args(false);
+  if (option.names.starts_with('-')) added->allow_extra_args(option.is_greedy);
 }
 
 void print(std::ostream& out, const Json& json, const std::map<std::string, LongList>& long_lists = {}) {

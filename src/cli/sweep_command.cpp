@@ -1,11 +1,10 @@
 #include "cli/sweep_command.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "cli/progress.h"
 #include "workflows/reports.h"
 
 namespace heddle::cli {
@@ -17,12 +16,12 @@ constexpr std::size_t kReasonsShown = 10;
 
 std::string serialised(const Json& item) { return item.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-// One line on a terminal, which the next replaces.
-void show_status(std::string_view line) {
-  if (isatty(STDERR_FILENO) != 0) std::cerr << "\r\033[K" << line << std::flush;
-}
-
 }  // namespace
+
+void check_threads(int threads) {
+  if (threads < 0 || threads > kMaxThreads)
+    throw InputError("-j must be from 1 to {}, not {}", kMaxThreads, threads);
+}
 
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
@@ -53,14 +52,11 @@ tensile::Config SweepCommand::read() const {
 
 SweepOptions SweepCommand::make_options() const {
   if (sample_ == 0 || sample_ < -1) throw InputError("--sample must be at least 1, not {}", sample_);
-  if (threads_ < 0 || threads_ > kMaxThreads)
-    throw InputError("-j must be from 1 to {}, not {}", kMaxThreads, threads_);
+  check_threads(threads_);
   SweepOptions options{.sample = static_cast<std::uint64_t>(std::max<std::int64_t>(sample_, 0)),
                        .threads = threads_,
                        .generator = generator_};
-  options.progress = [](std::string_view stage, std::uint64_t done, std::uint64_t total) {
-    show_status(fmt::format("{}: {} of {}", stage, done, total));
-  };
+  options.progress = show_progress;
   if (print_after_passes_) {
     options.threads = 1;
     options.generator.after_pass = [](std::string_view pass, const std::string& listing) {
@@ -82,7 +78,7 @@ SweepCounts SweepCommand::sweep(const tensile::Config& config, bool repeat_acros
     if (as_json) piece.add("kernels", to_json(built, files));
     piece.text.insert(0, to_text(built));
     return [this, piece = std::move(piece)] {
-      show_status("");
+      clear_progress();
       if (!as_json) std::cout << piece.text << std::flush;
       for (const auto& [list, item] : piece.items) long_lists[list].add(item);
       if (piece.then) piece.then();
@@ -90,7 +86,7 @@ SweepCounts SweepCommand::sweep(const tensile::Config& config, bool repeat_acros
   };
   const SweepCounts counts = for_each_kernel(config.sweeps, options, work_then_report,
                                              [this](const RejectedSolution& rejected) { note(rejected); });
-  show_status("");
+  clear_progress();
   json["solutions"] = counts.solutions;
   json["examined"] = counts.examined;
   json["duplicates"] = counts.duplicates;

@@ -47,6 +47,9 @@ class SweepCommand : public Command {
   std::map<std::string, Reason> reasons_;
 };
 
+// Of -j. Throws an InputError.
+void check_threads(int threads);
+
 // "1 kernel", "2 kernels"
 std::string counted(std::uint64_t count, std::string_view noun);
 

@@ -56,6 +56,10 @@ class Device {
   virtual RunReport run(const Kernel& kernel, const KernelCode& code, const Call& call,
                         const RunOptions& options) = 0;
 
+  // Does ahead of time whatever the first launch would wait for. Unlike the rest, it is thread safe. The
+  // call has no addresses yet.
+  virtual void load(const Kernel& /*kernel*/, const KernelCode& /*code*/, const Call& /*call*/) {}
+
   // The microseconds that one launch takes: the mean of `repeats` of them, back to back. Nothing on a
   // device without a clock.
   virtual std::optional<double> time(const Kernel& /*kernel*/, const KernelCode& /*code*/,
@@ -71,7 +75,7 @@ class Device {
 
 // The emulator for an AMD target, and the GPU for sm_90a.
 std::unique_ptr<Device> open_device(Arch arch);
-// The first GPU, which must be an `arch`. Throws a NoDevice.
-std::unique_ptr<Device> open_gpu(Arch arch);
+// Throws a NoDevice unless that GPU is there and is an `arch`.
+std::unique_ptr<Device> open_gpu(Arch arch, int ordinal);
 
 }  // namespace heddle::runtime

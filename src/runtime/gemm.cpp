@@ -32,9 +32,9 @@ std::unique_ptr<Gemm> make_gemm(const DeviceId& device, select::Request request,
   throw NoDevice("CUDA");
 }
 
-std::unique_ptr<Device> open_gpu(Arch arch) {
+std::unique_ptr<Device> open_gpu(Arch arch, int ordinal) {
 #if HEDDLE_AMD
-  if (is_amd(arch)) return open_hip_device(arch, 0);
+  if (is_amd(arch)) return open_hip_device(arch, ordinal);
 #endif
   return open_device(arch);
 }

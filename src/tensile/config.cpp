@@ -77,6 +77,28 @@ std::string target_name(const Node& root) {
   return text;
 }
 
+LogicHeader read_logic_header(const Node& root) {
+  constexpr std::array kLibraryTypes = {"Equality"sv, "GridBased"sv, "FreeSize"sv, "Prediction"sv};
+  LogicHeader header;
+  if (const Node* name = find(root, "LibraryLogic", "ScheduleName"))
+    header.schedule = name->text("ScheduleName");
+  if (const Node* names = find(root, "LibraryLogic", "DeviceNames")) {
+    for (const Node* name :
+         names->kind == Node::Kind::scalar ? std::vector{names} : names->list("DeviceNames")) {
+      header.device_names.push_back(name->text("an entry of DeviceNames"));
+    }
+  }
+  if (const Node* type = find(root, "LibraryLogic", "LibraryType")) {
+    const auto* found =
+        std::ranges::find_if(kLibraryTypes, [&](auto name) { return same_letters(name, type->scalar); });
+    if (found == kLibraryTypes.end())
+      type->fail("LibraryType must be Equality, GridBased, FreeSize or Prediction, not {}",
+                 type->description());
+    header.library_type = *found;
+  }
+  return header;
+}
+
 // What every sweep of the file shares.
 Sweep read_globals(const Node& root, std::optional<Arch> arch, std::vector<std::string>& unused) {
   for (const auto& [key, value] : root.map("a config")) {
@@ -92,7 +114,7 @@ Sweep read_globals(const Node& root, std::optional<Arch> arch, std::vector<std::
     }
   }
   if (root.find("BenchmarkProblems") == nullptr) root.fail("the config has no BenchmarkProblems");
-  Sweep common;
+  Sweep common{.logic_header = read_logic_header(root)};
   if (const Node* limit = find(root, "GlobalParameters", "MaxLDS")) {
     if (const auto bytes = limit->integer("MaxLDS", -1, kMaxSize); bytes > 0)
       common.max_lds_bytes = static_cast<int>(bytes);
@@ -185,6 +207,7 @@ Config parse_config(const std::string& text, const std::string& file_name, std::
     const ReadProblemType read = read_problem_type(*items.front(), common.arch);
     Sweep typed = common;
     typed.type = read.type;
+    typed.logic_header.problem_type = stored_problem_type(*items.front(), common.arch);
     if (!typed.refusal) typed.refusal = read.refusal;
     for (const Node* item : std::span(items).subspan(1)) {
       if (config.sweeps.size() == kMaxSweeps)

@@ -10,6 +10,7 @@
 #include "target/arch.h"
 #include "tensile/sizes.h"
 #include "tensile/sweep.h"
+#include "tensile/write_logic.h"
 
 namespace heddle::tensile {
 
@@ -24,6 +25,7 @@ struct Sweep {
   std::optional<int> max_lds_bytes;
   SolutionSpace solutions;
   Sizes sizes;
+  LogicHeader logic_header;
 
   // What to try at launch; empty where the file does not say.
   std::vector<DataType> bias_types;

@@ -1,10 +1,13 @@
 #include "tensile/problem_type.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
 #include "support/spelling.h"
 #include "support/text.h"
+#include "tensile/write_logic.h"
 
 namespace heddle::tensile {
 namespace {
@@ -106,6 +109,29 @@ std::optional<PerSide<DataType>> read_type_pair(const Node& node, std::string_vi
 }
 
 bool is_narrow_float(DataType type) { return bits(type) <= 8 && !is_integer(type); }
+
+// A type that has no number keeps its letters.
+std::string stored_scalar(const Node& node, std::string_view key, Arch arch) {
+  const bool is_type = key.find("DataType") != std::string_view::npos || key == "F32XdlMathOp";
+  const bool is_fnuz = arch == Arch::gfx942 && node.scalar.ends_with('8') && !same_letters(node.scalar, "I8");
+  for (std::size_t number = 0; is_type && number < kNumberedTypes.size(); ++number) {
+    if (same_letters(kNumberedTypes[number], node.scalar + (is_fnuz ? "N" : "")))
+      return std::to_string(number);
+  }
+  double number = 0;
+  return node.read(number) ? fmt::format("{}", number) : yaml_scalar(node.scalar);
+}
+
+std::string stored_value(const Node& node, std::string_view key, Arch arch) {
+  if (node.kind == Node::Kind::null) return "null";
+  if (node.kind == Node::Kind::scalar) return stored_scalar(node, key, arch);
+  std::vector<std::string> items;
+  for (const Node* item : node.children) items.push_back(stored_value(*item, key, arch));
+  for (const auto& [name, value] : node.pairs)
+    items.push_back(yaml_scalar(name->scalar) + ": " + stored_value(*value, name->scalar, arch));
+  return node.kind == Node::Kind::list ? fmt::format("[{}]", fmt::join(items, ", "))
+                                       : fmt::format("{{{}}}", fmt::join(items, ", "));
+}
 
 class Reader {
  public:
@@ -252,6 +278,8 @@ class Reader {
 }  // namespace
 
 ReadProblemType read_problem_type(const Node& node, Arch arch) { return Reader(node, arch).read(); }
+
+std::string stored_problem_type(const Node& node, Arch arch) { return stored_value(node, "", arch); }
 
 std::optional<DataType> read_data_type(const Node& node, std::string_view what, Arch arch) {
   const auto pair = read_type_pair(node, what, arch);

@@ -17,6 +17,9 @@ struct ReadProblemType {
 // `arch` decides what F8 and B8 mean: the FNUZ encodings on gfx942, and the OCP ones elsewhere.
 ReadProblemType read_problem_type(const Node& node, Arch arch);
 
+// The map on one line, with types by their numbers, as a logic file has them.
+std::string stored_problem_type(const Node& node, Arch arch);
+
 // One type by its letters or number; nothing for one that Heddle lacks, or for a pair such as F8B8.
 std::optional<DataType> read_data_type(const Node& node, std::string_view what, Arch arch);
 

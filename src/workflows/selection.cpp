@@ -15,12 +15,14 @@ ProblemType PlainProduct::type(Arch arch) const {
                     parse_transposes(transposes));
 }
 
+void check_compute_units(int count) {
+  constexpr int kMost = 4096;
+  if (count < 0 || count > kMost)
+    throw InputError("the number of compute units must be from 1 to {}, not {}", kMost, count);
+}
+
 Selection select_kernel(select::Request request) {
-  constexpr int kMostComputeUnits = 4096;
-  if (request.compute_units < 0 || request.compute_units > kMostComputeUnits) {
-    throw InputError("the number of compute units must be from 1 to {}, not {}", kMostComputeUnits,
-                     request.compute_units);
-  }
+  check_compute_units(request.compute_units);
   request.problem.shape = with_least_strides(request.problem.type, request.problem.shape);
   request.batch_invariant = request.batch_invariant || select::batch_invariant_mode();
   const select::Choice choice = select::choose(request);

@@ -14,6 +14,7 @@ struct PlainProduct {
   std::string transposes = "TN";
 
   [[nodiscard]] ProblemType type(Arch arch) const;
+  bool operator==(const PlainProduct&) const = default;
 };
 
 struct Selection {
@@ -22,6 +23,9 @@ struct Selection {
   std::array<int, 3> macro_tile;
   std::string reason;
 };
+
+// 0 stands for the target's usual number. Throws an InputError.
+void check_compute_units(int count);
 
 // Strides that are 0 are made dense. Throws a Rejection.
 Selection select_kernel(select::Request request);

@@ -1,0 +1,40 @@
+// Times a size's contenders on a GPU: each once in the model's order, and then the close ones in turns, so
+// that a drifting clock treats them alike.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/device.h"
+#include "select/select.h"
+
+namespace heddle::tune {
+
+using Clock = std::chrono::steady_clock;
+
+struct Runner {
+  select::Candidate candidate;
+  std::unique_ptr<runtime::Kernel> kernel;
+  runtime::KernelCode code;
+  std::vector<double> times;  // microseconds: the first look, then each turn
+  bool is_finalist = false;
+
+  [[nodiscard]] double microseconds() const;  // the median of its turns, if it had any
+};
+
+// Throws a Rejection if the candidate yields no kernel for the request's shape.
+Runner make_runner(const select::Request& request, const select::Candidate& candidate);
+
+struct RaceOptions {
+  Clock::time_point deadline;
+  bool is_exhaustive = false;  // every contender is timed, whatever the model and the deadline say
+  int threads = 0;
+};
+
+// Those that were timed, fastest first. One is, even past the deadline, if any yields a kernel.
+std::vector<Runner> race(runtime::Device& device, const select::Request& request,
+                         std::span<const select::Candidate> contenders, const RaceOptions& options);
+
+}  // namespace heddle::tune
