@@ -33,13 +33,17 @@ class Harvest {
     run_.workgroups += cluster.workgroups.size();
     std::ranges::move(cluster.dumps, std::back_inserter(run_.registers));
     if (!cluster.findings.all().empty()) findings_.emplace(cluster.number, std::move(cluster.findings));
-    if (findings_.size() > kMaxClustersReported) findings_.erase(std::prev(findings_.end()));
+    if (!cluster.warnings.all().empty()) warnings_.emplace(cluster.number, std::move(cluster.warnings));
+    for (auto* by_cluster : {&findings_, &warnings_}) {
+      if (by_cluster->size() > kMaxClustersReported) by_cluster->erase(std::prev(by_cluster->end()));
+    }
     if (!launch_.request.model_cycles) return;
     for (const auto& workgroup : cluster.workgroups) add_trace(*workgroup);
   }
 
   Run finish() {
-    add_findings();
+    add_findings(findings_, run_.findings);
+    add_findings(warnings_, run_.warnings);
     std::ranges::stable_sort(run_.registers, {}, [](const RegisterDump& dump) {
       return std::tuple(dump.workgroup[2], dump.workgroup[1], dump.workgroup[0], dump.wave);
     });
@@ -75,12 +79,11 @@ class Harvest {
     for (const auto& wave : workgroup.waves) sample.trace.waves.push_back(std::move(wave->trace));
   }
 
-  void add_findings() {
+  void add_findings(const std::map<u32, Findings>& by_cluster, std::vector<Finding>& list) const {
     Findings all;
-    for (const auto& [cluster, findings] : findings_) all.add(findings);
+    for (const auto& [cluster, findings] : by_cluster) all.add(findings);
     for (const PendingFinding& pending : all.all()) {
-      Finding& finding =
-          run_.findings.emplace_back(Finding{pending.kind, pending.message, {}, pending.address});
+      Finding& finding = list.emplace_back(Finding{pending.kind, pending.message, {}, pending.address});
       if (pending.earlier) finding.instructions.push_back(launch_.site_of(*pending.earlier));
       finding.instructions.push_back(launch_.site_of(pending.later));
     }
@@ -89,7 +92,7 @@ class Harvest {
   const LaunchState& launch_;
   std::mutex mutex_;
   Run run_;
-  std::map<u32, Findings> findings_;               // by cluster
+  std::map<u32, Findings> findings_, warnings_;    // by cluster
   std::map<u64, Sample, std::greater<>> samples_;  // by steps
 };
 

@@ -131,6 +131,7 @@ struct RegisterDump {
 
 struct Run {
   std::vector<Finding> findings;
+  std::vector<Finding> warnings;    // hazards that LLVM 22 leaves in its own code; a run stays valid
   std::uint64_t workgroups = 0;     // that were run
   std::uint64_t instructions = 0;   // executed, counting once a wave
   std::uint64_t multiply_adds = 0;  // of the matrix instructions among them

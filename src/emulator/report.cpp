@@ -34,6 +34,7 @@ std::string_view name_of(FindingKind kind) {
 Json to_json(const Run& run) {
   Json json = {{"valid", run.valid()},
                {"findings", Json::array()},
+               {"warnings", Json::array()},
                {"workgroups", run.workgroups},
                {"instructions", run.instructions},
                {"multiply_adds", run.multiply_adds},
@@ -44,6 +45,7 @@ Json to_json(const Run& run) {
                {"main_loop_matrix_busy", run.main_loop_matrix_busy},
                {"stalls", Json::array()}};
   for (const Finding& finding : run.findings) json["findings"].push_back(to_json(finding));
+  for (const Finding& warning : run.warnings) json["warnings"].push_back(to_json(warning));
   for (const Stall& stall : run.stalls) {
     json["stalls"].push_back(
         {{"reason", stall.reason}, {"cycles", stall.cycles}, {"main_loop_cycles", stall.main_loop_cycles}});
@@ -73,6 +75,11 @@ std::string to_text(const Run& run) {
     text += to_text(run.findings[i]);
   if (run.findings.size() > kFindingsInText) {
     text += fmt::format("and {} more, which --json lists\n", run.findings.size() - kFindingsInText);
+  }
+  if (!run.warnings.empty()) {
+    text +=
+        fmt::format("{} of hazards that LLVM 22 leaves in its code and later versions pad. The first:\n{}",
+                    counted(run.warnings.size(), "warning"), to_text(run.warnings.front()));
   }
   text += fmt::format("LDS bank conflicts: {} cycles, {} of them on main-loop reads\n",
                       run.lds_conflict_cycles, run.main_loop_read_conflict_cycles);

@@ -13,9 +13,10 @@ namespace {
 struct Hazard {
   int wait_states = 0;
   std::string_view cause;
+  bool is_warning = false;
 
-  void need(bool applies, int states, std::string_view why) {
-    if (applies && states > wait_states) *this = {states, why};
+  void need(bool applies, int states, std::string_view why, bool only_warn = false) {
+    if (applies && states > wait_states) *this = {states, why, only_warn};
   }
 };
 
@@ -31,6 +32,9 @@ bool is_vector_alu(const Instruction& instruction) {
 bool is_vector_memory(const Instruction& instruction) { return instruction.unit == Unit::vector_memory; }
 bool named(const Instruction& instruction, std::string_view prefix) {
   return instruction.mnemonic.starts_with(prefix);
+}
+bool is_packed_f32(const Instruction& instruction) {
+  return named(instruction, "v_pk_") && instruction.mnemonic.ends_with("_f32");
 }
 Registers operand(const Instruction& instruction, int index) {
   return registers_of(instruction.operands[index]);
@@ -62,21 +66,23 @@ struct MfmaLatencies {
   int overwritten;
 };
 
-MfmaLatencies latencies_of(Arch arch, const matrix::Operation& op) {
+MfmaLatencies latencies_of(Arch arch, const matrix::Operation& op, bool next_is_xdl) {
   const bool is_gfx950 = arch == Arch::gfx950;
   const int passes = op.cycles_b0 / 4;
   if (op.d == matrix::Element::f64) {
-    if (op.m == 4) return {4, 6, 9, 6};
-    return is_gfx950 ? MfmaLatencies{17, 19, 18, 11} : MfmaLatencies{9, 11, 18, 11};
+    MfmaLatencies latencies = is_gfx950 ? MfmaLatencies{17, 19, 18, 11} : MfmaLatencies{9, 11, 18, 11};
+    if (op.m == 4) latencies = {4, 6, 9, 6};
+    if (next_is_xdl) latencies.as_accumulator = 0;
+    return latencies;
   }
   if (!op.xdl) return {passes, passes + 2, passes + 2, passes + 2};
   const int result = passes + 3 + static_cast<int>(is_gfx950 && passes > 2);
-  return {passes + 1 + static_cast<int>(is_gfx950), result, result, result};
+  return {passes + 1 + static_cast<int>(is_gfx950 && (passes > 2 || next_is_xdl)), result, result, result};
 }
 
 void after_mfma(Arch arch, const Instruction& first, const Instruction& second, Hazard& hazard) {
   const matrix::Operation& op = *first.matrix;
-  const MfmaLatencies latencies = latencies_of(arch, op);
+  const MfmaLatencies latencies = latencies_of(arch, op, second.unit == Unit::matrix && second.matrix->xdl);
   const Registers d = operand(first, 0);
   if (second.unit == Unit::matrix) {
     const Registers c = accumulator(second);
@@ -140,11 +146,17 @@ void after_valu_writes_scalar(const Instruction& first, const Instruction& secon
 
 void after_wide_store(const Instruction& first, const Instruction& second, Hazard& hazard) {
   for (int i = 0; i < first.operand_count; ++i) {
-    const Registers data = operand(first, i);
-    if (!data.is_vector || data.count <= 2 || !second.writes.overlaps(data)) continue;
-    // The manuals exempt a buffer store with an SGPR offset, but hardware corrupts its data too.
+    Registers data = operand(first, i);
+    if (!data.is_vector || data.count <= 2) continue;
+    // The manuals exempt a buffer store with an SGPR offset, but hardware corrupts its second dword. The
+    // first is safe, which AMD's shipped kernels rely on for indexed stores.
     const bool has_sgpr_offset = named(first, "buffer_") && first.operands[3].is_scalar();
-    hazard.need(true, has_sgpr_offset ? 1 : 2, "a vector instruction overwrites the data of a wide store");
+    if (has_sgpr_offset && first.modifier("idxen")) {
+      ++data.first;
+      --data.count;
+    }
+    hazard.need(second.writes.overlaps(data), has_sgpr_offset ? 1 : 2,
+                "a vector instruction overwrites the data of a wide store");
   }
 }
 
@@ -178,19 +190,22 @@ Hazard gfx1250_hazard(Stepping stepping, const Instruction& first, const Instruc
     hazard.need(overlap(first.writes, second.reads, true), 1, "a transcendental's result is read");
     hazard.need(overlap(first.reads, second.writes, true), 1, "a transcendental's source is overwritten");
   }
-  if (first.unit != Unit::matrix || !first.matrix->xdl) return hazard;
+  if (first.unit != Unit::matrix) return hazard;
   const matrix::Operation& op = *first.matrix;
   const int cycles = stepping == Stepping::a0 ? op.cycles_a0 : op.cycles_b0;
   const int gap = op.sparse ? cycles / 4 : cycles <= 4 ? 1 : cycles / 2;
   const Registers d = operand(first, 0);
   if (second.unit == Unit::matrix) {
-    hazard.need(reads_as_factor(second, d), gap + 1, "a WMMA's result is a factor of the next");
-  } else if (second.unit == Unit::valu) {
+    hazard.need(reads_as_factor(second, d), op.xdl && second.matrix->xdl ? gap + 1 : 1,
+                "a WMMA's result is a factor of the next");
+  } else if (second.unit == Unit::valu && op.xdl) {
     hazard.need(second.reads.overlaps(d) || second.writes.overlaps(d), gap,
                 "a vector instruction uses a WMMA's result");
-    for (const int source : {kA, kB, kC}) {
+    for (const int source : {kC, kA, kB}) {
+      // LLVM 22 does not pad before a v_dual, so most of what it compiles has this; later versions do.
       hazard.need(second.writes.overlaps(operand(first, source)), gap,
-                  "a vector instruction overwrites a WMMA's source");
+                  "a vector instruction overwrites a WMMA's source",
+                  source != kC && named(second, "v_dual_"));
     }
   }
   return hazard;
@@ -209,6 +224,13 @@ int required_wait_states(Arch arch, Stepping stepping, const Instruction& first,
 void HazardWindow::check(Wave& wave, const Instruction& instruction) {
   const bool is_gfx1250 = wave.arch == Arch::gfx1250;
   if (is_gfx1250 && !is_vector_alu(instruction)) {
+    // s_nop does nothing for a WMMA, but AMD's shipped kernels give a transcendental its second cycle with
+    // it.
+    Entry& last = recent_[(count_ - 1) % kSize];
+    if (instruction.unit == Unit::nop && count_ > 0 && last.instruction->unit == Unit::transcendental) {
+      last.end = clock_ - 1;
+      ++path_;
+    }
     // Other instructions take time too, unless the wave may run ahead of its matrix instructions.
     constexpr u32 kLongestWmmaCycles = 16;
     const bool takes_a_cycle =
@@ -231,20 +253,28 @@ void HazardWindow::check(Wave& wave, const Instruction& instruction) {
 bool HazardWindow::report_hazards(Wave& wave, const Instruction& instruction) const {
   constexpr u32 kLongestAfterMatrix = 20, kLongestAfterOthers = 5;
   bool found = false;
+  bool matrix_drained = false;
   for (u32 back = 1; back <= std::min(count_, kSize); ++back) {
     const Entry& entry = recent_[(count_ - back) % kSize];
     const u32 between = clock_ - entry.end;
     if (between >= kLongestAfterMatrix) break;
     if (between >= kLongestAfterOthers && entry.instruction->unit != Unit::matrix) continue;
+    // Packed f32 arithmetic cannot run beside an MFMA. AMD's shipped kernels let one such instruction wait
+    // the MFMA out for those that follow it.
+    matrix_drained = matrix_drained || (wave.arch != Arch::gfx1250 && is_packed_f32(*entry.instruction));
+    if (matrix_drained && entry.instruction->unit == Unit::matrix && is_packed_f32(instruction)) continue;
     const Hazard hazard =
         hazard_between(wave.arch, wave.launch.request.stepping, *entry.instruction, instruction);
     if (static_cast<int>(between) >= hazard.wait_states) continue;
     found = true;
-    wave.report(FindingKind::hazard, wave.actor(entry.instruction->index), instruction, std::nullopt, [&] {
-      return fmt::format(
-          "{}: that needs {} {} between them, and there are {}", hazard.cause, hazard.wait_states,
-          wave.arch == Arch::gfx1250 ? "v_nop or other vector instructions" : "wait states", between);
-    });
+    Findings& list = hazard.is_warning ? wave.workgroup.cluster.warnings : wave.workgroup.cluster.findings;
+    list.add(FindingKind::hazard, wave.actor(entry.instruction->index), wave.actor(instruction.index),
+             std::nullopt, [&] {
+               return fmt::format(
+                   "{}: that needs {} {} between them, and there are {}", hazard.cause, hazard.wait_states,
+                   wave.arch == Arch::gfx1250 ? "v_nop or other vector instructions" : "wait states",
+                   between);
+             });
   }
   return found;
 }

@@ -83,6 +83,7 @@ struct Cluster {
   std::vector<std::unique_ptr<Workgroup>> workgroups;
 
   Findings findings;
+  Findings warnings;
   std::vector<RegisterDump> dumps;
   std::vector<u32> executions;  // by instruction
   std::vector<u32> lds_conflict_cycles;

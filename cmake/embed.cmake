@@ -1,0 +1,10 @@
+# Lets a layer's sources take text files of `folder` as string literals: #include "<folder>/<file>.inc".
+function(heddle_embed layer folder)
+  foreach(file ${ARGN})
+    set(source ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/${file})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+    file(READ ${source} text)
+    file(CONFIGURE OUTPUT embedded/${folder}/${file}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+  endforeach()
+  target_include_directories(heddle_${layer} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+endfunction()
