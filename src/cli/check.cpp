@@ -48,7 +48,7 @@ class Check final : public SweepCommand {
             {"--gpu", &on_gpu_, "Run AMD kernels on the GPU, through HIP, instead of in the emulator"},
             {"--alpha", &alpha_, "Default: neither 0 nor 1"},
             {"--beta", &beta_, "Default: neither 0 nor 1"},
-            {"--pad", &padding_, "Elements added to each leading dimension that is not given (default 128)"},
+            {"--pad", &padding_, "Elements added to each leading dimension that is not given (default 256)"},
             {"--null", &null_, "Pass null for A and B if alpha or K is 0, and for C if beta is"},
             {"--launch", &work_split_,
              "NAME=VALUE: a GlobalSplitU, StaggerU or WorkGroupMapping parameter to pass at launch; "

@@ -24,7 +24,8 @@ struct CheckOptions {
   PerSide<StrideChoice> operands;
   StrideChoice c;
   StrideChoice d;
-  std::int64_t padding = 128;  // elements added to each leading dimension that nobody gives
+  std::int64_t padding =
+      256;  // elements added to each leading dimension that nobody gives: whole cache lines
   bool null_unread = false;
   Settings work_split;  // put in the arguments instead of the solution's
 

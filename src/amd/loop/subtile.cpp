@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "amd/loop/pipeline.h"
-#include "amd/order/slot_order.h"
+#include "amd/order/subtile_order.h"
 #include "support/error.h"
 #include "support/math.h"
 
@@ -30,6 +30,16 @@ int registers_needed(const AmdPlan& plan, const schedule::Shape& shape) {
   for (const TensorPlan& tensor : plan.tensors)
     count += shape.tile_peaks[logical(tensor)] * fragment_registers(tile, tensor);
   return count;
+}
+
+// The reads, their increments and all that these follow.
+std::vector<bool> read_chain(const std::vector<Op>& ops) {
+  std::vector<bool> chain(ops.size());
+  for (auto i = std::ssize(ops) - 1; i >= 0; --i) {
+    if (ops[i].kind == OpKind::lr || ops[i].kind == OpKind::lr_inc) chain[i] = true;
+    if (chain[i] && ops[i].after >= 0) chain[ops[i].after] = true;
+  }
+  return chain;
 }
 
 class SubtileLoop {
@@ -72,39 +82,56 @@ class SubtileLoop {
   }
 
   Code trip(const schedule::Loop& loop, bool last) {
-    Code code;
-    for (const schedule::Slot& slot : loop) {
-      code.push_back(instruction(isa::note));
-      code.back().comment = fmt::format("p{}k{}", slot.partition, slot.k);
-      const Code body = lower(slot, last && &slot == &loop.back());
-      code.insert(code.end(), body.begin(), body.end());
-    }
-    return code;
-  }
-
-  // Waits make no step, since they are derived from the final order.
-  Code lower(const schedule::Slot& slot, bool ends_loop) {
     Steps steps;
-    std::vector<OpSteps> made;
-    struct Chain {
-      int last = -1;  // step, barriers aside: an increment has no need to wait for those
-      int barrier = -1;
-    };
-    std::vector<Chain> chains;  // by operation
-    // The tail starts afresh, so nothing is needed that only leads on from here.
-    const bool only_multiplies = ends_loop && std::ranges::count(slot.ops, OpKind::lr, &Op::kind) == 0;
-    for (const Op& op : slot.ops) {
-      const int first = steps.size();
-      Chain chain = op.after < 0 ? Chain{} : chains[op.after];
-      const bool increments = op.kind == OpKind::lr_inc || op.kind == OpKind::gr_inc;
-      if (!only_multiplies || op.kind == OpKind::mfma)
-        add(steps, op, static_cast<int>(made.size()), {chain.last, increments ? -1 : chain.barrier});
-      made.push_back({&op, first, steps.size()});
-      if (steps.size() > first) (op.kind == OpKind::barrier ? chain.barrier : chain.last) = steps.size() - 1;
-      chains.push_back(chain);
+    std::vector<SlotSteps> slots;
+    std::vector<int> pinned;
+    for (const schedule::Slot& slot : loop) {
+      Code title = {instruction(isa::note)};
+      title.back().comment = fmt::format("p{}k{}", slot.partition, slot.k);
+      steps.add(std::move(title), -1, std::exchange(pinned, {}));
+      // The tail starts afresh, so nothing is needed that only leads on from the last slot.
+      const bool only_multiplies =
+          last && &slot == &loop.back() && std::ranges::count(slot.ops, OpKind::lr, &Op::kind) == 0;
+      slots.push_back(add_slot(steps, slot.ops, only_multiplies, pinned));
     }
     if (context_.plan.solution.schedule_iter_alg == 0) return std::move(steps).serial();
-    return order_slot(context_.plan, std::move(steps), made);
+    return order_subtile_trip(context_.plan, std::move(steps), slots);
+  }
+
+  // Its steps follow the last one so far. Those that must stay in the slot are added to `pinned`: all but the
+  // loads that no read of this trip wants. Waits make no step, since they are derived from the final order.
+  SlotSteps add_slot(Steps& steps, const std::vector<Op>& ops, bool only_multiplies,
+                     std::vector<int>& pinned) {
+    struct Chain {
+      int last;  // step, barriers aside: an increment has no need to wait for those
+      int barrier = -1;
+      bool has_read = false;
+    };
+    const Chain start{steps.size() - 1};
+    const std::vector<bool> on_read_chain = read_chain(ops);
+    SlotSteps slot{.first_gap = steps.matrix_count()};
+    std::vector<Chain> chains;  // by operation
+    for (std::size_t i = 0; i < ops.size(); ++i) {
+      const Op& op = ops[i];
+      Chain chain = op.after < 0 ? start : chains[op.after];
+      const int first = steps.size();
+      const bool increments = op.kind == OpKind::lr_inc || op.kind == OpKind::gr_inc;
+      const bool loads = op.kind == OpKind::gr || op.kind == OpKind::gr_inc;
+      if (!only_multiplies || op.kind == OpKind::mfma)
+        add(steps, op, loads ? 0 : 1 + first, {chain.last, increments ? -1 : chain.barrier});
+      for (int step = first; step < steps.size(); ++step) {
+        if (op.kind != OpKind::mfma) (on_read_chain[i] ? slot.reads : slot.loads).push_back(step);
+        if (!loads || (op.kind == OpKind::gr && op.iter < 2)) pinned.push_back(step);
+        (op.kind == OpKind::barrier ? chain.barrier : chain.last) = step;
+      }
+      slot.reads_wait_for_loads =
+          slot.reads_wait_for_loads || (on_read_chain[i] && op.kind == OpKind::wait_gr);
+      slot.loads_follow_reads = slot.loads_follow_reads || (op.kind == OpKind::gr && chain.has_read);
+      chain.has_read = chain.has_read || op.kind == OpKind::lr;
+      chains.push_back(chain);
+    }
+    slot.gaps = steps.matrix_count() - slot.first_gap - 1;
+    return slot;
   }
 
   void add(Steps& steps, const Op& op, int stream, const std::vector<int>& after) {

@@ -21,7 +21,7 @@ int issue_slots(const Step& step) {
   int slots = 0;
   for (const Instruction& instruction : step.code) {
     if (instruction.in(Unit::lds_write)) slots += instruction.operand[1].reg.count;
-    slots += instruction.in(Unit::barrier) ? kBarrierSlots : 1;
+    slots += instruction.in(Unit::barrier) ? kBarrierSlots : instruction.in(Unit::marker) ? 0 : 1;
   }
   return slots;
 }
@@ -90,7 +90,9 @@ class Interleaver {
       for (int used = 0;
            !ready_.empty() && (last || (used < slots && std::floor(ready_.begin()->first) <= gap));) {
         const int index = ready_.begin()->second;
-        const int needed = issue_slots(steps_[index]);
+        // The vector unit gets no operands in the slot behind a matrix instruction.
+        const int needed =
+            issue_slots(steps_[index]) + (used == 0 && steps_[index].code.front().in(Unit::valu) ? 1 : 0);
         // A load right behind the write of its m0 would need an idle cycle.
         const bool too_soon =
             used > 0 && steps_[index].code.front().op->has(kToLds) && code_.back().writes(kM0);
@@ -101,10 +103,25 @@ class Interleaver {
       place(matrix_[gap + 1]);
     }
     for (int index = 0; index < std::ssize(steps_); ++index) place(index);
+    delay_barrier_waits();
     return std::move(code_);
   }
 
  private:
+  // A split barrier's wait need only precede the next access to LDS, so the others' arrival overlaps with
+  // work.
+  void delay_barrier_waits() {
+    for (auto wait = code_.begin(); wait != code_.end(); ++wait) {
+      if (!wait->is(isa::s_barrier_wait)) continue;
+      const auto needs_it = [](const Instruction& next) {
+        return next.in(Unit::barrier) || next.lds.kind == LdsEffect::Kind::read ||
+               next.lds.kind == LdsEffect::Kind::write;
+      };
+      const auto end = std::find_if(wait + 1, code_.end(), needs_it);
+      if (end != code_.end()) wait = std::rotate(wait, wait + 1, end);
+    }
+  }
+
   // With whatever it still waits for.
   void place(int index) {
     if (placed_[index]) return;
@@ -162,11 +179,6 @@ Code Steps::interleave(int slots) && {
   for (const Step& step : steps_) total += is_matrix(step) ? 0 : issue_slots(step);
   return Interleaver(steps_, matrix_count_)
       .run(std::max(slots, ceil_div(total, std::max(1, matrix_count_ - 1))));
-}
-
-int hidden_slots(const AmdTarget& target, const MatrixInstruction& matrix) {
-  // gfx9 issues every fourth cycle, and a scaled instruction is two.
-  return std::max(1, matrix.cycles / (target.is_gfx12() ? 1 : 4) - (matrix.scaled ? 2 : 1));
 }
 
 }  // namespace heddle::amd

@@ -41,7 +41,4 @@ class Steps {
   int matrix_count_ = 0;
 };
 
-// The issue slots that one matrix instruction hides.
-int hidden_slots(const AmdTarget& target, const MatrixInstruction& matrix);
-
 }  // namespace heddle::amd

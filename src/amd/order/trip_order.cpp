@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "amd/order/pace.h"
+
 namespace heddle::amd {
 namespace {
 
@@ -50,15 +52,15 @@ class ByMatrixInstruction {
         trip_(trip),
         steps_(trip.steps),
         end_(steps_.matrix_count() - 1),
-        latency_(std::max(0.0, static_cast<double>(plan.target->lds_latency_cycles +
-                                                   kQuadCycle * solution_.extra_latency_for_lr)) /
-                 plan.tile.instruction.cycles),
-        slots_(hidden_slots(*plan.target, plan.tile.instruction)) {}
+        pace_(pace_of(plan)),
+        latency_(std::max(
+            0.0, pace_.read_latency + static_cast<double>(kQuadCycle * solution_.extra_latency_for_lr) /
+                                          plan.tile.instruction.cycles)) {}
 
   void place() {
     const double release = place_reads() + latency_;
     if (trip_.release >= 0) steps_[trip_.release].wish = release;
-    const double open = trip_.release >= 0 ? release + 1 : 1;
+    const double open = trip_.release >= 0 ? release + pace_.barrier : 1;
     const double publish = place_wraps(trip_.staged.empty() ? open : open + shortest_writes());
     if (trip_.publish >= 0) steps_[trip_.publish].wish = publish;
     const bool refills = solution_.prefetch_global_read > 1;
@@ -70,10 +72,12 @@ class ByMatrixInstruction {
   }
 
  private:
-  // One read to a gap, unless they would then not return within a k step.
+  // As fast as the LDS serves them, unless they would then not return within a k step.
   [[nodiscard]] double read_spacing(const std::vector<int>& reads) const {
     const double room = std::max(trip_.per_k_step - latency_, trip_.per_k_step / 2.0);
-    return std::min(1.0, room / static_cast<double>(reads.size()));
+    const double width = steps_[reads.back()].code.back().operand[0].reg.count / 4.0;
+    return std::min(std::max(pace_.wide_read * width, std::min(pace_.wide_read, 0.5)),
+                    room / static_cast<double>(reads.size()));
   }
 
   double place_reads() {
@@ -96,8 +100,8 @@ class ByMatrixInstruction {
       const double length = spacing * static_cast<double>(reads.size());
       const double latest = std::max<double>((k_step + 1) * trip_.per_k_step - 1 - latency_ - length,
                                              k_step * trip_.per_k_step);
-      if (last < 0) publish = std::min<double>(std::max(latest - 1, earliest), end_);
-      last = steps_.spread(reads, std::max({latest, publish + 1, last}), spacing);
+      if (last < 0) publish = std::min<double>(std::max(latest - pace_.barrier, earliest), end_);
+      last = steps_.spread(reads, std::max({latest, publish + pace_.barrier, last}), spacing);
     }
     wish_all(steps_, trip_.read_advances, publish - 1);
     return publish;
@@ -108,7 +112,7 @@ class ByMatrixInstruction {
     for (const Trip::Transfer& transfer : trip_.staged) {
       for (const int write : transfer.writes) slots += 1 + steps_[write].code.back().operand[1].reg.count;
     }
-    return slots / slots_ + write_lead();
+    return slots / pace_.slots + write_lead();
   }
 
   [[nodiscard]] double write_lead() const {
@@ -174,7 +178,7 @@ class ByMatrixInstruction {
       double next = end_;
       for (auto index = packs.rbegin(); index != packs.rend(); ++index) {
         Step& step = steps_[*index];
-        const double own = static_cast<double>(step.code.size()) / std::max(1, slots_ - 1);
+        const double own = static_cast<double>(step.code.size()) / std::max(1, pace_.slots - 1);
         next = step.wish = std::max(std::min(step.wish - 1, next - own), step.wish - trip_.per_k_step / 2.0);
       }
     }
@@ -184,9 +188,9 @@ class ByMatrixInstruction {
   const Solution& solution_;
   Trip& trip_;
   Steps& steps_;
-  double end_;      // the last gap
+  double end_;  // the last gap
+  Pace pace_;
   double latency_;  // of an LDS read, in gaps
-  int slots_;
 };
 
 }  // namespace
@@ -197,9 +201,7 @@ Code order_trip(const AmdPlan& plan, Trip trip) {
     case 3:
       if (plan.solution.prefetch_global_read > 0) ByMatrixInstruction(plan, trip).place();
       return std::move(trip.steps)
-          .interleave(plan.solution.prefetch_global_read > 0
-                          ? hidden_slots(*plan.target, plan.tile.instruction)
-                          : INT_MAX);
+          .interleave(plan.solution.prefetch_global_read > 0 ? pace_of(plan).slots : INT_MAX);
     default: return std::move(trip.steps).serial();
   }
 }

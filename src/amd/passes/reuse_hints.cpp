@@ -19,7 +19,8 @@ void hint_operand_reuse(Program& program) {
       intact[side] = intact[side] && !instruction.writes(input);
     }
     if (instruction.in(Unit::matrix)) {
-      previous = &instruction;
+      // The encoding that names its formats has the bits for a hint only in its scaled form.
+      previous = instruction.matrix->names_formats && !instruction.matrix->scaled ? nullptr : &instruction;
       intact = {true, true};
     }
   }

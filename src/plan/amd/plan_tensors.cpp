@@ -11,6 +11,7 @@ namespace heddle {
 namespace {
 
 constexpr int kTdmMaxPad = 512;
+constexpr int kTdmLatencyCycles = 1000;
 
 void derive_scale_format(AmdPlan& plan) {
   ScaleFormat& format = plan.solution.mx_scale_format;
@@ -30,6 +31,26 @@ void derive_scale_format(AmdPlan& plan) {
   }
 }
 
+// A ring of two blocks gives a TDM load one trip to arrive, and narrow types get through a trip sooner than
+// that. Scales twice as deep make a trip of two slices and a ring of four. That is worth the LDS where the
+// accumulators leave no room for a second workgroup, which would otherwise fill the wait.
+bool gains_by_longer_trips(const AmdPlan& plan, int scale_depth) {
+  const Tile& tile = plan.tile;
+  const AmdTarget& target = *plan.target;
+  if (!target.has_tdm || !plan.solution.use_subtile_impl || plan.solution.prefetch_global_read != 2 ||
+      scale_depth != tile.depth)
+    return false;
+  const int products = tile.wave_tiles[kA] * tile.wave_tiles[kB];
+  int bytes = 0;
+  for (const Side side : kSides) {
+    const TensorPlan& operand = plan.tensors[side];
+    bytes += 4 * operand.rows * (operand.line_bytes() + LdsLayout::kPieceBytes + tile.depth / kScaleBlock);
+  }
+  return products * tile.k_steps() * tile.instruction.cycles < kTdmLatencyCycles &&
+         bytes <= target.lds_bytes &&
+         2 * products * tile.accumulator_registers() >= plan.vector_register_budget();
+}
+
 TensorPlan scale_tensor(const AmdPlan& plan, Side side) {
   TensorPlan tensor{
       .side = side,
@@ -45,6 +66,7 @@ TensorPlan scale_tensor(const AmdPlan& plan, Side side) {
   }
   // A load moves whole units, and no less than a dword of each line.
   tensor.depth = std::lcm(plan.tile.depth, std::max(tensor.global.unit_span, 4 * kScaleBlock));
+  if (gains_by_longer_trips(plan, tensor.depth)) tensor.depth *= 2;
   return tensor;
 }
 
