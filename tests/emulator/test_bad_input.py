@@ -7,7 +7,6 @@ import sys
 
 import numpy as np
 import pytest
-
 from emulator.snippets import TARGETS, run, write_launch
 
 STORE = "global_store_dword v1, v0, s[4:5]"

@@ -6,7 +6,6 @@ finding, and leaving out any one gives the case's kind.
 
 import numpy as np
 import pytest
-
 from emulator.snippets import kinds, run
 
 CURE = "; cure"
@@ -156,7 +155,9 @@ case("device-scope data from two waves", "global_race", "gfx950", HANDOVER.forma
     s_barrier ; cure
     v_cmpx_eq_u32 vcc, 0, v0
     global_atomic_add v3, v4, s[4:5]
-""", poll=CDNA_POLL, consume="global_load_dword v6, v1, s[4:5] offset:256 sc1"), grid=[2, 1, 1], waves=2)  # fmt: skip
+""", poll=CDNA_POLL, consume="""
+    global_load_dword v6, v1, s[4:5] offset:256 sc1
+"""), grid=[2, 1, 1], waves=2)  # fmt: skip
 case("scopes", "global_race", "gfx1250", HANDOVER.format(produce="""
     global_store_b32 v1, v2, s[4:5] offset:256
     global_wb scope:SCOPE_SE
@@ -285,6 +286,18 @@ case("a branch", "uninitialised", "gfx950", """
     s_cbranch_scc1 next
     next:
 """)  # fmt: skip
+case("a loop's count", "uninitialised", "gfx950", """
+    s_mov_b32 s12, 3 ; cure
+    again:
+    s_sub_u32 s12, s12, 1
+    s_cmp_lg_u32 s12, 0
+    s_cbranch_scc1 again
+""")  # fmt: skip
+case("a descriptor", "uninitialised", "gfx942", """
+    s_mov_b64 s[12:13], s[8:9] ; cure
+    s_mov_b64 s[14:15], s[10:11] ; cure
+    buffer_load_dword v3, v1, s[12:15], 0 offen
+""")  # fmt: skip
 case("garbage times zero", "uninitialised", "gfx950", ZEROS.replace("v4,", "v3,") + """
     v_mov_b32 v4, 0 ; cure
     s_nop 1
@@ -368,6 +381,11 @@ def test_what_a_descriptor_clips_is_no_finding(cli, tmp_path, arch, load, store,
     report = run(cli, tmp_path, arch, body, data=data)
     assert report["findings"] == []
     np.testing.assert_array_equal(report["output"][:128], np.r_[data[1002:], np.zeros(106)])
+
+
+def test_the_example_lacks_a_wait(cli, root):
+    (finding,) = cli.json("emulate", root / "examples/emulate/launch.json", status=1)["findings"]
+    assert (finding["kind"], [site["line"] for site in finding["instructions"]]) == ("lds_race", [12, 15])
 
 
 def test_a_full_device_of_waiting_workgroups_is_a_deadlock(cli, tmp_path):

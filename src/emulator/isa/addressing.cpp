@@ -8,8 +8,10 @@
 namespace heddle::emulator {
 
 BufferDescriptor::BufferDescriptor(Wave& wave, const Instruction& instruction, const Operand& registers) {
-  require_defined(wave, instruction, registers_of(registers), 1, "a buffer's descriptor");
-  const u32* words = wave.registers.scalars() + registers.reg;
+  constexpr std::array<u32, 4> kEmpty = {};
+  const bool is_undefined =
+      require_defined(wave, instruction, registers_of(registers), 1, "a buffer's descriptor") != 0;
+  const u32* words = is_undefined ? kEmpty.data() : wave.registers.scalars() + registers.reg;
   const bool is_new = wave.arch == Arch::gfx1250;
   constexpr std::array<u32, 4> kStrideScales = {1, 4, 8, 32};
   base = wide_field(words, 0, is_new ? 57 : 48);
@@ -43,7 +45,7 @@ void Addressing::in_buffer(Wave& wave, const Instruction& instruction, u64 activ
   const bool is_new = wave.arch == Arch::gfx1250;
   const u64 shared_offset = static_cast<u32>(wave.registers.value(buffer_offset_));
   const u32* indices = wave.registers.vector(vector_.reg);
-  const u32* offsets = wave.registers.vector(vector_.reg + static_cast<int>(has_index_));
+  const u32* offsets = has_index_ ? indices + wave.lanes : indices;
   for (const int lane : Lanes(active)) {
     const u64 index = has_index_ ? indices[lane] : 0;
     const u64 own_offset = u64{has_offset_ ? offsets[lane] : 0} + offset_;

@@ -1,5 +1,5 @@
 // Branches, waits, barriers, hints and the wave's hardware registers.
-#include <fmt/core.h>
+#include <utility>
 
 #include "emulator/checks/uninitialised.h"
 #include "emulator/isa/binder.h"
@@ -39,8 +39,12 @@ Binder branch_on(int reg, bool taken_if_set) {
     binding.instruction.unit = Unit::branch;
     binding.instruction.reads.add(registers_of(condition));
     binding.instruction.execute = [=](Wave& wave, const Instruction& self) {
-      if ((defined_value(wave, self, condition, "the condition of a branch") != 0) == taken_if_set)
-        wave.jump(self, self.target);
+      // On an undefined condition either way is possible, so it takes the one that leaves a loop.
+      const bool is_undefined =
+          require_defined(wave, self, registers_of(condition), 1, "the condition of a branch") != 0;
+      const bool is_taken = is_undefined ? std::cmp_greater(self.target, self.index)
+                                         : (wave.registers.value(condition) != 0) == taken_if_set;
+      if (is_taken) wave.jump(self, self.target);
     };
   };
 }
@@ -309,6 +313,14 @@ void bind_index_mode(Binding& binding) {
   };
 }
 
+// The emulator's clock counts the workgroup's instructions.
+void bind_clock(Binding& binding) {
+  binding.write(0);
+  acts(Unit::salu, [](Wave& wave, const Instruction& self) {
+    wave.registers.set(self.operands[0], wave.workgroup.steps);
+  })(binding);
+}
+
 void add_modes(Opcodes& opcodes) {
   opcodes.add("s_getreg_b32", [](Binding& binding) {
     binding.write(0);
@@ -329,13 +341,12 @@ void add_modes(Opcodes& opcodes) {
   opcodes.add("s_set_gpr_idx_on", bind_index_mode);
   opcodes.add("s_set_gpr_idx_off",
               acts(Unit::hint, [](Wave& wave, const Instruction&) { wave.register_mode = 0; }));
-  // The emulator's clock counts the workgroup's instructions.
-  opcodes.add("s_memtime s_memrealtime s_get_shader_cycles_u64", [](Binding& binding) {
-    binding.write(0);
-    acts(Unit::salu, [](Wave& wave, const Instruction& self) {
-      wave.registers.set(self.operands[0], wave.workgroup.steps);
-    })(binding);
+  opcodes.add("s_sendmsg_rtn_b32 s_sendmsg_rtn_b64", [](Binding& binding) {
+    if (!binding.instruction.text.ends_with("GET_REALTIME)"))
+      throw Unsupported{"the emulator does not know this message"};
+    bind_clock(binding);
   });
+  opcodes.add("s_memtime s_memrealtime s_get_shader_cycles_u64", bind_clock);
 }
 
 }  // namespace

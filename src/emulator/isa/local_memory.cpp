@@ -91,7 +91,7 @@ enum class Shape : u8 { single, pair, pair_by_64, by_lane };
 Binder load_or_store(bool loads, Shape shape) {
   return [=](Binding& binding) {
     Instruction& instruction = binding.instruction;
-    LdsForm form{.transpose = transpose_named(binding.suffix)};
+    LdsForm form{.transpose = transpose_named(binding.suffix, true)};
     form.width = form.transpose ? Width{form.transpose->bytes} : width_named(binding.suffix);
     int next = loads ? 1 : 0;
     if (shape == Shape::by_lane) {

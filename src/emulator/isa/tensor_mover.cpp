@@ -147,14 +147,15 @@ class Move {
 
 void move(Wave& wave, const Instruction& instruction, Coherence coherence) {
   Groups groups = {};
+  u64 undefined = 0;
   for (int i = 0; i < instruction.operand_count; ++i) {
     const Operand& group = instruction.operands[i];
-    require_defined(wave, instruction, registers_of(group), 1, "a tensor's descriptor");
+    undefined |= require_defined(wave, instruction, registers_of(group), 1, "a tensor's descriptor");
     std::copy_n(wave.registers.scalars() + group.reg, group.count, groups.at(i).begin());
   }
   const Access access{wave, instruction, wave.waits.issue(wave, instruction, Queue::tensor)};
   const Descriptor descriptor(groups);
-  if (descriptor.is_null) return;
+  if (descriptor.is_null || undefined != 0) return;
   if (descriptor.arrives_at_barrier) wave.fail(instruction, "the emulator has no barriers in LDS");
   if (instruction.loads && descriptor.multicast_mask != 0 && !wave.launch.has_clusters()) {
     wave.report(FindingKind::out_of_bounds, std::nullopt, instruction, std::nullopt, [&] {

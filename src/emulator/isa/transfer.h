@@ -47,7 +47,7 @@ struct Transpose {
 };
 
 // From the end of a mnemonic: "b64_tr_b16", "tr8_b64".
-std::optional<Transpose> transpose_named(std::string_view suffix);
+std::optional<Transpose> transpose_named(std::string_view suffix, bool is_from_lds);
 
 struct Atomic {
   u8 bytes = 4;

@@ -269,7 +269,7 @@ void bind_store_from_lds(Binding& binding) {
 
 void bind_load(Binding& binding, Segment segment) {
   if (binding.has("lds")) return bind_load_to_lds(binding, segment);
-  const std::optional<Transpose> transpose = transpose_named(binding.suffix);
+  const std::optional<Transpose> transpose = transpose_named(binding.suffix, false);
   Form form = form_of(binding, segment, transpose ? Width{transpose->bytes} : width_named(binding.suffix), 1,
                       2, Queue::load);
   form.transpose = transpose;

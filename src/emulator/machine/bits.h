@@ -66,6 +66,10 @@ inline void copy_bytes(void* to, const void* from, u32 bytes) {
   }
 }
 
+inline bool same_bytes(const void* a, const void* b, u32 bytes) {
+  return (bytes == 16 ? std::memcmp(a, b, 16) : std::memcmp(a, b, bytes)) == 0;
+}
+
 // Mixes every bit of `value` into every bit of the result (the finaliser of SplitMix64).
 constexpr u64 scramble(u64 value) {
   value = (value ^ (value >> 30)) * 0xBF58476D1CE4E5B9;

@@ -75,7 +75,7 @@ void GlobalAccess::load(u64 address, u32 bytes, u8* data, u8* undefined) {
 void GlobalAccess::store_in(Page& page, u64 page_address, u32 offset, u32 bytes, const u8* data,
                             const Buffer& buffer) {
   races_.write(access_, number(), page, page_address, offset, bytes, data);
-  if (std::memcmp(&page.bytes[offset], data, bytes) != 0) changed_ = true;
+  if (!changed_ && !same_bytes(&page.bytes[offset], data, bytes)) changed_ = true;
   copy_bytes(&page.bytes[offset], data, bytes);
   page.stored.add(offset, bytes);
   if (buffer.options.uninitialised) page.defined.add(offset, bytes);

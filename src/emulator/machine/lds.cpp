@@ -51,7 +51,7 @@ void Lds::report_race(const Stamp& earlier, bool earlier_writes, const Access& a
   });
 }
 
-u32 Lds::bytes_inside(const Access& access, u32 address, u32 bytes) const {
+inline u32 Lds::bytes_inside(const Access& access, u32 address, u32 bytes) const {
   if (u64{address} + bytes <= data_.size()) return bytes;
   access.wave.report(FindingKind::out_of_bounds, std::nullopt, access.instruction, address, [&] {
     return fmt::format(
@@ -94,8 +94,27 @@ void Lds::read(const Access& access, u32 address, u32 bytes, u8* data, u8* undef
 
 void Lds::read_lanes(const Access& access, const u32* addresses, u64 active, u32 bytes, u8* data,
                      u8* undefined) {
-  for (const int lane : Lanes(active))
-    read(access, addresses[lane], bytes, data + 16 * lane, undefined + 16 * lane);
+  constexpr u32 kWidest = 1U << kCoarsestShift;
+  const Stamp stamp = stamp_of(access);
+  const Progress* known = access.wave.knowledge.local.data();
+  // Most reads are of one whole granule whose write is known to have finished.
+  const auto is_plain = [&, size = data_.size()](u32 address) {
+    if (bytes != kWidest || granule_shift_ != kCoarsestShift || address % kWidest != 0 ||
+        u64{address} + kWidest > size)
+      return false;
+    const Stamp write = writes_[address / kWidest];
+    return known[write.wave].retired.covers({static_cast<Queue>(write.queue), write.number});
+  };
+  for (const int lane : Lanes(active)) {
+    const u32 address = addresses[lane];
+    if (is_plain(address)) {
+      reads_[address / kWidest * waves_ + stamp.wave] = stamp;
+      std::memcpy(data + kWidest * lane, &data_[address], kWidest);
+      std::memcpy(undefined + kWidest * lane, &undefined_[address], kWidest);
+    } else {
+      read(access, address, bytes, data + kWidest * lane, undefined + kWidest * lane);
+    }
+  }
 }
 
 void Lds::write(const Access& access, u32 address, u32 bytes, const u8* data, const u8* undefined) {
@@ -116,7 +135,7 @@ void Lds::write(const Access& access, u32 address, u32 bytes, const u8* data, co
       read = {};
     }
   }
-  if (std::memcmp(&data_[address], data, bytes) != 0) ++access.wave.workgroup.lds_changes;
+  if (!same_bytes(&data_[address], data, bytes)) ++access.wave.workgroup.lds_changes;
   copy_bytes(&data_[address], data, bytes);
   if (undefined == nullptr) {
     std::memset(&undefined_[address], 0, bytes);

@@ -26,6 +26,8 @@ class Lds {
   void write(const Access& access, u32 address, u32 bytes, const u8* data, const u8* undefined);
 
  private:
+  static constexpr int kCoarsestShift = 4;
+
   // An access, as small as it can be. Ticket number 0 is none.
   struct Stamp {
     u32 number = 0;
@@ -45,7 +47,7 @@ class Lds {
   std::vector<u8> undefined_;
   int waves_;
   // Accesses are recorded for granules as large as every access so far was aligned to.
-  int granule_shift_ = 4;
+  int granule_shift_ = kCoarsestShift;
   std::vector<Stamp> writes_;  // the latest, by granule
   std::vector<Stamp> reads_;   // each wave's latest since then: [granule][wave]
 };

@@ -93,18 +93,25 @@ struct Trial {
 // The first catches most mutants, so the others are seldom run.
 std::vector<Trial> trials_for(const runtime::Kernel& kernel) {
   const auto [m, n, depth] = kernel.macro_tile;
-  const auto trial = [](int rows, int columns, int k, std::optional<double> beta = {}, int splits = 0) {
-    Trial made{{.m = rows, .n = columns, .k = k}, {.beta = beta, .threads = 1}};
-    if (splits != 0) made.options.work_split.put(make_setting("GlobalSplitU", splits));
-    return made;
+  std::vector<Trial> trials;
+  const auto add = [&](int rows, int columns, int k, std::optional<double> beta = {},
+                       const Lines& work_split = {}) {
+    Trial& trial =
+        trials.emplace_back(Trial{{.m = rows, .n = columns, .k = k}, {.beta = beta, .threads = 1}});
+    for (const std::string& setting : work_split) trial.options.work_split.put(parse_work_split(setting));
   };
-  std::vector<Trial> trials = {trial(m, n, 8 * depth + depth / 2), trial(m - 3, n - 1, depth + 1),
-                               trial(m, n, 7 * depth, 0.0), trial(m / 2, n / 2, depth / 2, 0.0),
-                               trial(m - 3, n - 1, depth, 0.0)};
-  for (int blocks = 0; blocks < 6; ++blocks) trials.push_back(trial(m, n, blocks * depth));
-  trials.push_back(trial(m + 8, n, 12 * depth + depth / 2));
-  trials.push_back(trial(m, n, 5 * depth, {}, 2));
-  trials.push_back(trial(m - 3, n - 1, 3 * depth, {}, 2));
+  add(m, n, 7 * depth + depth / 2);
+  add(m - 3, n - 1, 2 * depth - 1);
+  add(m - 3, n - 1, depth / 2, 0.0);
+  add(m / 2, n / 2, depth, 0.0);
+  for (const int blocks : {0, 2, 3, 4, 5, 6})
+    add(m, n, blocks * depth, blocks == 2 ? std::optional(0.0) : std::nullopt);
+  add(m + 8, n, 9 * depth - depth / 4, {},
+      {"WorkGroupMapping=-2", "WorkGroupMappingXCC=2", "WorkGroupMappingXCCGroup=2"});
+  add(m, n, 5 * depth, {}, {"GlobalSplitU=2"});
+  add(m - 3, n - 1, 3 * depth, {},
+      {"GlobalSplitU=2", "GlobalSplitUCoalesced=1", "GlobalSplitUWorkGroupMappingRoundRobin=1"});
+  trials.back().shape.batch = 2;
   return trials;
 }
 

@@ -1,0 +1,79 @@
+"""The emulator notices when a wait, barrier or nop of Heddle's own kernels is weakened."""
+
+import itertools
+import json
+from pathlib import Path
+
+import pytest
+
+PIPELINES = {
+    "subtile": {"UseSubtileImpl": True, "DirectToLds": 1, "PrefetchGlobalRead": 2},
+    "classic": {"PrefetchGlobalRead": 2, "ScheduleIterAlg": 3},
+    "classic, one buffer": {"PrefetchGlobalRead": 1, "1LDSBuffer": 1, "ScheduleIterAlg": 3},
+}
+KERNELS = [
+    ("gfx950", "subtile"),
+    ("gfx1250", "subtile"),
+    ("gfx942", "classic"),
+    ("gfx950", "classic, one buffer"),
+]
+
+
+def mutants_of(cli, folder, arch, pipeline, tiles, transposes="TN", **more):
+    problem = {
+        "OperationType": "GEMM",
+        "DataType": "B",
+        "DestDataType": "B",
+        "ComputeDataType": "S",
+        "HighPrecisionAccumulate": True,
+        "TransposeA": transposes[0] == "T",
+        "TransposeB": transposes[1] == "T",
+        "Batched": True,
+    }
+    instruction = [16, 16, 16 if arch == "gfx942" else 32, 1, 1, tiles, tiles, 2, 2]
+    parameters = {"MatrixInstruction": instruction, "DepthU": 64, **PIPELINES[pipeline], **more}
+    if (arch, pipeline) == ("gfx1250", "subtile"):
+        parameters |= {"DirectToLds": 0, "TDMInst": 3}
+    forks = [{name: [value]} for name, value in parameters.items()]
+    (folder / "config.yaml").write_text(
+        json.dumps({"BenchmarkProblems": [[problem, {"ForkParameters": forks}]]})
+    )
+    return cli.json("mutate", folder / "config.yaml", "--arch", arch, "-o", folder, timeout=3600)
+
+
+def check(report):
+    mutants = report["mutants"]
+    assert {mutant["caught_as"] for mutant in mutants} <= {
+        "",
+        "missing_wait",
+        "lds_race",
+        "global_race",
+        "hazard",
+        "deadlock",
+    }
+    lines = Path(report["kernels"][0]["assembly"]).read_text(encoding="utf-8").splitlines()
+
+    def follows_m0(mutant):
+        """Heddle keeps LLVM's gap before a load to the LDS, though AMD's own kernels do without."""
+        return mutant["original"] == "s_nop 0" and " m0," in lines[mutant["line"] - 2]
+
+    in_loop = [mutant for mutant in mutants if mutant["in_main_loop"] and not follows_m0(mutant)]
+    survivors = [mutant for mutant in in_loop if mutant["fate"] != "caught"]
+    assert in_loop
+    assert len(survivors) <= len(in_loop) / 10, survivors
+    # What stands before .Lentry runs only on firmware that does not preload arguments.
+    entry = next((number for number, line in enumerate(lines, 1) if line.startswith(".Lentry")), 0)
+    assert [mutant for mutant in mutants if mutant["fate"] == "unreached" and mutant["line"] > entry] == []
+
+
+@pytest.mark.parametrize(("arch", "pipeline"), KERNELS[:3])
+def test_small_tiles(cli, tmp_path, arch, pipeline):
+    check(mutants_of(cli, tmp_path, arch, pipeline, 2))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("kernel", "tiles", "transposes"), list(itertools.product(KERNELS, (4, 8), ("TN", "NT")))
+)
+def test_large_tiles(cli, tmp_path, kernel, tiles, transposes):
+    check(mutants_of(cli, tmp_path, *kernel, tiles, transposes))
