@@ -4,6 +4,7 @@ project(heddle VERSION 0.1.0 LANGUAGES C CXX)
 option(HEDDLE_AMD "Build the AMD generator and the emulator (needs LLVM 22)" ON)
 option(HEDDLE_PYTHON "Build the Python package (needs nanobind)" ON)
 option(HEDDLE_TESTS "Build the C++ tests (needs GoogleTest and RapidCheck)" OFF)
+option(HEDDLE_FUZZ "With the tests, build the fuzzers (needs Clang; see tools/fuzz)" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

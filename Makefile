@@ -5,6 +5,7 @@
 #   make test       the tests
 #   make test-long  the long sweeps and the Ray cluster, then the tests under sanitizers, then fuzzing
 #   make lint       formatters and linters; FILES="src/plan tests/conftest.py" narrows them
+#   make docs       write docs/compatibility.md again, after a change to a parameter or a flag
 #
 # UNITY=OFF compiles each file alone: three times slower from cold, quicker after a small edit.
 
@@ -17,7 +18,7 @@ CONFIGURE = cmake -S . -B build -G Ninja --log-level=WARNING -DCMAKE_UNITY_BUILD
 BUILD = cmake --build build -j $(shell nproc)
 PYTEST = $(VENV)/bin/python -m pytest -n auto --dist loadfile
 
-.PHONY: all run test-programs test test-long lint clean
+.PHONY: all run test-programs test test-long lint docs clean
 .NOTPARALLEL:
 
 all:
@@ -46,6 +47,9 @@ test-long: test-programs
 lint:
 	@tools/install build test lint
 	tools/lint $(FILES)
+
+docs: all
+	build/heddle parameters > docs/compatibility.md
 
 clean:
 	rm -rf build build-*

@@ -27,7 +27,6 @@ target_link_libraries(heddle_cli PRIVATE CLI11::CLI11)
 add_executable(heddle main.cpp)
 heddle_link_layers(heddle)
 target_link_libraries(heddle PRIVATE heddle_cli)
-target_link_options(heddle PRIVATE LINKER:--warn-unresolved-symbols)  # until the generator and the emulator are in
 set_target_properties(heddle PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(products heddle)
 

@@ -5,7 +5,7 @@
 
 #include "bindings.h"
 #include "plan/parameters.h"
-#include "support/error.h"
+#include "runtime/device_error.h"
 
 namespace nb = nanobind;
 
@@ -36,6 +36,8 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): na
     try {
       std::rethrow_exception(thrown);
     } catch (const heddle::NoDevice& error) {
+      PyErr_SetString(PyExc_RuntimeError, error.what());
+    } catch (const heddle::DeviceError& error) {
       PyErr_SetString(PyExc_RuntimeError, error.what());
     } catch (const heddle::InputError& error) {
       PyErr_SetString(PyExc_ValueError, error.what());

@@ -72,9 +72,14 @@ def check(
 
 
 def tune(
-    file: Path, output: Path, *, arch: str | None = None, budget: float | None = None, **options: Any
+    file: Path | Sequence[Path],
+    output: Path,
+    *,
+    arch: str | None = None,
+    budget: float | None = None,
+    **options: Any,
 ) -> dict[str, Any]:
-    """Find the best solution for each size of a config or a CSV. The report has `winners`.
+    """Find the best solution for each size of a config or a CSV, or with `[]` of `size=`. The report has `winners`.
 
     `load_tuning(output)` makes `matmul` use them.
     """

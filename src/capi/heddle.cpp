@@ -5,8 +5,8 @@
 #include <new>
 
 #include "capi/translate.h"
+#include "runtime/device_error.h"
 #include "select/records.h"
-#include "support/error.h"
 
 struct heddle_plan {
   heddle::Problem problem;
@@ -36,12 +36,12 @@ heddle_status guarded(const Work& work) {
     return HEDDLE_OK;
   } catch (const heddle::NoDevice& error) {
     return failure(HEDDLE_NO_DEVICE, error.what());
+  } catch (const heddle::DeviceError& error) {
+    return failure(HEDDLE_DEVICE_ERROR, error.what());
   } catch (const InputError& error) {
     return failure(HEDDLE_INVALID_ARGUMENT, error.what());
   } catch (const heddle::Rejection& error) {
     return failure(HEDDLE_NO_SOLUTION, error.what());
-  } catch (const std::runtime_error& error) {
-    return failure(HEDDLE_DEVICE_ERROR, error.what());
   } catch (const std::bad_alloc&) {
     return failure(HEDDLE_OUT_OF_MEMORY, "the host is out of memory");
   } catch (const std::exception& error) {

@@ -1,19 +1,22 @@
-// heddle parameters: prints the parameter table. Its text is docs/parameters.md.
+// heddle parameters: what Heddle makes of each of TensileLite's names. Its text is docs/compatibility.md.
 #include "plan/parameters.h"
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "cli/command.h"
+#include "tensile/problem_type.h"
 
 namespace heddle::cli {
 namespace {
 
-constexpr std::string_view kIntroduction = R"(# Parameters
+constexpr std::string_view kIntroduction = R"(# Compatibility
 
-Every solution parameter that a [config](configs.md) may name. `heddle parameters` prints this page from the
-table in `src/plan/`. A default of -1 means that Heddle derives the value; a kernel's `parameters` show it.
+Every parameter and key that a [config](configs.md) may name, and every flag of TensileLite's two programs.
+`make docs` writes this page with `heddle parameters`, from the tables that the program itself reads. A default
+of -1 means that Heddle derives the value; a kernel's `parameters` show it.
 
 Each pipeline treats a parameter in one of three ways:
 
@@ -53,6 +56,33 @@ Json describe(const Parameter& parameter) {
   return json;
 }
 
+void describe_problem_type(Json& json, std::string& text) {
+  text += "\n## ProblemType\n\n| Standing | Keys |\n| --- | --- |\n";
+  for (const tensile::KeyGroup& group : tensile::problem_type_keys()) {
+    text += fmt::format("| {} | {} |\n", group.standing, fmt::join(group.keys, ", "));
+    for (const std::string_view key : group.keys) json["problem_type"][std::string(key)] = group.standing;
+  }
+  text +=
+      "\n## GlobalParameters\n\nArchitecture, ISA and MaxLDS are honoured. The others steer TensileLite's "
+      "benchmark client and its\n"
+      "build, and are superseded: `--json` lists those of a file as `unused_keys`.\n";
+}
+
+// A flag is honoured unless its help begins by saying otherwise.
+void describe_flags(const CommandEntry& entry, Json& json, std::string& text) {
+  text += fmt::format("\n## {}\n\n| Argument | Standing | |\n| --- | --- | --- |\n", entry.name);
+  const std::unique_ptr<Command> command = entry.make();
+  for (const Option& option : command->options()) {
+    const std::string& help = option.help;
+    const bool is_idle = help.starts_with("Superseded") || help.starts_with("Has no effect");
+    const std::string_view how = is_idle                       ? "superseded"
+                                 : help.starts_with("Refused") ? "refused"
+                                                               : "honoured";
+    text += fmt::format("| `{}` | {} | {} |\n", option.names, how, help);
+    json["flags"][entry.name][option.names] = how;
+  }
+}
+
 class Parameters final : public Command {
  public:
   std::vector<Option> options() override { return {}; }
@@ -71,12 +101,17 @@ class Parameters final : public Command {
       text += table_row(parameter);
       json["parameters"].push_back(describe(parameter));
     }
+    describe_problem_type(json, text);
+    for (const char* program : {"Tensile", "TensileCreateLibrary"}) {
+      const auto entry = std::ranges::find(commands(), program, &CommandEntry::name);
+      if (entry != commands().end()) describe_flags(*entry, json, text);
+    }
     return Status::done;
   }
 };
 
-const Registered<Parameters> parameters_command("parameters",
-                                                "List every solution parameter and how Heddle treats it");
+const Registered<Parameters> parameters_command(
+    "parameters", "List TensileLite's parameters and flags, and how Heddle treats each");
 
 }  // namespace
 }  // namespace heddle::cli

@@ -31,7 +31,7 @@ std::unique_ptr<Kernel> plan_kernel(Arch arch, const ProblemType& type, const So
 }
 
 std::unique_ptr<Device> open_device(Arch arch) {
-  if (!is_amd(arch)) return open_cuda_device();
+  if (!is_amd(arch)) return open_cuda_device(0);
 #if HEDDLE_AMD
   return open_emulator_device();
 #else

@@ -1,6 +1,7 @@
 #include "runtime/gemm.h"
 
-#include "runtime/device.h"
+#include "runtime/cuda/cuda_device.h"
+#include "runtime/cuda/library_gemm.h"
 #include "support/error.h"
 #if HEDDLE_AMD
 #include "runtime/amd/amd_gemm.h"
@@ -23,20 +24,22 @@ Arch arch_of(const DeviceId& device) {
 #endif
 }
 
-std::unique_ptr<Gemm> make_gemm(const DeviceId& device, select::Request request, int /*alignment*/) {
+std::unique_ptr<Gemm> make_gemm(const DeviceId& device, select::Request request, int alignment) {
   request.arch = arch_of(device);
 #if HEDDLE_AMD
   if (device.kind == DeviceKind::emulator) return make_emulator_gemm(request);
   if (device.kind == DeviceKind::hip) return make_hip_gemm(device.ordinal, std::move(request));
 #endif
-  throw NoDevice("CUDA");
+  return make_cuda_gemm(device.ordinal, std::move(request), alignment);
 }
 
 std::unique_ptr<Device> open_gpu(Arch arch, int ordinal) {
+  if (!is_amd(arch)) return open_cuda_device(ordinal);
 #if HEDDLE_AMD
-  if (is_amd(arch)) return open_hip_device(arch, ordinal);
+  return open_hip_device(arch, ordinal);
+#else
+  throw NoDevice("this build has no AMD targets: it was configured with HEDDLE_AMD=OFF");
 #endif
-  return open_device(arch);
 }
 
 }  // namespace heddle::runtime

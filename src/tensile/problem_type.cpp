@@ -279,6 +279,13 @@ class Reader {
 
 ReadProblemType read_problem_type(const Node& node, Arch arch) { return Reader(node, arch).read(); }
 
+std::vector<KeyGroup> problem_type_keys() {
+  return {{"honoured, or the solution is rejected", kReadKeys},
+          {"refused, unless False, 0 or empty", kLackedKeys},
+          {"superseded", kInertKeys},
+          {"superseded: what TensileLite derives, which begins with", kInertPrefixes}};
+}
+
 std::string stored_problem_type(const Node& node, Arch arch) { return stored_value(node, "", arch); }
 
 std::optional<DataType> read_data_type(const Node& node, std::string_view what, Arch arch) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "problem/problem.h"
 #include "target/arch.h"
@@ -16,6 +17,14 @@ struct ReadProblemType {
 
 // `arch` decides what F8 and B8 mean: the FNUZ encodings on gfx942, and the OCP ones elsewhere.
 ReadProblemType read_problem_type(const Node& node, Arch arch);
+
+struct KeyGroup {
+  std::string_view standing;
+  std::span<const std::string_view> keys;
+};
+
+// Every key that the reader knows by name, for docs/compatibility.md.
+std::vector<KeyGroup> problem_type_keys();
 
 // The map on one line, with types by their numbers, as a logic file has them.
 std::string stored_problem_type(const Node& node, Arch arch);

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "support/error.h"
+#include "runtime/device_error.h"
 
 namespace heddle::hip {
 namespace {
@@ -61,10 +61,8 @@ const Api& api() {
 }
 
 void check(Result result, std::string_view action) {
-  if (result != 0) {
-    throw std::runtime_error(
-        fmt::format("HIP could not {}: {} (error {})", action, api().error_text(result), result));
-  }
+  if (result != 0)
+    throw DeviceError("HIP could not {}: {} (error {})", action, api().error_text(result), result);
 }
 
 }  // namespace heddle::hip

@@ -1,5 +1,5 @@
 // The part of the HIP runtime's interface that Heddle uses. The library is opened on first use, so Heddle
-// builds and starts without it. tests/runtime/stand_in/ holds these declarations against HIP's headers.
+// builds and starts without it. tests/stand_in/ holds these declarations against HIP's headers.
 #pragma once
 
 #include <array>
@@ -57,7 +57,7 @@ struct Api {
 // $HEDDLE_HIP_LIBRARY names the library, if the usual names do not find it. Throws a NoDevice.
 const Api& api();
 
-// Throws a std::runtime_error unless `result` is success. `action` completes "HIP could not ...".
+// Throws a DeviceError unless `result` is success. `action` completes "HIP could not ...".
 void check(Result result, std::string_view action);
 
 }  // namespace heddle::hip

@@ -4,8 +4,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "runtime/cuda/gemm.h"
 #include "runtime/cuda/hopper_kernel.h"
+#include "runtime/cuda/library_gemm.h"
 #include "runtime/cuda/stopwatch.h"
 
 namespace heddle::runtime {
@@ -33,20 +33,10 @@ class Buffer {
   std::uint64_t bytes_;
 };
 
-cuda::Addresses addresses_of(const Call& call) {
-  return {
-      .operands = call.operands,
-      .c = call.c,
-      .d = call.d,
-      .scales = {call.epilogue_input(EpilogueInput::scale_a), call.epilogue_input(EpilogueInput::scale_b)},
-      .scale_c = call.epilogue_input(EpilogueInput::scale_c),
-      .scale_d = call.epilogue_input(EpilogueInput::scale_d),
-      .alpha_vector = call.epilogue_input(EpilogueInput::alpha_vector),
-      .bias = call.epilogue_input(EpilogueInput::bias)};
-}
-
 class CudaDevice final : public Device {
  public:
+  explicit CudaDevice(int ordinal) : gpu_(Gpu::get(ordinal)) {}
+
   Address allocate(const std::string& /*name*/, std::uint64_t bytes, std::uint8_t fill,
                    Access /*access*/) override {
     const Gpu::Scope scope(gpu_);
@@ -86,6 +76,10 @@ class CudaDevice final : public Device {
     return {.details = std::make_shared<Json>(Json{{"findings", Json::array()}})};
   }
 
+  void load(const Kernel& kernel, const KernelCode& /*code*/, const Call& call) override {
+    prepare(kernel, call);
+  }
+
   // The launches rotate over copies of the operands, so that they come from memory as a model's weights do.
   std::optional<double> time(const Kernel& kernel, const KernelCode& /*code*/, const Call& call,
                              int repeats) override {
@@ -121,12 +115,12 @@ class CudaDevice final : public Device {
             make_solution(kernel.arch, call.work_split, wanted)};
   }
 
-  Gpu& gpu_ = Gpu::get(0);
+  Gpu& gpu_;
   std::map<Address, std::unique_ptr<Buffer>> buffers_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> open_cuda_device() { return std::make_unique<CudaDevice>(); }
+std::unique_ptr<Device> open_cuda_device(int ordinal) { return std::make_unique<CudaDevice>(ordinal); }
 
 }  // namespace heddle::runtime

@@ -4,7 +4,7 @@
 
 namespace heddle::runtime {
 
-// The first NVIDIA GPU. Throws an InputError if there is none, or it is not Hopper.
-std::unique_ptr<Device> open_cuda_device();
+// Throws a NoDevice if there is no such NVIDIA GPU, or it is not Hopper.
+std::unique_ptr<Device> open_cuda_device(int ordinal);
 
 }  // namespace heddle::runtime

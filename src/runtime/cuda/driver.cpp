@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "support/error.h"
+#include "runtime/device_error.h"
 
 namespace heddle::cuda {
 namespace {
@@ -18,13 +18,12 @@ std::string describe(const Driver& api, Result result) {
 Driver open_driver() {
   void* library = dlopen(kLibrary, RTLD_NOW);
   if (library == nullptr) {
-    throw InputError("running sm_90a kernels needs the NVIDIA driver, and it is not installed: {}",
-                     dlerror());
+    throw NoDevice("running sm_90a kernels needs the NVIDIA driver, and it is not installed: {}", dlerror());
   }
   const auto find = [&]<typename Pointer>(Pointer& function, const char* name) {
     function = reinterpret_cast<Pointer>(dlsym(library, name));
     if (function == nullptr)
-      throw InputError("the NVIDIA driver lacks {}: Heddle needs one for CUDA 12 or later", name);
+      throw NoDevice("the NVIDIA driver lacks {}: Heddle needs one for CUDA 12 or later", name);
   };
   Driver api{};
   find(api.init, "cuInit");
@@ -62,8 +61,8 @@ Driver open_driver() {
   find(api.elapsed_milliseconds, "cuEventElapsedTime");
   find(api.destroy_event, "cuEventDestroy_v2");
   if (const Result result = api.init(0); result != 0) {
-    throw InputError("running sm_90a kernels needs an NVIDIA GPU, and the driver answers: {}",
-                     describe(api, result));
+    throw NoDevice("running sm_90a kernels needs an NVIDIA GPU, and the driver answers: {}",
+                   describe(api, result));
   }
   return api;
 }
@@ -76,7 +75,7 @@ const Driver& driver() {
 }
 
 void check(Result result, std::string_view action) {
-  if (result != 0) throw InputError("CUDA could not {}: {}", action, describe(driver(), result));
+  if (result != 0) throw DeviceError("CUDA could not {}: {}", action, describe(driver(), result));
 }
 
 }  // namespace heddle::cuda

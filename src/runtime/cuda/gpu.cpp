@@ -88,7 +88,7 @@ Gpu& Gpu::get(int ordinal) {
 
 Gpu::Gpu(int ordinal) {
   int device = 0;
-  if (driver().device(&device, ordinal) != 0) throw InputError("there is no NVIDIA GPU number {}", ordinal);
+  if (driver().device(&device, ordinal) != 0) throw NoDevice("there is no NVIDIA GPU number {}", ordinal);
   const auto attribute = [&](DeviceAttribute which) {
     int value = 0;
     check(driver().device_attribute(&value, which, device), "describe the GPU");
@@ -96,8 +96,8 @@ Gpu::Gpu(int ordinal) {
   };
   if (const int version = attribute(DeviceAttribute::major) * 10 + attribute(DeviceAttribute::minor);
       version != 90) {
-    throw InputError("GPU {} is sm_{}, and Heddle's NVIDIA kernels run only on Hopper (sm_90)", ordinal,
-                     version);
+    throw NoDevice("GPU {} is sm_{}, and Heddle's NVIDIA kernels run only on Hopper (sm_90)", ordinal,
+                   version);
   }
   properties_.sms = attribute(DeviceAttribute::sms);
   properties_.l2_bytes = attribute(DeviceAttribute::l2_bytes);

@@ -1,0 +1,48 @@
+#include "runtime/cuda/library_gemm.h"
+
+#include <algorithm>
+
+namespace heddle::runtime {
+namespace {
+
+class CudaGemm final : public Gemm {
+ public:
+  CudaGemm(cuda::Gpu& gpu, const Problem& problem, int alignment, select::Choice chosen)
+      : gemm_(gpu, problem, {{alignment, alignment}, alignment}, chosen.solution) {
+    choice = std::move(chosen);
+  }
+
+  [[nodiscard]] std::uint64_t workspace_bytes() const override { return gemm_.workspace_bytes(); }
+
+  void launch(const Call& call, Address workspace, void* stream) const override {
+    cuda::Addresses addresses = addresses_of(call);
+    addresses.workspace = workspace;
+    gemm_.launch(addresses, call.arguments, static_cast<cuda::Stream>(stream));
+  }
+
+ private:
+  cuda::Gemm gemm_;
+};
+
+}  // namespace
+
+cuda::Addresses addresses_of(const Call& call) {
+  return {
+      .operands = call.operands,
+      .c = call.c,
+      .d = call.d,
+      .scales = {call.epilogue_input(EpilogueInput::scale_a), call.epilogue_input(EpilogueInput::scale_b)},
+      .scale_c = call.epilogue_input(EpilogueInput::scale_c),
+      .scale_d = call.epilogue_input(EpilogueInput::scale_d),
+      .alpha_vector = call.epilogue_input(EpilogueInput::alpha_vector),
+      .bias = call.epilogue_input(EpilogueInput::bias)};
+}
+
+std::unique_ptr<Gemm> make_cuda_gemm(int ordinal, select::Request request, int alignment) {
+  cuda::Gpu& gpu = cuda::Gpu::get(ordinal);
+  request.gpu = &gpu.properties();
+  return std::make_unique<CudaGemm>(gpu, request.problem, std::min(alignment, hopper::kTmaAlignment),
+                                    select::choose(request));
+}
+
+}  // namespace heddle::runtime

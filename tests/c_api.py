@@ -1,0 +1,84 @@
+"""include/heddle/heddle.h through ctypes."""
+
+from ctypes import CDLL, Structure, byref, c_char_p, c_double, c_int32, c_int64, c_size_t, c_void_p, sizeof
+from functools import cache
+from pathlib import Path
+
+OK, INVALID_ARGUMENT, NO_SOLUTION, NO_DEVICE = range(4)
+CUDA, HIP, GFX942, GFX950, GFX1250 = range(1, 6)
+F32, F16, BF16 = 2, 3, 4
+RELU = 1
+
+
+class Strides(Structure):
+    _fields_ = (("leading", c_int64), ("batch", c_int64))
+
+
+def _fields(kind, names):
+    return [(name, kind) for name in names.split()]
+
+
+class Problem(Structure):
+    _fields_ = (
+        ("struct_bytes", c_size_t),
+        *_fields(c_int64, "m n k batch"),
+        *_fields(c_int32, "type_a type_b type_d transpose_a transpose_b uses_c"),
+        *_fields(Strides, "a b c d"),
+        *_fields(c_int32, "bias_type activation scale_a scale_b alignment batch_invariant"),
+        ("solution", c_char_p),
+    )
+
+
+class Arguments(Structure):
+    _fields_ = (
+        ("struct_bytes", c_size_t),
+        *_fields(c_void_p, "a b c d"),
+        *_fields(c_double, "alpha beta"),
+        *_fields(c_void_p, "bias scale_a scale_b workspace"),
+        ("workspace_bytes", c_size_t),
+    )
+
+
+@cache
+def library():
+    loaded = CDLL(str(Path(__file__).parent.parent / "build" / "libheddle.so"))
+    loaded.heddle_error_message.restype = loaded.heddle_plan_description.restype = c_char_p
+    loaded.heddle_plan_workspace_bytes.restype = c_size_t
+    return loaded
+
+
+class Failure(Exception):
+    """Its arguments are the status and the message."""
+
+
+def succeed(status):
+    if status != OK:
+        raise Failure(status, library().heddle_error_message().decode())
+
+
+class Plan:
+    """For f16 TN with an f32 result, unless `fields` say otherwise."""
+
+    def __init__(self, device, m, n, k, ordinal=0, **fields):
+        usual = {
+            "struct_bytes": sizeof(Problem),
+            "batch": 1,
+            "type_a": F16,
+            "type_b": F16,
+            "type_d": F32,
+            "transpose_a": 1,
+            "uses_c": 1,
+            "alignment": 4,
+        }
+        problem = Problem(**({"m": m, "n": n, "k": k} | usual | dict.fromkeys("abcd", (0, -1)) | fields))
+        self.handle = c_void_p()
+        succeed(library().heddle_plan_create(device, ordinal, byref(problem), byref(self.handle)))
+        self.workspace_bytes = library().heddle_plan_workspace_bytes(self.handle)
+        self.description = library().heddle_plan_description(self.handle).decode()
+
+    def launch(self, stream=None, **fields):
+        arguments = Arguments(**({"struct_bytes": sizeof(Arguments), "alpha": 1} | fields))
+        succeed(library().heddle_launch(self.handle, byref(arguments), c_void_p(stream)))
+
+    def __del__(self):
+        library().heddle_plan_destroy(self.handle)

@@ -1,0 +1,79 @@
+"""The PyTorch operator and heddle.nn."""
+
+import copy
+
+import pytest
+
+import heddle
+
+pytestmark = pytest.mark.gpu
+
+
+def leaves(torch, *shapes):
+    torch.manual_seed(0)
+    return [torch.randn(shape, device="cuda").bfloat16().requires_grad_() for shape in shapes]
+
+
+def assert_near(torch, actual, expected):
+    assert actual.shape == expected.shape
+    assert (actual.float() - expected).norm() <= 0.02 * expected.norm()
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "result", "activation"),
+    [
+        ((2, 24, 64), (64, 40), (2, 24, 40), "gelu"),
+        ((24, 64), (2, 64, 40), (24, 40), None),
+        ((64,), (64, 40), (40,), None),
+    ],
+)
+def test_gradients(torch, a, b, result, activation):
+    ours = leaves(torch, a, b, result, (40,), (1, 1), (1, 40))
+    theirs = [leaf.detach().float().requires_grad_() for leaf in ours]
+    a, b, c, bias, scale_a, scale_b = ours
+    actual = heddle.matmul(
+        a, b, c=c, alpha=0.125, beta=2.0, bias=bias, activation=activation, scale_a=scale_a, scale_b=scale_b
+    )
+    a, b, c, bias, scale_a, scale_b = theirs
+    expected = 0.125 * scale_a[0] * scale_b[0] * (a @ b) + 2 * c + bias
+    expected = torch.nn.functional.gelu(expected, approximate="tanh") if activation else expected
+    assert_near(torch, actual, expected)
+    for output in (actual, expected):
+        output.float().square().sum().backward()
+    for leaf, reference in zip(ours, theirs, strict=True):
+        assert_near(torch, leaf.grad, reference.grad)
+
+
+def test_compiles_as_one_graph(torch):
+    a, b, bias = leaves(torch, (24, 64), (64, 40), (40,))
+
+    def layer(a):
+        return heddle.matmul(a, b, bias=bias, activation="relu", scale_a=0.5, solution={"DepthU": 64}) + 1
+
+    compiled = torch.compile(layer, fullgraph=True, dynamic=True, backend="aot_eager")
+    for rows in (a, a[:7]):
+        results = [function(rows) for function in (compiled, layer)]
+        assert torch.equal(*results)
+        assert torch.equal(*(torch.autograd.grad(result.sum(), b)[0] for result in results))
+
+
+def test_swapped_layers_keep_their_state_and_their_results(torch):
+    nn = torch.nn
+    stock = nn.Sequential(nn.Linear(64, 40), nn.Tanh(), nn.Linear(40, 64, bias=False)).cuda().bfloat16()
+    model = copy.deepcopy(stock)
+    assert heddle.nn.swap_linear(model) == 2
+    assert (type(model[0]), list(model.state_dict())) == (heddle.nn.Linear, list(stock.state_dict()))
+    (x,) = leaves(torch, (2, 12, 64))
+    expected = stock(x).float()
+    assert_near(torch, model(x), expected)
+    assert_near(torch, torch.compile(model, fullgraph=True, backend="aot_eager")(x), expected)
+    with torch.autocast("cuda", torch.bfloat16):
+        assert_near(torch, model.float()(x.float()), expected)
+    assert_near(torch, model.cpu()(x.float().cpu()), expected.cpu())
+
+
+def test_layers_that_heddle_does_not_serve_are_left(torch):
+    model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Linear(8, 8).cuda())
+    with pytest.warns(UserWarning) as warnings:
+        assert heddle.nn.swap_linear(model) == 0
+    assert ["on cpu" in str(warnings[0].message), "float32" in str(warnings[1].message)] == [True, True]

@@ -1,0 +1,88 @@
+import subprocess
+import sys
+import venv
+
+import ml_dtypes
+import pytest
+from configs import write_config
+
+import heddle
+
+
+def test_generate_and_check(tmp_path):
+    config = write_config(tmp_path, DepthU=[64, 48])
+    report = heddle.generate(config, tmp_path / "out")
+    assert (len(report["kernels"]), len(report["rejected"]), len(list((tmp_path / "out").iterdir()))) == (
+        1,
+        1,
+        2,
+    )
+    report = heddle.check([config], sizes=[(9, 8, 7), "1x2x3x4"], alpha=-2, full_waits=True)
+    assert [(result["size"], result["valid"], result["alpha"]) for result in report["results"]] == [
+        ("9x8x7", True, -2),
+        ("1x2x3x4", True, -2),
+    ]
+    with pytest.raises(ValueError, match="cannot read"):
+        heddle.check(tmp_path / "absent.yaml")
+
+
+@pytest.mark.parametrize("arch", ["gfx942", "gfx950", "gfx1250", "sm_90a"])
+def test_select_takes_pytorchs_m_and_n(cli, arch):
+    report = cli.json("select", "--arch", arch, "--size", "4096x16x1024", "--dtype", "fp8")
+    assert heddle.select(16, 4096, 1024, "fp8", arch) == report["parameters"]
+    assert heddle.why(16, 4096, 1024, "fp8", arch) == report["reason"]
+    assert heddle.select(64, 64, 64, ml_dtypes.bfloat16, arch) == heddle.select(64, 64, 64, "bf16", arch)
+
+
+def test_matmul_uses_what_was_tuned(python, tmp_path):
+    config = write_config(tmp_path, sizes=[(48, 40, 1, 64)], WorkGroupMapping=[5])
+    (winner,) = heddle.tune(config, tmp_path, estimate=True)["winners"]
+    script = f"""
+        import heddle, ml_dtypes, numpy as np
+        assert heddle.load_tuning({str(tmp_path)!r}) == 1
+        heddle.matmul(np.ones((40, 64), ml_dtypes.bfloat16), np.ones((48, 64), ml_dtypes.bfloat16).T)
+    """
+    python(script, HEDDLE_CACHE_DIR=tmp_path / "cache")
+    assert [entry.name for entry in tmp_path.glob("cache/kernels/*/*")] == [winner["kernel"]]
+
+
+def test_importing_loads_no_array_library(python):
+    assert python("import sys, heddle; print({'torch', 'numpy'} & set(sys.modules))") == "set()"
+
+
+def test_the_module_is_the_command(python):
+    script = (
+        "import sys, runpy; sys.argv[1:] = ['--version']; runpy.run_module('heddle', run_name='__main__')"
+    )
+    assert python(script) == heddle.__version__
+
+
+@pytest.mark.long
+def test_a_wheel_works_on_its_own(root, tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", "-w", tmp_path, root],
+        check=True,
+    )
+    venv.create(tmp_path / "venv", with_pip=True)
+
+    def run(program, *words):
+        return subprocess.run(
+            [tmp_path / "venv" / "bin" / program, *words],
+            cwd=tmp_path,
+            check=True,
+            capture_output=True,
+            text=True,
+        ).stdout
+
+    run("pip", "install", *tmp_path.glob("*.whl"))
+    assert "1 check passed" in run("heddle", "check", root / "examples" / "gfx950_bf16.yaml")
+    assert (
+        run(
+            "python",
+            "-c",
+            "import heddle, numpy as np; x = np.ones((4, 4), np.float16); print(heddle.matmul(x, x.T).sum())",
+        )
+        == "64.0\n"
+    )
+    (module,) = tmp_path.glob("venv/lib/*/site-packages/heddle/_native*.so")
+    assert "LLVM" not in subprocess.run(["ldd", module], check=True, capture_output=True, text=True).stdout

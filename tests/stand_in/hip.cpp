@@ -1,0 +1,234 @@
+// A HIP runtime whose GPUs are the emulator, compiled against HIP's own header. Launches run at once, and the
+// clock advances by the cycle model's estimate.
+//
+//   STAND_IN_GPUS   the targets of its GPUs, such as "gfx950,gfx90a"
+//   STAND_IN_SKIP   a kernel whose name contains this does nothing, and takes no time
+#include <elf.h>
+#include <hip/hip_runtime_api.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <iostream>
+#include <mutex>
+#include <set>
+#include <sstream>
+
+#include "emulator/emulator.h"
+#include "emulator/report.h"
+#include "runtime/amd/hip_api.h"
+
+namespace emulator = heddle::emulator;
+namespace ours = heddle::hip;
+
+// Heddle declares what it needs of HIP itself, so that it builds without the header.
+static_assert(offsetof(hipDeviceProp_t, multiProcessorCount) == offsetof(ours::Properties, compute_units));
+static_assert(offsetof(hipDeviceProp_t, gcnArchName) == offsetof(ours::Properties, arch));
+static_assert(sizeof(hipDeviceProp_t) <= sizeof(ours::Properties));
+static_assert(hipMemcpyHostToDevice == static_cast<int>(ours::Copy::to_device));
+static_assert(hipMemcpyDeviceToHost == static_cast<int>(ours::Copy::to_host));
+static_assert(hipStreamCaptureModeRelaxed == static_cast<int>(ours::CaptureMode::relaxed));
+
+// NOLINTBEGIN(performance-no-int-to-ptr): device addresses travel as pointers
+struct ihipModule_t {
+  emulator::Program program;
+  int device;
+};
+struct ihipModuleSymbol_t {
+  ihipModule_t module;
+  std::string name;
+};
+struct ihipEvent_t {
+  double milliseconds = 0;
+};
+
+namespace {
+
+constexpr double kCyclesPerMillisecond = 2e6;
+constexpr int kComputeUnits = 64;
+
+struct Machine {
+  std::mutex mutex;
+  emulator::Memory memory;
+  std::set<void*> allocations;
+  std::deque<ihipModuleSymbol_t> functions;
+  double milliseconds = 0;
+} machine;
+
+thread_local int current_device = 0;
+thread_local hipStreamCaptureMode capture_mode = hipStreamCaptureModeGlobal;
+
+std::string setting(const char* name, const char* fallback) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : fallback;
+}
+
+std::vector<std::string> gpus() {
+  std::vector<std::string> names;
+  std::istringstream list(setting("STAND_IN_GPUS", "gfx950"));
+  for (std::string name; std::getline(list, name, ',');) names.push_back(name);
+  return names;
+}
+
+std::uint64_t address(const void* pointer) { return reinterpret_cast<std::uint64_t>(pointer); }
+
+template <typename Work>
+hipError_t locked(hipError_t failure, const Work& work) {
+  const std::scoped_lock lock(machine.mutex);
+  try {
+    work();
+    return hipSuccess;
+  } catch (const std::exception& error) {
+    std::cerr << "stand-in: " << error.what() << '\n';
+    return failure;
+  }
+}
+
+// A code object comes with no length: it ends with the last of its sections, or with their table.
+std::string whole_image(const char* image) {
+  Elf64_Ehdr header;
+  std::memcpy(&header, image, sizeof header);
+  std::size_t end = header.e_shoff + std::size_t{header.e_shnum} * header.e_shentsize;
+  for (int i = 0; i < header.e_shnum; ++i) {
+    Elf64_Shdr section;
+    std::memcpy(&section, image + header.e_shoff + i * sizeof section, sizeof section);
+    if (section.sh_type != SHT_NOBITS) end = std::max<std::size_t>(end, section.sh_offset + section.sh_size);
+  }
+  return {image, end};
+}
+
+}  // namespace
+
+const char* hipGetErrorString(hipError_t error) {
+  return error == hipErrorNoDevice ? "no device" : "the stand-in refuses";
+}
+
+hipError_t hipGetDeviceCount(int* count) {
+  *count = static_cast<int>(gpus().size());
+  return *count == 0 ? hipErrorNoDevice : hipSuccess;
+}
+
+hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
+  *properties = {};
+  properties->multiProcessorCount = kComputeUnits;
+  (gpus().at(device) + ":sramecc+:xnack-").copy(properties->gcnArchName, sizeof properties->gcnArchName - 1);
+  return hipSuccess;
+}
+
+hipError_t hipGetDevice(int* device) {
+  *device = current_device;
+  return hipSuccess;
+}
+
+hipError_t hipSetDevice(int device) {
+  if (device < 0 || device >= std::ssize(gpus())) return hipErrorInvalidDevice;
+  current_device = device;
+  return hipSuccess;
+}
+
+hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
+  return hipSuccess;
+}
+
+// Every load is treated as if a stream were being captured.
+hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
+  if (capture_mode != hipStreamCaptureModeRelaxed) return hipErrorStreamCaptureUnsupported;
+  return locked(hipErrorInvalidImage, [&] {
+    *module = &machine.functions
+                   .emplace_back(ihipModuleSymbol_t{
+                       {emulator::Program::from_code_object(whole_image(static_cast<const char*>(image))),
+                        current_device}})
+                   .module;
+  });
+}
+
+hipError_t hipModuleUnload(hipModule_t /*module*/) { return hipSuccess; }
+
+hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
+  return locked(hipErrorNotFound, [&] {
+    static_cast<void>(module->program.kernel(name));
+    *function = &machine.functions.emplace_back(ihipModuleSymbol_t{*module, name});
+  });
+}
+
+hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                                 unsigned block_x, unsigned block_y, unsigned block_z, unsigned lds_bytes,
+                                 hipStream_t /*stream*/, void** parameters, void** extra) {
+  if (parameters != nullptr || extra[0] != HIP_LAUNCH_PARAM_BUFFER_POINTER ||
+      extra[2] != HIP_LAUNCH_PARAM_BUFFER_SIZE || extra[4] != HIP_LAUNCH_PARAM_END) {
+    return hipErrorInvalidValue;
+  }
+  if (function->module.device != current_device) return hipErrorInvalidDeviceFunction;
+  if (function->name.find(setting("STAND_IN_SKIP", "?")) != std::string::npos) return hipSuccess;
+  return locked(hipErrorLaunchFailure, [&] {
+    const emulator::Launch launch{
+        .kernel = function->name,
+        .grid = {grid_x, grid_y, grid_z},
+        .block = {block_x, block_y, block_z},
+        .dynamic_lds_bytes = lds_bytes,
+        .arguments = {static_cast<const char*>(extra[1]), *static_cast<std::size_t*>(extra[3])}};
+    const emulator::Run run = emulate(function->module.program, launch, machine.memory);
+    if (!run.valid()) throw std::runtime_error(to_text(run));
+    machine.milliseconds +=
+        static_cast<double>(run.cycles != 0 ? run.cycles : run.instructions) / kCyclesPerMillisecond;
+  });
+}
+
+hipError_t hipStreamSynchronize(hipStream_t /*stream*/) { return hipSuccess; }
+
+hipError_t hipMalloc(void** pointer, std::size_t bytes) {
+  return locked(hipErrorOutOfMemory, [&] {
+    *pointer = reinterpret_cast<void*>(machine.memory.allocate("a buffer", bytes, {.fill = "\xff"}));
+    machine.allocations.insert(*pointer);
+  });
+}
+
+hipError_t hipFree(void* pointer) {
+  return locked(hipErrorInvalidValue, [&] {
+    if (machine.allocations.erase(pointer) == 0) throw std::runtime_error("this was never allocated");
+    if (machine.allocations.empty()) machine.memory = emulator::Memory();
+  });
+}
+
+hipError_t hipMemset(void* pointer, int byte, std::size_t bytes) {
+  return locked(hipErrorInvalidValue,
+                [&] { machine.memory.write(address(pointer), std::string(bytes, static_cast<char>(byte))); });
+}
+
+hipError_t hipMemsetAsync(void* pointer, int byte, std::size_t bytes, hipStream_t /*stream*/) {
+  return hipMemset(pointer, byte, bytes);
+}
+
+hipError_t hipMemcpy(void* to, const void* from, std::size_t bytes, hipMemcpyKind kind) {
+  return locked(hipErrorInvalidValue, [&] {
+    if (kind == hipMemcpyHostToDevice) {
+      machine.memory.write(address(to), from, bytes);
+    } else {
+      machine.memory.read(address(from), to, bytes);
+    }
+  });
+}
+
+hipError_t hipEventCreate(hipEvent_t* event) {
+  return locked(hipErrorOutOfMemory, [&] { *event = new ihipEvent_t; });
+}
+
+hipError_t hipEventDestroy(hipEvent_t event) {
+  delete event;
+  return hipSuccess;
+}
+
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t /*stream*/) {
+  return locked(hipErrorUnknown, [&] { event->milliseconds = machine.milliseconds; });
+}
+
+hipError_t hipEventSynchronize(hipEvent_t /*event*/) { return hipSuccess; }
+
+hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
+  *milliseconds = static_cast<float>(stop->milliseconds - start->milliseconds);
+  return hipSuccess;
+}
+// NOLINTEND(performance-no-int-to-ptr)
