@@ -31,6 +31,12 @@ struct Wait {
 // The waits that make LDS safe to share. Each stands ahead of a barrier.
 std::vector<Wait> waits_for_barriers(const Program& program);
 
+// Whether `later` touches what `earlier` loads, other than by overwriting it in order.
+bool needs_result(const Instruction& later, const Instruction& earlier);
+
+// Raises each LDS count of `waits` as far as the others, and the counts that are `required`, allow.
+void loosen_lds_waits(const Program& program, const std::vector<Wait>& required, std::vector<Wait>& waits);
+
 // Calls visit(position, state) along every path until nothing new reaches any label. Where paths meet, states
 // that are `alike` become one: `absorb` makes it cover the other too, and says whether that changed it.
 template <typename State, typename Visit>

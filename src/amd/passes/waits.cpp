@@ -18,6 +18,13 @@ std::optional<Counter> counter_of(const AmdTarget& target, const Instruction& in
   }
 }
 
+bool needs_result(const Instruction& later, const Instruction& earlier) {
+  if (earlier.op->results == 0) return false;
+  const Reg& loaded = earlier.operand[0].reg;
+  return later.reads(loaded) ||
+         (later.writes(loaded) && !(earlier.in(Unit::lds_read) && later.in(Unit::lds_read)));
+}
+
 namespace {
 
 constexpr int kMostOutstandingLdsGfx9 = 15;
@@ -57,6 +64,9 @@ class RegisterWaits {
     for (int i = 0; i < std::ssize(code); ++i) {
       if (code[i].settles) waits_[i].allowed.fill(0);
       if (full && i > 0 && counter_of(*program.target, code[i - 1])) waits_[i].allowed.fill(0);
+    }
+    required_ = waits_;
+    for (int i = 0; i < std::ssize(code); ++i) {
       // Reads issued just ahead of a loop would cost it a wait for each on every trip. A wait ahead of the
       // label is passed only on the way in.
       if (code[i].jumps() && positions[code[i].label()] < i) {
@@ -77,6 +87,7 @@ class RegisterWaits {
         if (!useful_[i][counter]) waits_[i].allowed[counter] = Wait::kNone;
       }
     }
+    loosen_lds_waits(program_, required_, waits_);
     return std::move(waits_);
   }
 
@@ -109,9 +120,7 @@ class RegisterWaits {
       return std::ranges::any_of(later.results(),
                                  [&](const Operand& result) { return earlier.reads(result.reg); });
     }
-    if (earlier.op->results == 0) return false;
-    const Reg& loaded = earlier.operand[0].reg;
-    return later.reads(loaded) || (later.writes(loaded) && !(counter == kLds && later.in(Unit::lds_read)));
+    return needs_result(later, earlier);
   }
 
   void tighten(int position, int counter, State& state) {
@@ -150,6 +159,7 @@ class RegisterWaits {
 
   const Program& program_;
   std::vector<Wait> waits_;
+  std::vector<Wait> required_;                           // for other reasons than a register
   std::vector<std::array<bool, kCounterCount>> useful_;  // it retires something on some path
   bool changed_ = false;
 };
