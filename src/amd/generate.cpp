@@ -7,6 +7,7 @@
 #include "amd/object/code_object.h"
 #include "amd/object/encoder.h"
 #include "amd/passes/passes.h"
+#include "amd/work/helpers.h"
 #include "amd/work/kernel.h"
 #include "support/error.h"
 
@@ -40,16 +41,16 @@ std::vector<std::array<int, 2>> mention_spans(const Program& program) {
   return spans;
 }
 
-Kernel build(const AmdPlan& plan, const std::string& name, const Options& options) {
-  Context context(plan);
-  const Accumulators accumulators(context);
+// From the program that `context` holds to a code object.
+Kernel assemble(Context& context, const std::string& name, const Options& options) {
+  const AmdPlan& plan = context.plan;
   Program& program = context.program;
   const auto pass = [&](std::string_view pass_name, const auto& run) {
     run();
     if (options.after_pass) options.after_pass(pass_name, listing(program));
   };
   Allocation allocation;
-  pass("lower", [&] { lower_kernel(context, accumulators); });
+  pass("lower", [] {});
   pass("dead_code", [&] { remove_dead_code(program); });
   pass("allocate", [&] {
     allocation = allocate_registers(program, plan.vector_register_budget());
@@ -67,7 +68,8 @@ Kernel build(const AmdPlan& plan, const std::string& name, const Options& option
                           .threads = plan.threads(),
                           .cluster = plan.solution.cluster_dim,
                           .arguments = plan.arguments,
-                          .preloaded_dwords = context.preloaded.count};
+                          .preloaded_dwords = context.preloaded.count,
+.takes_y_and_z = context.flat_workgroup.count != 1};
   const std::string header = assembly_header(*plan.target, image);
   const int first_line = 1 + static_cast<int>(std::ranges::count(header, '\n'));
   return {.assembly = header + listing(program) + assembly_footer(*plan.target, image),
@@ -78,6 +80,13 @@ Kernel build(const AmdPlan& plan, const std::string& name, const Options& option
           .sgprs = allocation.counts.sgprs,
           .code_bytes = static_cast<int>(image.code.size()),
           .registers = register_uses(program, allocation, mention_spans(program), first_line)};
+}
+
+Kernel build(const AmdPlan& plan, const std::string& name, const Options& options) {
+  Context context(plan);
+  const Accumulators accumulators(context);
+  lower_kernel(context, accumulators);
+  return assemble(context, name, options);
 }
 
 // The same kernel with ever fewer registers.
@@ -102,6 +111,20 @@ Kernel generate(const AmdPlan& plan, const std::string& name, const Options& opt
       if (i + 1 == solutions.size()) throw;
     }
   }
+}
+
+Kernel generate_reduction(Arch arch, const ProblemType& type, DataType bias_type, int elements_per_thread, const std::string& name) {
+  const AmdPlan plan = plan_reduction(arch, type, bias_type);
+  Context context(plan);
+  lower_reduction(context, elements_per_thread);
+  return assemble(context, name, {});
+}
+
+Kernel generate_row_sums(Arch arch, const ProblemType& type, DataType bias_type, const std::string& name) {
+  const AmdPlan plan = plan_row_sums(arch, type, bias_type);
+  Context context(plan);
+  lower_row_sums(context);
+  return assemble(context, name, {});
 }
 
 }  // namespace heddle::amd

@@ -51,14 +51,15 @@ class Check final : public SweepCommand {
             {"--pad", &padding_, "Elements added to each leading dimension that is not given (default 256)"},
             {"--null", &null_, "Pass null for A and B if alpha or K is 0, and for C if beta is"},
             {"--launch", &work_split_,
-             "NAME=VALUE: a GlobalSplitU, StaggerU or WorkGroupMapping parameter to pass at launch; "
+             "NAME=VALUE: a GlobalSplitU, StaggerU, WorkGroupMapping or StreamK grid parameter to pass at launch; "
              "repeatable"},
             {"--activation", &activations_,
              "The activation to choose at launch, instead of the files'; repeatable"},
             {"--bias-type", &bias_types_, "The bias type to choose at launch, such as bf16; repeatable"},
             {"--factor-axis", &factor_axes_,
              "m or n, for a bias or alpha vector that may run along either; repeatable"},
-            {"--tiles", &tiles_,
+            {"--workspace", &workspace_, "The most bytes of workspace that a launch may take"},
+ {"--tiles", &tiles_,
              "Check about this many tiles of a size (default: all, or a sample of a large size)"},
             {"--seed", &seed_, "Other than 0: other data, and workgroups in a shuffled order"},
         });
@@ -111,6 +112,7 @@ class Check final : public SweepCommand {
                          .d = d_.choice(),
                          .null_unread = null_};
     options.padding = given(padding_, "--pad").value_or(options.padding);
+    options.workspace_limit = given(workspace_, "--workspace").value_or(options.workspace_limit);
     options.tiles = given(tiles_, "--tiles").value_or(0);
     options.seed = given(seed_, "--seed").value_or(0);
     for (const std::string& assignment : work_split_) options.work_split.put(parse_work_split(assignment));
@@ -179,6 +181,7 @@ class Check final : public SweepCommand {
   std::vector<std::string> activations_;
   std::vector<std::string> bias_types_;
   std::vector<std::string> factor_axes_;
+  std::int64_t workspace_ = kNotGiven;
   std::int64_t tiles_ = kNotGiven;
   std::int64_t seed_ = kNotGiven;
   Tally tally_;

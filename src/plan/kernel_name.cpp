@@ -23,6 +23,10 @@ std::string epilogue_name(const Epilogue& epilogue) {
     name += "_Bias" + axis_suffix(epilogue.bias);
     for (const DataType type : epilogue.bias_types) name += letters(type);
   }
+  if (epilogue.sums_bias()) name += fmt::format("_BiasSrc{}", "DAB"[static_cast<int>(epilogue.bias_source)]);
+  if (epilogue.gradient) name += "_Grad";
+  if (epilogue.auxiliary) name += "_Aux" + letters(*epilogue.auxiliary);
+  if (epilogue.amax) name += "_AmaxD";
   if (epilogue.any_activation) name += "_HAS";
   if (epilogue.activation != Activation::none)
     name += fmt::format("_A{}", static_cast<int>(epilogue.activation));
@@ -58,7 +62,7 @@ std::string problem_type_name(const ProblemType& type) {
     if (const int block = type.operands[side].scale_block)
       name += fmt::format("_MX{}{}", letter(side), block);
   }
-  return name + epilogue_name(type.epilogue);
+  return name + (type.grouped ? "_GG" : "") + epilogue_name(type.epilogue);
 }
 
 std::string kernel_name(Arch arch, const ProblemType& type, const Solution& solution,

@@ -85,7 +85,7 @@ struct Solution {
   SplitAlgorithm global_split_u_algorithm = SplitAlgorithm::multiple_buffer;
   bool global_split_u_coalesced = false;
   bool global_split_u_round_robin = false;
-  std::vector<int> space_filling_curves;  // outermost first
+  std::vector<int> space_filling_curves;  // innermost first
   std::vector<int> space_filling_blocks = {1, 1, 1, 1};
   int stream_k = 0;
   int stream_k_xcc_mapping = 0;

@@ -92,7 +92,7 @@ PatchValues reference_product(const Problem& problem, const Inputs& inputs, cons
 }
 
 PatchValues apply_epilogue(const ProblemType& type, const EpilogueArguments& arguments,
-                           const EpilogueInputs& inputs, const Patch& patch, PatchValues product) {
+                           const EpilogueInputs& inputs, const Patch& patch, PatchValues product, EpilogueStage stage) {
   const Epilogue& epilogue = type.epilogue;
   const Activation activation = activation_of(epilogue, arguments);
   const auto scale = [&](EpilogueInput input, Scaling scaling, std::int64_t index) {
@@ -113,18 +113,22 @@ PatchValues apply_epilogue(const ProblemType& type, const EpilogueArguments& arg
                  scale(EpilogueInput::scale_a, epilogue.scale_a, m) *
                  scale(EpilogueInput::scale_b, epilogue.scale_b, n);
       if (beta != 0) x += beta * inputs.c(patch.batch, m, n);
-      x += along(EpilogueInput::bias, epilogue.bias, 0);
-      *value = scale_d * activate(activation, arguments.activation_arguments, x);
+      if (epilogue.adds_bias()) x += along(EpilogueInput::bias, epilogue.bias, 0);
+      if (stage != EpilogueStage::summed && activation != Activation::none) {
+        const double e = epilogue.gradient && epilogue.auxiliary ? inputs.e(patch.batch, m, n) : 0;
+        x = epilogue.gradient ? x * activate(activation, arguments.activation_arguments, e)
+                              : activate(activation, arguments.activation_arguments, x);
+      }
+      *value = stage == EpilogueStage::scaled ? scale_d * x : x;
     }
   }
   return product;
 }
 
-PatchValues reference_result(const Problem& problem, const EpilogueArguments& arguments, const Inputs& inputs,
-                             const Patch& patch) {
+PatchValues reference_result(const Problem& problem, const EpilogueArguments& arguments, const Inputs& inputs, const Patch& patch, EpilogueStage stage) {
   return apply_epilogue(problem.type, arguments, inputs, patch,
                         arguments.alpha == 0 ? PatchValues(patch.size[kA] * patch.size[kB])
-                                             : reference_product(problem, inputs, patch));
+                                             : reference_product(problem, inputs, patch), stage);
 }
 
 Activation activation_of(const Epilogue& epilogue, const EpilogueArguments& arguments) {

@@ -8,7 +8,7 @@
 namespace heddle {
 namespace {
 
-enum Stream : std::uint8_t { kOperand = 0, kBlockScale = 2, kC = 4, kEpilogue = 5 };
+enum Stream : std::uint8_t { kOperand = 0, kBlockScale = 2, kC = 4, kEpilogue = 5, kE = kEpilogue + kEpilogueInputCount };
 
 // The finaliser of SplitMix64.
 std::uint64_t mix(std::uint64_t x) {
@@ -65,6 +65,8 @@ double TestData::c(std::int64_t batch, std::int64_t m, std::int64_t n) const {
   constexpr std::array<double, 12> kValues = {-8, -6, -4, -3, -2, -1, 1, 2, 3, 4, 6, 8};
   return kValues[hash(kC, distinct_batch(problem_.shape.c, batch), m, n) % kValues.size()];
 }
+
+double TestData::e(std::int64_t batch, std::int64_t m, std::int64_t n) const { return element_from(hash(kE, batch, m, n), 0); }
 
 double TestData::epilogue_input(EpilogueInput input, std::int64_t index) const {
   const std::uint64_t bits = hash(kEpilogue + static_cast<int>(input), 0, index, 0);

@@ -23,6 +23,7 @@ class TestData final : public Inputs {
   [[nodiscard]] double block_scale(Side side, std::int64_t batch, std::int64_t row,
                                    std::int64_t block) const override;
   [[nodiscard]] double c(std::int64_t batch, std::int64_t m, std::int64_t n) const override;
+  [[nodiscard]] double e(std::int64_t batch, std::int64_t m, std::int64_t n) const override;
   [[nodiscard]] double epilogue_input(EpilogueInput input, std::int64_t index) const override;
 
  private:

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include "plan/settings.h"
 #include "problem/reference.h"
@@ -23,6 +24,12 @@ struct Call {
   std::array<Address, kEpilogueInputCount> epilogue_inputs = {};  // by EpilogueInput
   EpilogueArguments arguments;
   Settings work_split;  // GlobalSplitU, StaggerU and the like, where they differ from the solution's
+  std::uint64_t workspace_limit = UINT64_MAX;  // in bytes
+
+  // With a grouped ProblemType: the other problems of the launch, which come first. Their arguments are in device
+  // memory, as a kernel takes them or `as_records` of hipBLASLt's UserArguments.
+  std::vector<Call> group;
+  bool as_records = false;
 
   Address& epilogue_input(EpilogueInput input) { return epilogue_inputs.at(static_cast<int>(input)); }
   [[nodiscard]] Address epilogue_input(EpilogueInput input) const {

@@ -59,7 +59,7 @@ std::vector<CallBuffer> buffers_of(const ProblemType& type, Call& call) {
   }
   if (epilogue.alpha_vector != VectorAxis::none)
     vector("the alpha vector", EpilogueInput::alpha_vector, along(epilogue.alpha_vector));
-  if (epilogue.bias != VectorAxis::none) vector("the bias", EpilogueInput::bias, along(epilogue.bias));
+  if (epilogue.adds_bias()) vector("the bias", EpilogueInput::bias, along(epilogue.bias));
   return buffers;
 }
 

@@ -27,14 +27,11 @@ constexpr std::array kReadKeys = {"OperationType"sv,    "DataType"sv,
                                   "BiasDataTypeList"sv, "Activation"sv,
                                   "ActivationType"sv,   "ActivationComputeDataType"sv,
                                   "UseScaleAB"sv,       "UseScaleCD"sv,
-                                  "UseScaleAlphaVec"sv};
+                                  "UseScaleAlphaVec"sv, "GroupedGemm"sv, "Gradient"sv, "UseE"sv, "OutputAmaxD"sv, "BiasSrc"sv, "DataTypeE"sv, "DataTypeAmaxD"sv};
 
 // Refused unless they are False, 0 or empty.
 constexpr std::array kLackedKeys = {"Sparse"sv,
-                                    "GroupedGemm"sv,
-                                    "Gradient"sv,
-                                    "UseE"sv,
-                                    "OutputAmaxD"sv,
+                                    
                                     "StochasticRounding"sv,
                                     "UseGateResidual"sv,
                                     "SwizzleTensorA"sv,
@@ -53,9 +50,7 @@ constexpr std::array kLackedKeys = {"Sparse"sv,
 
 // Details of the features above, keys that TensileLite itself no longer reads, and what it derives.
 constexpr std::array kInertKeys = {"SupportUserArgs"sv,
-                                   "BiasSrc"sv,
-                                   "DataTypeE"sv,
-                                   "DataTypeAmaxD"sv,
+                                   
                                    "DataTypeMetadata"sv,
                                    "MetadataLayout"sv,
                                    "GateResidualDataTypeList"sv,
@@ -150,6 +145,8 @@ class Reader {
       refuse("OperationType");
     }
     read_epilogue();
+    read_side_outputs();
+    type().grouped = flag("GroupedGemm", false);
     return result_;
   }
 
@@ -254,6 +251,20 @@ class Reader {
     if (same_letters(value->scalar, "Vector")) return Scaling::vector;
     if (bool truth = false; value->read(truth)) return truth ? Scaling::scalar : Scaling::none;
     value->fail("UseScaleAB must be \"\", Scalar or Vector, not {}", value->description());
+  }
+
+  void read_side_outputs() {
+    Epilogue& epilogue = type().epilogue;
+    if (flag("UseE", false)) epilogue.auxiliary = one_type("DataTypeE", type().output);
+    epilogue.amax = flag("OutputAmaxD", false);
+    if (epilogue.amax && one_type("DataTypeAmaxD", DataType::f32) != DataType::f32) refuse("DataTypeAmaxD");
+    epilogue.gradient = flag("Gradient", false);
+    const Node* source = node_.find("BiasSrc");
+    if (source == nullptr || !epilogue.sums_bias() || same_letters(source->text("BiasSrc"), "D")) return;
+    if (!same_letters(source->scalar, "A") && !same_letters(source->scalar, "B")) {
+      source->fail("BiasSrc must be A, B or D, not {}", source->description());
+    }
+    epilogue.bias_source = same_letters(source->scalar, "A") ? BiasSource::a : BiasSource::b;
   }
 
   void read_epilogue() {

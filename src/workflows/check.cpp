@@ -8,6 +8,7 @@
 
 #include "problem/number.h"
 #include "support/error.h"
+#include "support/math.h"
 #include "support/text.h"
 #include "workflows/compare.h"
 #include "workflows/staging.h"
@@ -48,6 +49,7 @@ Shape with_chosen_strides(const ProblemType& type, Shape shape, const CheckOptio
   }
   choose_strides(shape.c, options.c, shape.m, shape.n, options.padding, true);
   choose_strides(shape.d, options.d, shape.m, shape.n, options.padding, false);
+  if (type.epilogue.auxiliary) choose_strides(shape.e, {}, shape.m, shape.n, options.padding / 2, false);
   return shape;
 }
 
@@ -83,6 +85,46 @@ std::vector<EpilogueArguments> launches(const ProblemType& type, const CheckOpti
   return all;
 }
 
+// What a problem is launched behind in a group: a small one of another shape, and an empty one.
+std::vector<runtime::Call> companions(const runtime::Kernel& kernel, const runtime::Call& call, const CheckOptions& options) {
+  const Solution& solution = kernel.solution;
+  const Shape small{.m = round_up(kernel.macro_tile[0] + 3, solution.operands[kA].assert_free_multiple),
+                    .n = round_up(5, solution.operands[kB].assert_free_multiple),
+                    .k = round_up(kernel.macro_tile[2] + 8, solution.assert_summation_multiple),
+                    .batch = kernel.type.batched ? 2 : 1};
+  std::vector<runtime::Call> group(2, call);
+  group[0].shape = with_chosen_strides(kernel.type, small, {.padding = options.padding});
+  group[1].shape = with_chosen_strides(kernel.type, {.n = small.n, .k = small.k}, {});
+  return group;
+}
+
+// Returns what is wrong with the results.
+std::vector<std::string> run_once(runtime::Device& device, const runtime::Kernel& kernel, const runtime::KernelCode& code,
+                                  runtime::Call call, const TileSample& sample, const CheckOptions& options, runtime::RunReport& report) {
+  struct Member {
+    runtime::Call* call;
+    TestData data;
+    std::vector<Patch> patches;
+  };
+  std::vector<Member> members = {{&call, TestData({kernel.type, call.shape}, options.seed), sample.patches}};
+  for (runtime::Call& other : call.group) {
+    other.arguments = call.arguments;
+    members.push_back({&other, TestData({kernel.type, other.shape}, options.seed + 1), sample_tiles(kernel, other.shape, INT32_MAX).patches});
+  }
+  device.free_all();
+  for (const Member& member : members) stage(device, kernel, member.data, member.patches, {options.padding, options.null_unread}, *member.call);
+  runtime::RunOptions run{.threads = options.threads, .order_seed = options.seed};
+  if (!sample.is_whole()) run.patches = sample.patches;
+  report = device.run(kernel, code, call, run);
+  std::vector<std::string> faults;
+  for (const Member& member : members) {
+    for (const std::string& fault : compare_with_reference(device, kernel.type, *member.call, member.data, member.patches, options.threads)) {
+      faults.push_back(member.call == &call ? fault : fmt::format("in the group's {}: {}", size_text(member.call->shape), fault));
+    }
+  }
+  return faults;
+}
+
 }  // namespace
 
 CheckResult check_kernel(runtime::Device& device, const runtime::Kernel& kernel,
@@ -92,8 +134,12 @@ CheckResult check_kernel(runtime::Device& device, const runtime::Kernel& kernel,
   CheckResult result{.shape = with_chosen_strides(kernel.type, shape, options)};
   const std::vector<EpilogueArguments> all_arguments = launches(kernel.type, options);
   runtime::Call call{
-      .shape = result.shape, .arguments = all_arguments.front(), .work_split = options.work_split};
-  result.not_applicable = kernel.why_not_applicable(call);
+      .shape = result.shape, .arguments = all_arguments.front(), .work_split = options.work_split, .workspace_limit = options.workspace_limit};
+  if (kernel.type.grouped) call.group = companions(kernel, call, options);
+  for (const EpilogueArguments& arguments : all_arguments) {
+    call.arguments = arguments;
+    if (!result.not_applicable) result.not_applicable = kernel.why_not_applicable(call);
+  }
   if (!kernel.type.use_beta && options.beta.value_or(0) != 0)
     result.not_applicable = "a kernel without UseBeta takes no beta";
   if (result.not_applicable) return result;
@@ -101,17 +147,15 @@ CheckResult check_kernel(runtime::Device& device, const runtime::Kernel& kernel,
   const TileSample sample = sample_tiles(kernel, result.shape, options.tiles);
   result.tiles_checked = std::ssize(sample.patches);
   result.tiles = sample.total;
-  const TestData data({kernel.type, result.shape}, options.seed);
-  runtime::RunOptions run{.threads = options.threads, .order_seed = options.seed};
-  if (!sample.is_whole()) run.patches = sample.patches;
   for (const EpilogueArguments& arguments : all_arguments) {
-    device.free_all();
     result.arguments = call.arguments = arguments;
     result.is_exact = result.is_exact && Tolerance(kernel.type, arguments).is_exact();
-    stage(device, kernel, data, sample.patches, {options.padding, options.null_unread}, call);
-    result.report = device.run(kernel, code, call, run);
-    result.wrong_results =
-        compare_with_reference(device, kernel.type, call, data, sample.patches, options.threads);
+    result.wrong_results = run_once(device, kernel, code, call, sample, options, result.report);
+    if (result.valid() && kernel.type.grouped && arguments.axis == VectorAxis::m) {
+      runtime::Call records = call;
+      records.as_records = true;
+      result.wrong_results = run_once(device, kernel, code, records, sample, options, result.report);
+    }
     if (!result.valid()) break;
   }
   device.free_all();
@@ -119,7 +163,7 @@ CheckResult check_kernel(runtime::Device& device, const runtime::Kernel& kernel,
 }
 
 Setting parse_work_split(std::string_view assignment) {
-  constexpr std::array<std::string_view, 9> kNames = {
+  constexpr std::array<std::string_view, 12> kNames = {"StreamKGrid", "StreamKPieces", "StreamKQueue",
       "GlobalSplitU",     "GlobalSplitUCoalesced", "GlobalSplitUWorkGroupMappingRoundRobin",
       "StaggerU",         "StaggerUStride",        "StaggerUMapping",
       "WorkGroupMapping", "WorkGroupMappingXCC",   "WorkGroupMappingXCCGroup"};

@@ -8,6 +8,7 @@
 #include "problem/number.h"
 #include "runtime/device_matrix.h"
 #include "support/parallel.h"
+#include "workflows/side_outputs.h"
 
 namespace heddle {
 namespace {
@@ -134,7 +135,7 @@ std::optional<std::string> stray_store(const runtime::Device& device, const Devi
 std::vector<std::string> compare_with_reference(const runtime::Device& device, const ProblemType& type,
                                                 const runtime::Call& call, const TestData& data,
                                                 std::span<const Patch> patches, int threads) {
-  std::vector<std::string> faults;
+  std::vector<std::string> faults = compare_side_outputs(device, type, call, data, patches);
   if (auto fault = wrong_elements(device, {type, call.shape}, call, data, patches, threads))
     faults.push_back(*fault);
   if (auto fault = stray_store(device, {call.d, type.output, call.shape.d}, call.shape, patches))

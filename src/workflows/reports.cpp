@@ -57,11 +57,15 @@ std::string indented(std::string_view lines) {
 
 KernelFiles write_kernel(const BuiltKernel& built, const std::filesystem::path& folder) {
   const std::string& name = built.kernel->name;
-  const KernelFiles files = is_amd(built.kernel->arch)
+  KernelFiles files = is_amd(built.kernel->arch)
                                 ? KernelFiles{folder / (name + ".s"), folder / (name + ".co")}
                                 : KernelFiles{folder / (name + ".ptx")};
   write_file(files.assembly, built.code.assembly);
   if (!files.code_object.empty()) write_file(files.code_object, built.code.code_object);
+  for (const auto& [helper, code] : built.kernel->generate_helpers()) {
+    write_file(folder / (helper + ".s"), code.assembly);
+    write_file(files.helpers.emplace_back(folder / (helper + ".co")), code.code_object);
+  }
   return files;
 }
 
@@ -72,6 +76,8 @@ Json to_json(const BuiltKernel& built, const KernelFiles& files) {
   json["arch"] = name(kernel.arch);
   json["assembly"] = path_or_null(files.assembly);
   json["code_object"] = path_or_null(files.code_object);
+  json["helpers"] = Json::array();
+  for (const std::filesystem::path& helper : files.helpers) json["helpers"].push_back(path_or_null(helper));
   json["sweep"] = built.sweep->place;
   json["parameters"] = parameters(built);
   json["superseded"] = superseded(built);

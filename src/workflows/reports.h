@@ -13,6 +13,7 @@ namespace heddle {
 struct KernelFiles {
   std::filesystem::path assembly;
   std::filesystem::path code_object;  // empty for PTX
+  std::vector<std::filesystem::path> helpers = {};  // their code objects, each beside its assembly
 };
 
 // Writes NAME.s and NAME.co, or NAME.ptx.

@@ -6,6 +6,7 @@
 #include "problem/number.h"
 #include "runtime/device_matrix.h"
 #include "runtime/scale_layout.h"
+#include "workflows/side_outputs.h"
 
 namespace heddle {
 namespace {
@@ -89,7 +90,7 @@ class Stager {
       stage_vector(EpilogueInput::scale_d, "scale D", std::nullopt);
     }
     vector(EpilogueInput::alpha_vector, "the alpha vector", epilogue.alpha_vector);
-    vector(EpilogueInput::bias, "the bias", epilogue.bias);
+    if (epilogue.adds_bias()) vector(EpilogueInput::bias, "the bias", epilogue.bias);
   }
 
  private:
@@ -177,6 +178,7 @@ void stage(runtime::Device& device, const runtime::Kernel& kernel, const TestDat
   for (const Side side : kSides) stager.stage_operand(side);
   stager.stage_c_and_d();
   stager.stage_epilogue();
+  stage_side_outputs(device, kernel.type, data, patches, call);
 }
 
 }  // namespace heddle

@@ -1,14 +1,18 @@
 // Conversions between the type that the epilogue works in and the types in memory.
 #pragma once
 
+#include "amd/epilogue/arithmetic.h"
 #include "amd/epilogue/tile_access.h"
 
 namespace heddle::amd {
 
-// One element of `data`, which has the type `stored`, as an f32.
-Reg widen(Builder& b, DataType stored, const Packed& data, int element);
+// One element of `data`, which has the type `stored`, in the type of `to`. It may be `data`'s own register.
+Reg widen(const Arithmetic& to, DataType stored, const Packed& data, int element);
+// The same for the low bits of a register.
+Reg widen(const Arithmetic& to, DataType stored, Reg code);
 
-// Rounds f32 `values` to the nearest of `stored`, ties to even, in their own registers.
-Packed narrow(Builder& b, DataType stored, Reg values, int width);
+// Rounds `values` to the nearest of `stored`, ties to even, in their own registers. The integers and the 8-bit
+// floats saturate.
+Packed narrow(const Arithmetic& from, DataType stored, Reg values, int width);
 
 }  // namespace heddle::amd

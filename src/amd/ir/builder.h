@@ -24,6 +24,7 @@ class Builder {
 
   // The reference holds until the next instruction is added.
   Instruction& emit(const Opcode& op, std::initializer_list<Operand> operands = {});
+  Instruction& last() { return out_->back(); }
   void append(const Code& code) { out_->insert(out_->end(), code.begin(), code.end()); }
 
   // An instruction whose result is a new register.

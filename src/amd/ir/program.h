@@ -79,6 +79,7 @@ struct LdsEffect {
     write,         // `tiles` of the buffer at the write position
     advance_read,  // moves that position to the next buffer
     advance_write,
+    meeting,  // a barrier before which every LDS instruction is complete, also those outside the rings
     fence,  // a barrier before which every access is complete, and behind which all positions are buffer 0
   };
   Kind kind = Kind::none;

@@ -1,4 +1,4 @@
-// A scalar that is assigned more than once, as in a loop or on one side of a branch.
+// Scalars that are assigned more than once, and the loops and branches that they steer.
 #pragma once
 
 #include "amd/ir/scalar.h"
@@ -17,5 +17,11 @@ class Variable : public Scalar {
   void add(const Scalar& step) const { builder()->emit(isa::s_add_u32, {reg(), reg(), step}); }
   [[nodiscard]] Reg reg() const { return Operand(*this).reg; }
 };
+
+// Runs emit_case(number), found by bisection of [0, count). A larger number runs the last case.
+void dispatch(const Scalar& number, int count, const std::function<void(int)>& emit_case);
+
+// Runs `body` for as long as `condition`, which is evaluated anew each time, holds.
+void repeat_while(Builder& builder, const std::function<Condition()>& condition, const std::function<void()>& body);
 
 }  // namespace heddle::amd

@@ -20,6 +20,7 @@ struct Feeds {
   const Accumulators& accumulators;
   Constants constants;
   std::vector<Feed> all;  // as in the plan
+  std::function<void()> meanwhile;  // of the Work
 
   // Moves the tensor's global address past that slice of a block.
   [[nodiscard]] std::vector<Code> advance(const Feed& feed, int slice) const;

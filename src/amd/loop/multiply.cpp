@@ -69,6 +69,7 @@ void multiply(Context& context, const Arguments& arguments, const Work& work,
   const Scalar tail_k = work.k - walk.blocks * plan.trip_depth;
 
   Feeds feeds{context, accumulators, Constants(context.b)};
+  feeds.meanwhile = work.meanwhile;
   for (std::size_t i = 0; i < sources.size(); ++i)
     feeds.all.push_back(make_feed(feeds, plan.tensors[i], sources[i], work, walk));
   plan.solution.use_subtile_impl ? subtile_loop(feeds, walk.blocks) : classic_loop(feeds, walk.blocks);

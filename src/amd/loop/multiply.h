@@ -2,6 +2,7 @@
 // then the tail. Which tile and which part of K is for the work split to say.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "amd/lower/accumulators.h"
@@ -25,6 +26,9 @@ struct Work {
   Scalar block_stride = 1;
   Scalar k;  // a register. With 0 the accumulators are zeroed and no operand is touched
   std::optional<Stagger> stagger;
+  // Emitted once, on every path, between the first loads and the zeroing of the accumulators. It must leave the
+  // rings in LDS alone.
+  std::function<void()> meanwhile;
 };
 
 // Every wave of the workgroup runs it, with all lanes on. It writes LDS from the start and leaves reads of it

@@ -38,6 +38,7 @@ void emit_body(Feeds& feeds, const Pipeline& pipeline, const Scalar& blocks) {
     b.append(pipeline.first_loads);
     b.place(loaded);
   }
+  if (feeds.meanwhile) feeds.meanwhile();
   feeds.accumulators.zero();
   jump_if(blocks == 0, done);
   b.append(pipeline.first_reads);

@@ -30,6 +30,17 @@ void load_on_old_firmware(Context& context) {
   b.place(entry);
 }
 
+// What a record lacks is 0.
+Reg load_of_problem(Context& context, const Argument& argument) {
+  Builder& b = context.b;
+  const int in_record = record_offset(argument);
+  const Reg loaded = b.scalar(argument.bytes / 4);
+  const Scalar offset = select(context.from_record != 0, std::max(in_record, 0), argument.offset);
+  b.emit(loaded.count == 1 ? isa::s_load_dword : isa::s_load_dwordx2, {loaded, context.problem_pointer, offset}).comment = argument.name;
+  if (in_record >= 0 || loaded.count > 1) return loaded;
+  return Operand(select(context.from_record != 0, 0, {b, loaded})).reg;
+}
+
 }  // namespace
 
 Context::Context(const AmdPlan& kernel_plan)
@@ -40,7 +51,7 @@ Context::Context(const AmdPlan& kernel_plan)
   if (target.is_gfx12()) {
     b.emit(isa::s_setreg_imm32_b32, {kIssuePastWmma, 1});
   } else {
-    flat_workgroup = given(b, File::scalar, 2 + preloaded.count, 1, "workgroup");
+    flat_workgroup = given(b, File::scalar, 2 + preloaded.count, plan.solution.kern_args_version == 0 && !plan.type.grouped ? 3 : 1, "workgroup");
     if (preloaded.count > 0) load_on_old_firmware(*this);
   }
   if (tile.wave_count() > 1) {
@@ -53,7 +64,9 @@ Arguments::Arguments(Context& context, bool at_entry) : context_(context) {
   Builder& b = context.b;
   for (const Argument& argument : context.plan.arguments) {
     const int dwords = argument.bytes / 4;
-    if (at_entry && dwords == 1 && argument.offset / 4 < context.preloaded.count) {
+    if (context.problem_pointer.count > 0 && argument.offset >= header_bytes(context.plan.arguments)) {
+      loaded_.push_back(load_of_problem(context, argument));
+    } else if (at_entry && dwords == 1 && argument.offset / 4 < context.preloaded.count) {
       loaded_.push_back(context.preloaded[argument.offset / 4]);
     } else {
       loaded_.push_back(b.scalar(dwords));

@@ -21,8 +21,13 @@ class Context {
 
   Reg argument_pointer;
   Reg preloaded;       // the first dwords of the arguments, if the hardware put them there
-  Reg flat_workgroup;  // on gfx9; gfx12 has its coordinates in trap registers
+  Reg flat_workgroup;  // on gfx9, with y and z behind it in KernArgsVersion 0; gfx12 uses trap registers
   Scalar wave;         // within the workgroup
+
+  // Once a workgroup of a grouped launch has found its problem, the arguments behind the header lie here: at
+  // their own offsets or, if `from_record` is not 0, at those of a record.
+  Reg problem_pointer;
+  Scalar from_record;
 };
 
 // The kernel's arguments, all requested at once so that their latencies overlap. The loads that nothing uses

@@ -90,9 +90,11 @@ std::string assembly_footer(const AmdTarget& target, const KernelImage& kernel) 
   directive("user_sgpr_kernarg_segment_ptr", 1);
   directive("user_sgpr_kernarg_preload_length", kernel.preloaded_dwords);
   directive("system_sgpr_workgroup_id_x", 1);
-  if (target.is_gfx12()) {
+  if (kernel.takes_y_and_z) {
     directive("system_sgpr_workgroup_id_y", 1);
     directive("system_sgpr_workgroup_id_z", 1);
+  }
+  if (target.is_gfx12()) {
     directive("wavefront_size32", 1);
   } else {
     directive("accum_offset", accumulator_offset(kernel));
@@ -114,7 +116,7 @@ std::string descriptor(const AmdTarget& target, const KernelImage& kernel) {
   constexpr std::uint32_t kWave32 = 1U << 10;
   const bool gfx12 = target.is_gfx12();
   const std::uint32_t sgpr_blocks = gfx12 ? 0 : ceil_div(kernel.registers.sgprs + kReservedSgprsGfx9, 8) - 1;
-  const std::uint32_t workgroup_ids = gfx12 ? 7 : 1;
+  const std::uint32_t workgroup_ids = kernel.takes_y_and_z ? 7 : 1;
 
   std::array<std::uint32_t, kDescriptorBytes / 4> words{};
   words[0] = kernel.lds_bytes;

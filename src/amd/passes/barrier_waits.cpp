@@ -80,8 +80,12 @@ class BarrierWaits {
                   ? state.read_buffer
                   : state.write_buffer)[effect.tensor];
     };
+    if (effect.kind == Kind::meeting || effect.kind == Kind::fence) {
+      waits_[instruction.op->has(kSignals) ? position : position - 1].allowed[kLds] = 0;
+    }
     switch (effect.kind) {
-      case Kind::none: break;
+      case Kind::none:
+      case Kind::meeting: break;
       case Kind::read:
       case Kind::write: {
         const int touched = (buffer() + effect.buffers_ahead) % program_.ring_buffers[effect.tensor];

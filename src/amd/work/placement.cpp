@@ -2,7 +2,9 @@
 // it does not need.
 #include "amd/work/placement.h"
 
+#include "amd/epilogue/arithmetic.h"
 #include "amd/ir/variable.h"
+#include "amd/work/curves.h"
 
 namespace heddle::amd {
 namespace {
@@ -12,14 +14,19 @@ constexpr Reg kClusterX = physical(File::trap, 9);
 constexpr Reg kClusterYZ = physical(File::trap, 7);
 constexpr Reg kWithinCluster = physical(File::trap, 6);
 
-Scalar regrouped(Builder& b, const Arguments& arguments, const Scalar& launched) {
+Scalar field_of(Builder& b, const Scalar& word, BitField field) {
+  return field.count == 0 ? Scalar(b, 0) : field.count == 32 ? word : bit_field(word, field.first, field.count);
+}
+
+Scalar regrouped(Builder& b, const Arguments& arguments, const ArgumentBits& bits, const Scalar& launched) {
+  if (bits.chiplets.count == 0) return launched;
   const Variable workgroup(b, launched);
   const Scalar word = arguments.word(Field::order_word);
-  const Scalar given = field_of(word, kChiplets);
+  const Scalar given = field_of(b, word, bits.chiplets);
   const Scalar chiplets = given & (0 - given);
   when(chiplets > 1, [&] {
     const Scalar count = arguments.word(Field::workgroups);
-    const Scalar asked = field_of(word, kChipletGroup);
+    const Scalar asked = field_of(b, word, bits.chiplet_group);
     const Scalar group = select(asked == 0, count, asked);
     const Scalar shift = 31 - Scalar(b, b.s(isa::s_flbit_i32_b32, chiplets));
     const Scalar place = divide(workgroup, group).remainder;
@@ -51,46 +58,27 @@ PerSide<Scalar> banded(Builder& b, const Scalar& band, const PerSide<Scalar>& ti
   return {result[kA], result[kB]};
 }
 
-// The launch's (x, y, z) in clusters; y counts the parts too.
-std::array<Scalar, 3> coordinates(Context& context, const Arguments& arguments, const Placement& placement) {
-  Builder& b = context.b;
-  if (context.target.is_gfx12()) {
-    const Scalar both(b, kClusterYZ);
-    return {Scalar(b, b.in_scalar(kClusterX)), both & 0xffff, context.plan.type.batched ? both >> 16 : 0};
-  }
-  const auto [rows, x] = divide(regrouped(b, arguments, {b, context.flat_workgroup}), placement.clusters[kA]);
-  if (!context.plan.type.batched) return {x, rows, 0};
-  const Scalar height = placement.clusters[kB] * placement.splits;
-  const Variable y(b, rows);
-  const Variable z(b, 0);
-  when(rows >= height, [&] {
-    const Division division = divide(rows, height);
-    y.set(division.remainder);
-    z.set(division.quotient);
-  });
-  return {x, y, z};
-}
-
-}  // namespace
-
-Placement place_workgroup(Context& context, const Arguments& arguments) {
+PerSide<Scalar> ordered(Context& context, const Arguments& arguments, const Placement& placement) {
   Builder& b = context.b;
   const Solution& solution = context.plan.solution;
-  const Scalar word = arguments.word(Field::split_word);
-  Placement placement;
-  for (const Side side : kSides) {
-    placement.clusters[side] =
-        divide_up(arguments.rows(side), context.tile.macro_rows(side) * solution.cluster_dim[side]);
+  if (const std::vector<CurveLevel> levels = curve_levels(solution); !levels.empty()) {
+    return follow_curves(b, levels, placement.clusters, placement.cluster[kB] * placement.clusters[kA] + placement.cluster[kA]);
   }
-  if (solution.global_split_u != 0) placement.splits = max(field_of(word, kSplitCount), 1);
-  const auto [x, y, z] = coordinates(context, arguments, placement);
-  placement.cluster = {x, y};
-  placement.batch = z;
-  if (solution.global_split_u != 0) {
-    const Variable column(b, y);
-    const Variable part(b, 0, "part of K");
+  const ArgumentBits bits = argument_bits(solution.kern_args_version);
+  const Scalar word = arguments.word(bits.band_word);
+  const Scalar band = bits.band_is_signed && bits.band.count < 32
+                          ? Scalar(b, b.s(isa::s_bfe_i32, word, bits.band.first | bits.band.count << 16))
+                          : field_of(b, word, bits.band);
+  return banded(b, band, placement.cluster, placement.clusters);
+}
+
+// `placement.cluster` holds the launch's x and y, in which y counts the parts too.
+Placement split_and_order(Context& context, const Arguments& arguments, Placement placement) {
+  if (!placement.splits.is(1)) {
+    const Variable column(context.b, placement.cluster[kB]);
+    const Variable part(context.b, 0, "part of K");
     when(placement.splits != 1, [&] {
-      const Condition round_robin = field_of(word, kSplitRoundRobin) != 0;
+      const Condition round_robin = split_field(context, arguments, &ArgumentBits::round_robin) != 0;
       const Division division = divide(column, select(round_robin, placement.clusters[kB], placement.splits));
       part.set(select(round_robin, division.quotient, division.remainder));
       column.set(select(round_robin, division.remainder, division.quotient));
@@ -98,30 +86,98 @@ Placement place_workgroup(Context& context, const Arguments& arguments) {
     placement.cluster[kB] = column;
     placement.part = part;
   }
-  const Scalar band(
-      b, b.s(isa::s_bfe_i32, arguments.word(Field::order_word), kBandHeight.first | kBandHeight.count << 16));
-  placement.cluster = banded(b, band, placement.cluster, placement.clusters);
+  placement.cluster = ordered(context, arguments, placement);
   return placement;
-}
-
-PerSide<Scalar> tile_of(Context& context, const Placement& placement) {
-  PerSide<Scalar> tile = placement.cluster;
-  for (const Side side : kSides) {
-    const int size = context.plan.solution.cluster_dim[side];
-    if (size > 1) tile[side] = tile[side] * size + bit_field({context.b, kWithinCluster}, 4 * side, 4);
-  }
-  return tile;
 }
 
 std::optional<Stagger> stagger_of(Context& context, const Arguments& arguments, const Placement& placement) {
   if (context.plan.solution.stagger_u == 0) return std::nullopt;
-  const Scalar word = arguments.word(Field::split_word);
-  const Scalar mapping = field_of(word, kStaggerMapping);
+  const Scalar mapping = split_field(context, arguments, &ArgumentBits::stagger_mapping);
   const auto& [m, n] = placement.cluster;
   const std::array<Scalar, 4> seeds = {m, n, placement.batch, n * placement.clusters[kA] + m};
   Scalar seed = 0;
   for (int i = 0; i < std::ssize(seeds); ++i) seed = select(mapping == i, seeds[i], seed);
-  return Stagger{seed, field_of(word, kStaggerCount), field_of(word, kStaggerShift)};
+  return Stagger{seed, split_field(context, arguments, &ArgumentBits::stagger_count),
+                 split_field(context, arguments, &ArgumentBits::stagger_shift)};
+}
+
+}  // namespace
+
+Scalar split_field(Context& context, const Arguments& arguments, BitField ArgumentBits::* field) {
+  return field_of(context.b, arguments.word(Field::split_word), argument_bits(context.plan.solution.kern_args_version).*field);
+}
+
+Scalar splits_of(Context& context, const Arguments& arguments) {
+  return context.plan.solution.global_split_u == 0 ? 1 : max(split_field(context, arguments, &ArgumentBits::splits), 1);
+}
+
+PerSide<Scalar> count_clusters(const Context& context, const Arguments& arguments) {
+  const auto along = [&](Side side) {
+    return divide_up(arguments.rows(side), context.plan.output.extent[side] * context.plan.solution.cluster_dim[side]);
+  };
+  return {along(kA), along(kB)};
+}
+
+Scalar count_batches(const Arguments& arguments) { return arguments.has(Field::batch) ? arguments.word(Field::batch) : 1; }
+
+Scalar count_tiles(const Context& context, const Arguments& arguments) {
+  const auto [m, n] = count_clusters(context, arguments);
+  const auto [x, y] = context.plan.solution.cluster_dim;
+  return m * n * count_batches(arguments) * (x * y);
+}
+
+Scalar launch_serial(Context& context, const Arguments& arguments) {
+  Builder& b = context.b;
+  if (context.target.is_gfx12()) return {b, b.in_scalar(kClusterX)};
+  const Scalar launched(b, context.flat_workgroup[0]);
+  if (!arguments.has(Field::order_word)) return launched;
+  return regrouped(b, arguments, argument_bits(context.plan.solution.kern_args_version), launched);
+}
+
+Placement place_serial(Context& context, const Arguments& arguments, const Scalar& serial) {
+  Placement placement{.clusters = count_clusters(context, arguments), .splits = splits_of(context, arguments)};
+  const Division rows = divide(serial, placement.clusters[kA]);
+  placement.cluster = {rows.remainder, rows.quotient};
+  if (context.plan.type.batched) {
+    const Scalar height = placement.clusters[kB] * placement.splits;
+    const Variable y(context.b, rows.quotient);
+    const Variable z(context.b, 0);
+    when(y >= height, [&] {
+      const Division division = divide(rows.quotient, height);
+      y.set(division.remainder);
+      z.set(division.quotient);
+    });
+    placement.cluster[kB] = y;
+    placement.batch = z;
+  }
+  return split_and_order(context, arguments, placement);
+}
+
+Placement place_workgroup(Context& context, const Arguments& arguments) {
+  Builder& b = context.b;
+  if (context.flat_workgroup.count == 1) return place_serial(context, arguments, launch_serial(context, arguments));
+  const bool in_traps = context.target.is_gfx12();
+  const Scalar y = in_traps ? Scalar(b, kClusterYZ) & 0xffff : Scalar(b, context.flat_workgroup[1]);
+  const Scalar z = in_traps ? Scalar(b, kClusterYZ) >> 16 : Scalar(b, context.flat_workgroup[2]);
+  return split_and_order(context, arguments,
+                         {.cluster = {launch_serial(context, arguments), y},
+                          .clusters = count_clusters(context, arguments),
+                          .batch = context.plan.type.batched ? z : 0,
+                          .splits = splits_of(context, arguments)});
+}
+
+Scalar place_in_cluster(Context& context, Side side) {
+  return context.plan.solution.cluster_dim[side] == 1 ? 0 : bit_field({context.b, kWithinCluster}, 4 * side, 4);
+}
+
+Work work_at(Context& context, const Arguments& arguments, const Placement& placement) {
+  Work work{.batch = placement.batch, .stagger = stagger_of(context, arguments, placement)};
+  for (const Side side : kSides) {
+    work.tile[side] = placement.cluster[side] * context.plan.solution.cluster_dim[side] + place_in_cluster(context, side);
+  }
+  const Scalar alpha = magnitude_bits(context.b, arguments.registers(Field::alpha), context.plan.type.compute);
+  work.k = select(alpha == 0, 0, arguments.word(Field::k));
+  return work;
 }
 
 }  // namespace heddle::amd

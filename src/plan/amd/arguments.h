@@ -11,10 +11,10 @@
 namespace heddle {
 
 // The tensors that have a pointer and strides among the arguments.
-enum class Buffer : std::uint8_t { d, c, a, b, block_scale_a, block_scale_b };
+enum class Buffer : std::uint8_t { d, c, a, b, block_scale_a, block_scale_b, e, workspace };
 
 enum class Field : std::uint8_t {
-  gemm_count,  // bits 0-29; bits 30-31 say where the arguments are
+  gemm_count,  // bits 0-29; bits 30-31 are an ArgumentPlace
   split_word,  // GlobalSplitU and StaggerU
   order_word,  // WorkGroupMapping and its chiplet remapping
   workgroups,
@@ -27,7 +27,7 @@ enum class Field : std::uint8_t {
   batch_stride,
   alpha,  // in the compute type, in at least four bytes
   beta,
-  scale_a,
+  scale_a,  // a null scale or alpha vector is 1, and a null bias 0
   scale_b,
   scale_c,
   scale_d,
@@ -39,7 +39,26 @@ enum class Field : std::uint8_t {
   activation_alpha,
   activation_beta,
   activation,
+  amax,
+  amax_flags,
+  flags,    // words that are 0 before and after a launch
+  final_d,  // of a kernel that sums its own partial tiles, and has their workspace in place of D
+  splits,   // that a reduction sums
+  unused,   // TensileLite's kernels read it and Heddle's do not
+
+  // Stream-K. A step is DepthU of K.
+  tile_steps,
+  queue_items,
+  queue_tiles,  // those that are cut into pieces, with kQueueBit
+  share_steps,
+  stream_grid,
+  shared_tiles,
+  // The same words when work is drawn from a queue.
+  queue_pieces = share_steps,
+  piece_steps = stream_grid,
 };
+
+inline constexpr int kQueueBit = 1 << 30;
 
 struct Argument {
   Field field;
@@ -50,23 +69,48 @@ struct Argument {
   std::string name;
 };
 
-// A range of bits in split_word or order_word.
+// A range of bits in split_word or order_word. It is empty in a KernArgsVersion that lacks it.
 struct BitField {
-  int first;
-  int count;
+  int first = 0;
+  int count = 0;
 };
 
-inline constexpr BitField kSplitCount{0, 14};
-inline constexpr BitField kSplitRoundRobin{14, 1};
-inline constexpr BitField kSplitCoalesced{15, 1};
-inline constexpr BitField kStaggerCount{16, 8};
-inline constexpr BitField kStaggerShift{24, 5};
-inline constexpr BitField kStaggerMapping{29, 3};
-inline constexpr BitField kBandHeight{0, 16};  // signed
-inline constexpr BitField kChiplets{16, 6};
-inline constexpr BitField kChipletGroup{22, 10};
+struct ArgumentBits {
+  BitField splits{0, 14};
+  BitField round_robin{14, 1};
+  BitField coalesced{15, 1};
+  BitField stagger_count{16, 8};
+  BitField stagger_shift{24, 5};
+  BitField stagger_mapping{29, 3};
+  Field band_word = Field::order_word;
+  BitField band{0, 16};
+  bool band_is_signed = true;
+  BitField chiplets{16, 6};
+  BitField chiplet_group{22, 10};
+};
 
-// Packed with no padding.
-std::vector<Argument> kernel_arguments(const ProblemType& type);
+ArgumentBits argument_bits(int version);
+
+// All are packed with no padding.
+std::vector<Argument> kernel_arguments(const ProblemType& type, const Solution& solution);
+// Of the kernel that sums partial tiles and applies the epilogue.
+std::vector<Argument> reduction_arguments(const ProblemType& type);
+// Of the kernel that sums the rows of a matrix into the gradient of the bias. It calls that matrix A.
+std::vector<Argument> row_sum_arguments();
+
+// A grouped launch may have its problems in device memory. The header, which ends ahead of M, is then followed
+// by three pointers: to the problems, to flags and to a workspace.
+enum class ArgumentPlace : std::uint8_t {
+  inline_one,
+  packed,   // a word for each problem, and then for each the arguments that follow the header
+  records,  // hipBLASLt's UserArguments
+};
+
+inline constexpr int kArgumentPlaceShift = 30;
+inline constexpr int kRecordBytes = 196;
+
+int header_bytes(const std::vector<Argument>& arguments);
+// -1 for what a record lacks.
+int record_offset(const Argument& argument);
 
 }  // namespace heddle

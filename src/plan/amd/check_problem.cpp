@@ -3,25 +3,60 @@
 #include "support/error.h"
 
 namespace heddle {
+namespace {
+
+// Of a matrix or vector that the epilogue converts from or to its working type.
+void check_stored_type(const AmdPlan& plan, std::string_view parameter, DataType type) {
+  const DataType working = working_type(plan.type);
+  const bool is_fnuz = type == DataType::e4m3_fnuz || type == DataType::e5m2_fnuz;
+  const bool is_ocp = type == DataType::e4m3 || type == DataType::e5m2;
+  if (bits(type) < 8 || type == DataType::xf32 || type == DataType::e8m0) {
+    reject_unsupported("{} {}: the epilogue has no conversion for it", parameter, name(type));
+  }
+  if (plan.target->arch == Arch::gfx942 ? is_ocp : is_fnuz) {
+    reject_invalid("{} {}: {} has the other encoding of 8-bit floats", parameter, name(type), name(plan.target->arch));
+  }
+  if ((type == DataType::f64) != (working == DataType::f64)) {
+    reject_unsupported("{} {} with ComputeDataType {}: f64 does not mix with other types", parameter, name(type),
+                       name(plan.type.compute));
+  }
+}
+
+void check_epilogue(const AmdPlan& plan) {
+  const ProblemType& type = plan.type;
+  const Epilogue& epilogue = type.epilogue;
+  const DataType sums = accumulator_type(type);
+  const DataType working = working_type(type);
+  if (bits(type.compute) < 16 || (working != sums && (sums != DataType::i32 || working != DataType::f32))) {
+    reject_invalid("ComputeDataType {} does not suit products that are summed in {}", name(type.compute), name(sums));
+  }
+  check_stored_type(plan, "DestDataType", type.output);
+  for (const DataType bias : epilogue.bias_types) check_stored_type(plan, "BiasDataTypeList", bias);
+  if (epilogue.auxiliary) check_stored_type(plan, "DataTypeE", *epilogue.auxiliary);
+  if (epilogue.sums_bias() && epilogue.bias_source != BiasSource::d) {
+    const OperandType& source = type.operands[epilogue.bias_source == BiasSource::a ? kA : kB];
+    if (source.scale_block != 0) reject_unsupported("BiasSrc: Heddle sums no operand that has block scales");
+    check_stored_type(plan, "BiasSrc of type", source.stored);
+  }
+  if (working == DataType::f32) return;
+  if (is_transcendental(epilogue.activation)) {
+    reject_invalid("ActivationType {} needs a ComputeDataType of f32, not {}", name(epilogue.activation), name(working));
+  }
+  if (epilogue.amax) reject_unsupported("OutputAmaxD needs a ComputeDataType of f32, not {}", name(working));
+}
+
+}  // namespace
 
 void check_problem(const AmdPlan& plan) {
-  const ProblemType& type = plan.type;
-  for (const OperandType& operand : type.operands) {
+  for (const OperandType& operand : plan.type.operands) {
     if (operand.scale_block != 0 && operand.scale_block != kScaleBlock) {
-      reject_unsupported("MXBlock {}: Heddle has block scales for {} elements only", operand.scale_block,
-                         kScaleBlock);
+      reject_unsupported("MXBlock {}: Heddle has block scales for {} elements only", operand.scale_block, kScaleBlock);
+    }
+    if (plan.type.grouped && (operand.scale_block != 0 || plan.type.epilogue.amax)) {
+      reject_unsupported("GroupedGemm with MXBlock or OutputAmaxD: an argument record has no place for them");
     }
   }
-  if (type.compute != DataType::f32)
-    reject_unsupported("ComputeDataType {}: Heddle has f32 only", name(type.compute));
-  if (type.output != DataType::f32 && type.output != DataType::f16 && type.output != DataType::bf16) {
-    reject_unsupported("DestDataType {}: Heddle writes f32, f16 and bf16", name(type.output));
-  }
-  if (type.epilogue != Epilogue{}) {
-    reject_unsupported(
-        "UseBias, Activation, UseScaleAB, UseScaleCD and UseScaleAlphaVec: Heddle lacks them on {}",
-        name(plan.target->arch));
-  }
+  check_epilogue(plan);
 }
 
 }  // namespace heddle

@@ -2,6 +2,7 @@
 // that one short body of code, run once for each batch, finishes and stores them all.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "plan/amd/tile.h"
@@ -29,12 +30,47 @@ struct ResultBatch {
   std::vector<ResultSource> sources;
 };
 
+// StoreRemapVectorWidth: each wave turns a batch of D round in LDS of its own, so that lanes run along M.
+struct Remap {
+  BatchShape shape;                // as it is read back
+  Index written;                   // a lane's address
+  std::vector<int> write_offsets;  // of each element from there
+  Index read;
+  std::vector<int> read_offsets;
+};
+
 struct OutputPlan {
+  static constexpr int kAbsent = -1;
+
+  PerSide<int> extent{};  // of a workgroup's tile
   BatchShape shape;
   std::vector<ResultBatch> batches;
+  std::optional<Remap> remap;
+  int exchange_round = 1;  // with LocalSplitU, the batches that are summed at once, each by another wave
+
+  // Addresses in LDS. The factors and addends are one for each row or column of the tile.
+  bool uses_lds = false;
+  PerSide<int> factors = {kAbsent, kAbsent};
+  PerSide<int> addends = {kAbsent, kAbsent};
+  int exchange = kAbsent;
+  int mailbox = kAbsent;  // a word that one lane tells the workgroup
 };
 
 // The largest batches of at most `most` elements, or of one run if that is more.
 OutputPlan cut_into_batches(const Tile& tile, int width, int most);
+
+// Nothing if a batch's lanes cannot be made to run further along M. It takes LDS from `lds_end` on.
+std::optional<Remap> plan_remap(const Tile& tile, const BatchShape& shape, int width, int element_bytes,
+                                int& lds_end);
+
+// The type that the epilogue works in: f32, f64 or i32.
+inline DataType working_type(const ProblemType& type) {
+  return bits(type.compute) < 32 ? DataType::f32 : type.compute;
+}
+
+// Whether the activation is one of those that only f32 has.
+inline bool is_transcendental(Activation activation) {
+  return activation == Activation::gelu || activation >= Activation::sigmoid;
+}
 
 }  // namespace heddle

@@ -9,47 +9,6 @@
 namespace heddle {
 namespace {
 
-constexpr int kWidestStoreBits = 128;
-
-void check_work_split(const AmdPlan& plan) {
-  const Solution& solution = plan.solution;
-  const AmdTarget& target = *plan.target;
-  if (solution.stream_k != 0)
-    reject_unsupported("StreamK {}: Heddle lacks it on {}", solution.stream_k, name(target.arch));
-  if (solution.global_split_u != 0 && solution.global_split_u_algorithm != SplitAlgorithm::multiple_buffer) {
-    reject_unsupported("GlobalSplitUAlgorithm: Heddle has MultipleBuffer only");
-  }
-  const auto [x, y] = solution.cluster_dim;
-  if (x * y > target.max_cluster) {
-    reject_invalid("ClusterDim [{}, {}]: a cluster on {} has at most {} workgroups", x, y, name(target.arch),
-                   target.max_cluster);
-  }
-  if (x * y > 1 && solution.tdm_inst == 0)
-    reject_invalid("ClusterDim [{}, {}] shares loads through TDM, so it needs TDMInst", x, y);
-  if (solution.prefetch_gl2 != 0 && !target.is_gfx12()) {
-    reject_invalid("PrefetchGL2: {} has no prefetch instruction", name(target.arch));
-  }
-}
-
-// As wide as the neighbouring results that a lane owns, unless less is asked for.
-void derive_store_width(AmdPlan& plan) {
-  const Tile& tile = plan.tile;
-  const int owned = tile.vector_width[kA] * (tile.swapped ? 1 : tile.instruction.output_run);
-  const int widest = std::min(owned & -owned, kWidestStoreBits / bits(plan.type.output));
-  int& width = plan.solution.store_vector_width;
-  if (width != kAuto && !is_power_of_two(width))
-    reject_invalid("StoreVectorWidth {} is not a power of two", width);
-  if (width > widest) plan.superseded.emplace_back("StoreVectorWidth");
-  if (width == kAuto || width > widest) width = widest;
-}
-
-// A batch and its part of C take registers beside the accumulators, which small tiles have few of.
-int batch_limit(const AmdPlan& plan) {
-  const Tile& tile = plan.tile;
-  const int registers = tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.accumulator_registers();
-  return (registers >= 128 ? 32 : registers >= 32 ? 16 : 8) * 32 / bits(tile.instruction.accumulator);
-}
-
 std::optional<std::string> out_of_reach(const TensorPlan& tensor, const Shape& shape) {
   const Strides& strides = shape.operands[tensor.side];
   if (strides.leading * bits(tensor.stored) % 8 != 0 ||
@@ -72,12 +31,8 @@ std::optional<std::string> out_of_reach(const TensorPlan& tensor, const Shape& s
 
 void plan_launch(AmdPlan& plan) {
   check_work_split(plan);
-  derive_store_width(plan);
-  plan.output = cut_into_batches(plan.tile, plan.solution.store_vector_width, batch_limit(plan));
-  if (plan.solution.kern_args_version != 2) {
-    reject_unsupported("KernArgsVersion {}: Heddle writes version 2", plan.solution.kern_args_version);
-  }
-  plan.arguments = kernel_arguments(plan.type);
+  plan_output(plan);
+  plan.arguments = kernel_arguments(plan.type, plan.solution);
 }
 
 std::array<std::int64_t, 3> launch_grid(const AmdPlan& plan, const Shape& shape, int splits) {
@@ -85,7 +40,7 @@ std::array<std::int64_t, 3> launch_grid(const AmdPlan& plan, const Shape& shape,
     return round_up(ceil_div(shape.rows(side), plan.tile.macro_rows(side)), plan.solution.cluster_dim[side]);
   };
   const std::array<std::int64_t, 3> grid = {tiles(kA), tiles(kB) * std::max(splits, 1), shape.batch};
-  return plan.target->is_gfx12() ? grid : std::array<std::int64_t, 3>{grid[0] * grid[1] * grid[2], 1, 1};
+  return plan.target->is_gfx12() || plan.solution.kern_args_version == 0 ? grid : std::array<std::int64_t, 3>{grid[0] * grid[1] * grid[2], 1, 1};
 }
 
 std::optional<std::string> why_not_applicable(const AmdPlan& plan, const Shape& shape) {
@@ -99,7 +54,7 @@ std::optional<std::string> why_not_applicable(const AmdPlan& plan, const Shape& 
     if (size % multiple != 0) return fmt::format("{} is not a multiple of {} {}", size, parameter, multiple);
   }
   if (std::max({shape.m, shape.n, shape.k, shape.batch}) >> 31 != 0) return "a size does not fit 31 bits";
-  for (const Strides& strides : {shape.operands[kA], shape.operands[kB], shape.c, shape.d}) {
+  for (const Strides& strides : {shape.operands[kA], shape.operands[kB], shape.c, shape.d, shape.e}) {
     if (std::max(strides.leading, shape.batch > 1 ? strides.batch : 0) >> 32 != 0)
       return "a stride does not fit 32 bits";
   }

@@ -14,6 +14,12 @@ void plan_classic(AmdPlan& plan);
 void plan_lds(AmdPlan& plan);
 void plan_launch(AmdPlan& plan);
 
+// The parts of plan_launch.
+void check_work_split(AmdPlan& plan);
+void plan_output(AmdPlan& plan);
+// Gives the epilogue's vectors LDS from `lds_end` on.
+void place_vectors(AmdPlan& plan, int& lds_end);
+
 // What the pipelines share in planning one tensor.
 void plan_direct_loads(AmdPlan& plan, TensorPlan& tensor);
 void plan_padding(AmdPlan& plan, TensorPlan& tensor);

@@ -2,9 +2,9 @@
 
 #include <fmt/ranges.h>
 
-#include "runtime/amd/dispatch.h"
+
 #include "runtime/amd/emulator_device.h"
-#include "runtime/amd/hip_gpu.h"
+#include "runtime/amd/hip_call.h"
 #include "runtime/call_buffers.h"
 #include "runtime/device_matrix.h"
 #include "runtime/kernel_cache.h"
@@ -78,26 +78,19 @@ class EmulatorGemm final : public AmdGemm {
 class HipGemm final : public AmdGemm {
  public:
   HipGemm(hip::Gpu& gpu, const select::Request& request)
-      : AmdGemm(request), gpu_(gpu), shape_(request.problem.shape) {
-    if (sums_on_host(kernel(), {.shape = shape_})) {
-      reject_unsupported(
-          "GlobalSplitU: its partial sums are added on the host, which a stream cannot wait for");
-    }
-    function_ = gpu.function(kernel().name, [&] { return code_object(); });
-  }
+      : AmdGemm(request), gpu_(gpu), workspace_bytes_(prepared({.shape = request.problem.shape}).memory_bytes()) {}
 
-  [[nodiscard]] std::uint64_t workspace_bytes() const override {
-    return runtime::workspace_bytes(kernel(), {.shape = shape_});
-  }
+  [[nodiscard]] std::uint64_t workspace_bytes() const override { return workspace_bytes_; }
 
-  void launch(const Call& call, Address workspace, void* stream) const override {
-    if (!call.shape.is_empty()) gpu_.launch(function_, make_dispatch(kernel(), call, workspace), stream);
-  }
+  void launch(const Call& call, Address workspace, void* stream) const override { prepared(call).launch(workspace, stream); }
 
  private:
+  [[nodiscard]] hip::PreparedCall prepared(const Call& call) const {
+    return {gpu_, kernel(), call, [&] { return code_object(); }};
+  }
+
   hip::Gpu& gpu_;
-  Shape shape_;
-  hip::Function function_ = nullptr;
+  std::uint64_t workspace_bytes_;
 };
 
 }  // namespace
@@ -109,7 +102,7 @@ std::unique_ptr<Gemm> make_emulator_gemm(const select::Request& request) {
 std::unique_ptr<Gemm> make_hip_gemm(int ordinal, select::Request request) {
   hip::Gpu& gpu = hip::Gpu::get(ordinal);
   request.compute_units = gpu.compute_units();
-  if (request.forced.find("GlobalSplitU") == nullptr) request.forced.put("GlobalSplitU", 1);
+  
   return std::make_unique<HipGemm>(gpu, request);
 }
 

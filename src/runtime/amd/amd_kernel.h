@@ -6,15 +6,29 @@
 
 namespace heddle::runtime {
 
+// A small kernel that runs before or after the GEMM kernel (plan/amd/helpers.h).
+struct Helper {
+  enum class Kind : std::uint8_t { reduction, row_sums };
+  Kind kind;
+  DataType bias_type;
+};
+
 class AmdKernel final : public Kernel {
  public:
   AmdKernel(Arch target, const ProblemType& problem_type, const Solution& wanted);
 
   [[nodiscard]] KernelCode generate(const GenerateOptions& options) const override;
   [[nodiscard]] std::optional<std::string> why_not_applicable(const Call& call) const override;
+  [[nodiscard]] std::vector<std::pair<std::string, KernelCode>> generate_helpers() const override;
   [[nodiscard]] const AmdPlan& plan() const { return plan_; }
 
- private:
+  // Kernels of one problem type share their helpers.
+  [[nodiscard]] std::string name_of(const Helper& helper) const;
+  [[nodiscard]] KernelCode generate(const Helper& helper) const;
+
+  private:
+  [[nodiscard]] std::optional<std::string> why_not_resident(std::int64_t workgroups) const;
+
   AmdPlan plan_;
 };
 

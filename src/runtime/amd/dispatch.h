@@ -1,29 +1,73 @@
-// What one call of an AMD kernel takes, on the emulator and on a GPU alike: a workspace, a launch, and with
-// GlobalSplitU a sum.
+// What one call of an AMD kernel takes, on the emulator and on a GPU alike: scratch memory, and a few dispatches
+// in order.
 #pragma once
 
+#include <span>
+
 #include "runtime/amd/amd_kernel.h"
-#include "runtime/amd/launch.h"
-#include "runtime/device.h"
+#include "runtime/amd/packing.h"
 
 namespace heddle::runtime {
 
 struct Dispatch {
-  Grid grid;  // in workgroups
+  std::optional<Helper> helper;  // none: the GEMM kernel
+  Grid grid;                     // in workgroups
   int threads;
   std::array<int, 2> cluster;
   std::string arguments;
+  std::size_t member = 0;  // the problem of a group that a helper serves
 };
 
-std::uint64_t workspace_bytes(const AmdKernel& kernel, const Call& call);
+// Addresses, or sizes in bytes.
+struct Scratch {
+  std::uint64_t flags = 0;  // zero at the start, and left so
+  std::uint64_t workspace = 0;
+  std::uint64_t problems = 0;  // holds Launches::problems
+};
 
-Dispatch make_dispatch(const AmdKernel& kernel, const Call& call, Address workspace);
+// It refers to the kernel and the call.
+class Launches {
+ public:
+  Launches(const AmdKernel& kernel, const Call& call, int compute_units);
 
-// Whether the dispatch leaves partial sums in the workspace instead of D.
-bool sums_on_host(const AmdKernel& kernel, const Call& call);
+  // Gives each item of Stream-K's queue a worker of its own, so that some can be run without all the others.
+  void launch_every_item();
 
-// Completes `patches` of D after the dispatch, or all of D if there are none.
-void finish_on_host(Device& device, const AmdKernel& kernel, const Call& call, Address workspace,
-                    std::span<const Patch> patches);
+  [[nodiscard]] const AmdPlan& plan() const { return plan_; }
+  [[nodiscard]] const WorkSplit& split() const { return split_; }
+  [[nodiscard]] const Scratch& bytes() const { return bytes_; }
+  [[nodiscard]] bool needs_zeroed_workspace() const;
+
+  // The arguments of a group's problems. Empty for a single one.
+  [[nodiscard]] std::string problems(const Scratch& scratch) const;
+  // Empty if D is.
+  [[nodiscard]] std::vector<Dispatch> dispatches(const Scratch& scratch) const;
+
+  // One problem. The call's own is the last.
+  struct Member {
+    const Call* call;
+    std::int64_t first_workgroup;
+    Scratch offsets;
+  };
+  [[nodiscard]] const std::vector<Member>& members() const { return members_; }
+
+ private:
+  [[nodiscard]] bool has_parts() const;
+  [[nodiscard]] LaunchValues values_of(const Member& member, const Scratch& scratch) const;
+  [[nodiscard]] std::string inline_arguments(const Member& member, const Scratch& scratch) const;
+  [[nodiscard]] Dispatch gemm(const Scratch& scratch) const;
+  [[nodiscard]] Dispatch reduction(std::size_t member, const Scratch& scratch, int parts) const;
+  [[nodiscard]] Dispatch row_sums(std::size_t member) const;
+
+  const AmdPlan& plan_;
+  const Call& call_;
+  WorkSplit split_;
+  std::vector<Member> members_;
+  std::int64_t workgroups_ = 0;
+  Scratch bytes_;
+};
+
+// Scratch::flags opens with the two words of amax.
+inline constexpr int kAmaxFlagBytes = 8;
 
 }  // namespace heddle::runtime

@@ -1,12 +1,13 @@
 #include "runtime/amd/emulator_device.h"
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "emulator/emulator.h"
 #include "emulator/report.h"
 #include "problem/number.h"
-#include "runtime/amd/dispatch.h"
+#include "runtime/amd/sampling.h"
 #include "support/error.h"
 
 namespace heddle::runtime {
@@ -19,45 +20,17 @@ emulator::Dim3 narrowed(const Grid& grid) {
           static_cast<std::uint32_t>(grid[2])};
 }
 
-// The workgroups that contribute to `patches`.
-std::vector<emulator::Dim3> workgroups_of(const AmdPlan& plan, const Shape& shape, const WorkSplit& split,
-                                          std::span<const Patch> patches) {
-  std::vector<Grid> wanted;
-  for (const Patch& patch : patches) {
-    wanted.push_back({patch.first[kA] / plan.tile.macro_rows(kA), patch.first[kB] / plan.tile.macro_rows(kB),
-                      patch.batch});
-  }
-  std::ranges::sort(wanted);
-  const Grid grid = launch_grid(plan, shape, split.splits);
-  std::vector<emulator::Dim3> workgroups;
-  for (std::int64_t serial = 0; serial < grid[0] * grid[1] * grid[2]; ++serial) {
-    const Assignment work = assignment(plan, shape, split, serial);
-    if (std::ranges::binary_search(wanted, Grid{work.tile[kA], work.tile[kB], work.batch})) {
-      workgroups.push_back(
-          narrowed({serial % grid[0], serial / grid[0] % grid[1], serial / (grid[0] * grid[1])}));
-    }
-  }
-  return workgroups;
-}
-
-emulator::Launch make_launch(const AmdKernel& kernel, const Call& call, Address workspace,
-                             const RunOptions& options) {
-  Dispatch dispatch = make_dispatch(kernel, call, workspace);
+emulator::Launch make_launch(std::string kernel, const Dispatch& dispatch, const RunOptions& options) {
   const Grid& grid = dispatch.grid;
-  if (static_cast<double>(grid[0]) * static_cast<double>(grid[1]) * static_cast<double>(grid[2]) >
-      kMaxWorkgroups) {
+  if (static_cast<double>(grid[0]) * static_cast<double>(grid[1]) * static_cast<double>(grid[2]) > kMaxWorkgroups) {
     throw InputError("the launch has more workgroups than the emulator's limit of {}", kMaxWorkgroups);
   }
   emulator::Launch launch;
-  launch.kernel = kernel.name;
+  launch.kernel = std::move(kernel);
   launch.grid = narrowed(grid);
   launch.block = narrowed({dispatch.threads, 1, 1});
   launch.cluster = narrowed({dispatch.cluster[kA], dispatch.cluster[kB], 1});
-  launch.arguments = std::move(dispatch.arguments);
-  if (!options.patches.empty()) {
-    launch.workgroups =
-        workgroups_of(kernel.plan(), call.shape, work_split(kernel.plan(), call.work_split), options.patches);
-  }
+  launch.arguments = dispatch.arguments;
   launch.threads = options.threads;
   launch.model_cycles = options.model_cycles;
   launch.order_seed = options.order_seed;
@@ -91,26 +64,82 @@ class EmulatorDevice final : public Device {
 
   RunReport run(const Kernel& kernel, const KernelCode& code, const Call& call,
                 const RunOptions& options) override {
-    if (call.shape.is_empty()) return report_of({});  // a grid cannot be empty
-    if (loaded_code_ != code.code_object) {
-      program_ = emulator::Program::from_code_object(code.code_object, code.assembly, kernel.name + ".s");
-      loaded_code_ = code.code_object;
-    }
     const auto& amd_kernel = dynamic_cast<const AmdKernel&>(kernel);
-    const Address workspace = allocate("workspace", workspace_bytes(amd_kernel, call),
-                                       poison_byte(accumulator_type(kernel.type)), Access::read_write);
-    const emulator::Run run = emulate(*program_, make_launch(amd_kernel, call, workspace, options), memory_);
-    finish_on_host(*this, amd_kernel, call, workspace, options.patches);
-    return report_of(run);
+    Launches launches(amd_kernel, call, amd_kernel.plan().target->compute_units);
+    const bool is_sample = !options.patches.empty();
+    if (is_sample) launches.launch_every_item();
+    const Scratch scratch = allocate_scratch(launches);
+    stores_.clear();
+    stores_elsewhere_ = false;
+    emulator::Run whole;
+    for (const Dispatch& dispatch : launches.dispatches(scratch)) {
+      emulator::Launch launch = make_launch(dispatch.helper ? amd_kernel.name_of(*dispatch.helper) : kernel.name, dispatch, options);
+      if (is_sample && !narrow_down(launch, sample_of(launches, dispatch, options.patches), scratch)) continue;
+      emulator::Run run = emulate(dispatch.helper ? helper_program(amd_kernel, *dispatch.helper) : gemm_program(kernel, code), launch, memory_);
+      for (const Launches::Member& member : launches.members()) {
+        if (member.call->shape.is_empty()) continue;
+        if (auto ranges = memory_.written(member.call->d); !ranges.empty()) stores_[member.call->d] = std::move(ranges);
+      }
+      // The figures are the GEMM kernel's, but for the cycles, which are those of the whole call.
+      if (!dispatch.helper) std::swap(whole, run);
+      whole.findings.insert(whole.findings.end(), run.findings.begin(), run.findings.end());
+      whole.cycles += run.cycles;
+    }
+    if (const std::size_t byte = read(scratch.flags, launches.bytes().flags).find_first_not_of('\0'); !is_sample && byte != std::string::npos) {
+      whole.findings.push_back({.message = "the launch leaves a flag raised, so the next on these flags would go wrong",
+                                .address = scratch.flags + byte});
+    }
+    return report_of(whole);
   }
 
   [[nodiscard]] std::optional<std::vector<ByteRange>> stored(Address buffer) const override {
+    if (stores_elsewhere_) return std::nullopt;
     std::vector<ByteRange> ranges;
-    for (const auto& [offset, bytes] : memory_.written(buffer)) ranges.push_back({offset, bytes});
+    if (const auto found = stores_.find(buffer); found != stores_.end()) {
+      for (const auto& [offset, bytes] : found->second) ranges.push_back({offset, bytes});
+    }
     return ranges;
   }
 
  private:
+  Scratch allocate_scratch(const Launches& launches) {
+    const Scratch& bytes = launches.bytes();
+    const std::uint8_t fill = launches.needs_zeroed_workspace() ? 0 : poison_byte(accumulator_type(launches.plan().type));
+    const Scratch scratch{allocate("flags", bytes.flags, 0, Access::read_write),
+                          allocate("workspace", bytes.workspace, fill, Access::read_write),
+                          allocate("problems", bytes.problems, 0, Access::read_only)};
+    write(scratch.problems, launches.problems(scratch));
+    return scratch;
+  }
+
+  // Returns whether anything is left to run.
+  bool narrow_down(emulator::Launch& launch, const Sample& sample, const Scratch& scratch) {
+    for (const Grid& workgroup : sample.workgroups) launch.workgroups.push_back(narrowed(workgroup));
+    for (const std::int64_t flag : sample.raised_flags) write(scratch.flags + kAmaxFlagBytes + 4 * flag, "\1");
+    stores_elsewhere_ = stores_elsewhere_ || sample.stores_elsewhere;
+    return !sample.workgroups.empty();
+  }
+
+  const emulator::Program& gemm_program(const Kernel& kernel, const KernelCode& code) {
+    if (!program_ || loaded_code_ != code.code_object) {
+      program_ = emulator::Program::from_code_object(code.code_object, code.assembly, kernel.name + ".s");
+      loaded_code_ = code.code_object;
+    }
+    return *program_;
+  }
+
+  const emulator::Program& helper_program(const AmdKernel& kernel, const Helper& helper) {
+    const std::string name = kernel.name_of(helper);
+    if (!helpers_.contains(name)) {
+      const KernelCode code = kernel.generate(helper);
+      helpers_.emplace(name, emulator::Program::from_code_object(code.code_object, code.assembly, name + ".s"));
+    }
+    return helpers_.at(name);
+  }
+
+  std::map<std::string, emulator::Program> helpers_;
+  std::map<Address, std::vector<emulator::ByteRange>> stores_;  // of the latest dispatch that stored to each D
+  bool stores_elsewhere_ = false;
   emulator::Memory memory_;
   std::optional<emulator::Program> program_;
   std::string loaded_code_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/amd/hip_gpu.h"
+#include "runtime/amd/hip_call.h"
 #include "support/error.h"
 
 namespace heddle::runtime {
@@ -35,13 +35,10 @@ class HipDevice final : public Device {
   }
 
   RunReport run(const Kernel& kernel, const KernelCode& code, const Call& call,
-                const RunOptions& options) override {
-    if (call.shape.is_empty()) return {};
+                const RunOptions& /*options*/) override {
     const Prepared prepared = prepare(kernel, code, call);
-    gpu_.launch(prepared.function, prepared.dispatch, nullptr);
+    prepared.launch();
     hip::check(api_.synchronise(nullptr), "run a kernel");
-    finish_on_host(*this, prepared.kernel, call, reinterpret_cast<Address>(prepared.workspace.get()),
-                   options.patches);
     return {};
   }
 
@@ -49,14 +46,11 @@ class HipDevice final : public Device {
                              int repeats) override {
     if (call.shape.is_empty()) return 0;
     const Prepared prepared = prepare(kernel, code, call);
-    if (sums_on_host(prepared.kernel, call)) {
-      reject_unsupported("GlobalSplitU: its partial sums are added on the host, so it cannot be timed");
-    }
     const OwnedEvent start = event();
     const OwnedEvent stop = event();
-    gpu_.launch(prepared.function, prepared.dispatch, nullptr);  // brings the code into the caches
+    prepared.launch();  // brings the code into the caches
     hip::check(api_.record_event(start.get(), nullptr), "record an event");
-    for (int i = 0; i < repeats; ++i) gpu_.launch(prepared.function, prepared.dispatch, nullptr);
+    for (int i = 0; i < repeats; ++i) prepared.launch();
     hip::check(api_.record_event(stop.get(), nullptr), "record an event");
     hip::check(api_.wait_for_event(stop.get()), "run a kernel");
     float milliseconds = 0;
@@ -69,10 +63,10 @@ class HipDevice final : public Device {
   using OwnedEvent = std::unique_ptr<hip::OpaqueEvent, hip::Result (*)(hip::Event)>;
 
   struct Prepared {
-    const AmdKernel& kernel;
-    hip::Function function;
-    OwnedMemory workspace;
-    Dispatch dispatch;
+    hip::PreparedCall call;
+    OwnedMemory memory;
+
+    void launch() const { call.launch(reinterpret_cast<Address>(memory.get()), nullptr); }
   };
 
   [[nodiscard]] OwnedMemory allocated(const std::string& name, std::uint64_t bytes, std::uint8_t fill) const {
@@ -91,11 +85,10 @@ class HipDevice final : public Device {
   }
 
   Prepared prepare(const Kernel& kernel, const KernelCode& code, const Call& call) {
-    const auto& amd_kernel = dynamic_cast<const AmdKernel&>(kernel);
-    OwnedMemory workspace = allocated("the workspace", workspace_bytes(amd_kernel, call), 0);
-    Dispatch dispatch = make_dispatch(amd_kernel, call, reinterpret_cast<Address>(workspace.get()));
-    return {amd_kernel, gpu_.function(kernel.name, [&] { return code.code_object; }), std::move(workspace),
-            std::move(dispatch)};
+    hip::PreparedCall prepared(gpu_, dynamic_cast<const AmdKernel&>(kernel), call, [&] { return code.code_object; });
+    OwnedMemory memory = allocated("the workspace", prepared.memory_bytes(), 0);
+    prepared.write_problems(reinterpret_cast<Address>(memory.get()));
+    return {std::move(prepared), std::move(memory)};
   }
 
   const hip::Api& api_ = hip::api();

@@ -1,18 +1,18 @@
-// The host's side of TensileLite's launch: the argument bytes, and which workgroup computes what.
+// The host's side of TensileLite's launch: its grid, and which workgroup computes what.
 #pragma once
 
 #include <array>
 #include <cstdint>
-#include <string>
 
 #include "plan/amd/plan.h"
+#include "runtime/amd/stream_k.h"
 #include "runtime/call.h"
 
 namespace heddle::runtime {
 
 using Grid = std::array<std::int64_t, 3>;
 
-// The fields of the arguments' split word and order word.
+// The fields of the arguments' split word and order word, and Stream-K's words.
 struct WorkSplit {
   int splits = 1;
   bool round_robin = false;
@@ -23,21 +23,28 @@ struct WorkSplit {
   int band = 1;
   int chiplets = 1;
   int chiplet_group = 0;
+  StreamSplit stream;
 };
 
-// The plan's solution, overridden by `settings`.
-WorkSplit work_split(const AmdPlan& plan, const Settings& settings);
+// The plan's solution, overridden by the call's settings. With `compute_units` 0, the target's own count.
+WorkSplit work_split(const AmdPlan& plan, const Call& call, int compute_units = 0);
 
-std::string pack_arguments(const AmdPlan& plan, const Call& call, const WorkSplit& split);
+// Along M and N. Without ClusterDim each tile is one.
+PerSide<std::int64_t> count_clusters(const AmdPlan& plan, const Shape& shape);
+
+// In workgroups.
+Grid grid_of(const AmdPlan& plan, const Shape& shape, const WorkSplit& split);
+
+// The number by which the kernel knows the `launched`-th of `count` clusters of a flat launch.
+std::int64_t launch_serial(const AmdPlan& plan, const WorkSplit& split, std::int64_t launched, std::int64_t count);
 
 struct Assignment {
-  PerSide<std::int64_t> tile;  // past the last one for a workgroup that only fills up a cluster
+  PerSide<std::int64_t> cluster;
   std::int64_t batch;
   int split;
 };
 
-// The work of the workgroup with this serial number in the launch grid, x fastest.
-Assignment assignment(const AmdPlan& plan, const Shape& shape, const WorkSplit& split,
-                      std::int64_t workgroup);
+// The work of the cluster with this serial number, x fastest; or Stream-K's tile of that number.
+Assignment assignment(const AmdPlan& plan, const Shape& shape, const WorkSplit& split, std::int64_t serial);
 
 }  // namespace heddle::runtime

@@ -1,0 +1,71 @@
+"""Asks the cycle model what Stream-K and PrefetchAcrossPersistent gain. The figures are model estimates.
+
+Usage: python bench/work_split.py [--heddle PROGRAM]
+
+Each kernel has a 256x256 bf16 tile. A figure is printed only if its run was right and free of findings.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+TILE = 256
+COMPUTE_UNITS = {"gfx942": 304, "gfx950": 256, "gfx1250": 256}
+PROBLEM = {
+    "OperationType": "GEMM",
+    "DataType": "B",
+    "DestDataType": "B",
+    "HighPrecisionAccumulate": True,
+    "TransposeA": True,
+    "TransposeB": False,
+    "Batched": True,
+}
+LEAST_STREAM_K_GAIN = 1.4
+
+
+def cycles(heddle: Path, arch: str, tiles: int, k: int, choices: dict[str, Any]) -> int:
+    classic = arch == "gfx942"
+    parameters = {
+        "MatrixInstruction": [16, 16, 16 if classic else 32, 1, 1, 8, 8, 2, 2],
+        "DepthU": 32 if classic else 64,
+        "UseSubtileImpl": not classic,
+        "PrefetchGlobalRead": 2,
+        "1LDSBuffer": int(classic),
+        **choices,
+    }
+    sweep = {"ForkParameters": [{name: [value]} for name, value in parameters.items()]}
+    with tempfile.TemporaryDirectory() as folder:
+        config = Path(folder) / "config.yaml"
+        config.write_text(json.dumps({"BenchmarkProblems": [[PROBLEM, sweep]]}))
+        options = ["--arch", arch, "--size", f"{tiles * TILE}x{TILE}x{k}", "--alpha", "1", "--beta", "0"]
+        command = [str(heddle), "check", str(config), *options, "--tiles", "1", "--json"]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+    if done.returncode != 0:
+        sys.exit(f"{arch} with {choices} fails its check:\n{done.stdout[:4000]}")
+    return int(json.loads(done.stdout)["results"][0]["cycles"])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--heddle", type=Path, default=ROOT / "build" / "heddle")
+    heddle = parser.parse_args().heddle
+    met = True
+    for arch, units in COMPUTE_UNITS.items():
+        whole, shared = (cycles(heddle, arch, units + 1, 4096, {"StreamK": mode}) for mode in (0, 3))
+        print(f"{arch}, {units + 1} tiles, K 4096: whole {whole}, Stream-K {shared} cycles ({whole / shared:.2f}x)")
+        persistent = {"StreamK": 3, "StreamKForceDPOnly": 1}
+        plain, ahead = (
+            cycles(heddle, arch, 4 * units, 512, {**persistent, "PrefetchAcrossPersistent": on}) for on in (0, 1)
+        )
+        print(f"{arch}, {4 * units} tiles, K 512: {plain}, with prefetch {ahead} cycles ({plain / ahead:.2f}x)")
+        met = met and whole >= LEAST_STREAM_K_GAIN * shared and ahead < plain
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

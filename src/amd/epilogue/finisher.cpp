@@ -1,0 +1,179 @@
+#include "amd/epilogue/finisher.h"
+
+#include "amd/epilogue/activations.h"
+#include "amd/epilogue/convert.h"
+#include "amd/epilogue/scratch.h"
+#include "plan/amd/split.h"
+
+namespace heddle::amd {
+namespace {
+
+// The words behind the amax flags.
+constexpr int kArrivalsOffset = 0;
+constexpr int kLargestOffset = 4;
+
+Condition is_given(const Wide& pointer) { return (pointer.low | pointer.high) != 0; }
+
+}  // namespace
+
+Finisher::Finisher(Context& context, const Arguments& arguments, const TilePlace& place, const TileBounds& bounds)
+    : context_(context),
+      b_(context.b),
+      type_(context.plan.type),
+      arguments_(arguments),
+      bounds_(bounds),
+      numbers_(b_, working_type(type_)),
+      coefficients_(context, arguments, bounds),
+      activation_arguments_{scalar_argument(context, arguments, Field::activation_alpha),
+                            scalar_argument(context, arguments, Field::activation_beta)} {
+  const Solution& solution = context.plan.solution;
+  if (const std::optional<Remap>& remap = context.plan.output.remap; remap && !adds_into_d(type_, solution)) {
+    remapped_bounds_.emplace(context, arguments, place, remap->shape);
+    Indices indices(context);
+    remap_addresses_ = {indices(remap->written).reg, indices(remap->read).reg};
+  }
+  d_.emplace(b_, remapped_bounds_ ? *remapped_bounds_ : bounds, arguments, Buffer::d,
+             arguments.pointer(arguments.has(Field::final_d) ? Field::final_d : Field::pointer), solution.non_temporal_d);
+  if (type_.use_beta) {
+    c_.emplace(b_, bounds, arguments, Buffer::c, arguments.pointer(Field::pointer, Buffer::c), solution.non_temporal_c);
+  }
+  if (type_.epilogue.auxiliary) {
+    e_.emplace(b_, bounds, arguments, Buffer::e, arguments.pointer(Field::pointer, Buffer::e), solution.non_temporal_e);
+  }
+  if (type_.epilogue.amax) largest_ = b_.in_vector(0);
+}
+
+void Finisher::finish(const Batch& batch) const {
+  const Epilogue& epilogue = type_.epilogue;
+  const Reg values = batch.values;
+  if (const DataType sums = accumulator_type(type_); sums != numbers_.type) {
+    for (int i = 0; i < values.count; ++i) b_.emit(isa::v_cvt_f32_i32, {values[i], values[i]});
+  }
+  coefficients_.apply(batch, true);
+  if (c_) add_c(batch);
+  if (epilogue.gradient) {
+    multiply_by_slope(batch);
+  } else {
+    if (e_) store_e(batch);
+    run_activation(values);
+  }
+  if (epilogue.amax) track_largest(batch);
+  for (int i = 0; epilogue.scale_cd && i < numbers_.count(values); ++i) {
+    numbers_.multiply(numbers_.element(values, i), coefficients_.scale_d, numbers_.element(values, i));
+  }
+  const Packed data = narrow(numbers_, type_.output, values, bounds_.width(bits(type_.output) / 8));
+  d_->store(batch.origin, remapped_bounds_ ? remapped(data) : data);
+}
+
+void Finisher::add_into_d(const Batch& batch) const {
+  coefficients_.apply(batch, false);
+  d_->add_atomically(batch.origin, numbers_.atomic_add(), batch.values);
+}
+
+void Finisher::add_c(const Batch& batch) const {
+  when(magnitude_bits(b_, coefficients_.beta, numbers_.type) != 0, [&] {
+    c_->load(batch.origin, bits(type_.output) / 8, [&](int first, int count, const Packed& data) {
+      for (int i = 0; i < count; ++i) {
+        const Reg x = numbers_.element(batch.values, first + i);
+        numbers_.multiply_add(x, coefficients_.beta, widen(numbers_, type_.output, data, i), x);
+      }
+    });
+  });
+}
+
+void Finisher::run_activation(Reg values) const {
+  if (!type_.epilogue.any_activation) return activate(numbers_, type_.epilogue.activation, activation_arguments_, values);
+  const Scalar chosen = arguments_.word(Field::activation);
+  when(chosen != 0, [&] {
+    dispatch(chosen - 1, kActivationNames.size() - 1,
+             [&](int i) { activate(numbers_, static_cast<Activation>(i + 1), activation_arguments_, values); });
+  });
+}
+
+void Finisher::store_e(const Batch& batch) const {
+  const DataType stored = *type_.epilogue.auxiliary;
+  when(is_given(arguments_.pointer(Field::pointer, Buffer::e)), [&] {
+    Reg values = batch.values;
+    if (stored != numbers_.type) {
+      values = b_.vector(values.count);
+      b_.copy(values, batch.values);
+    }
+    e_->store(batch.origin, narrow(numbers_, stored, values, bounds_.width(bits(stored) / 8)));
+  });
+}
+
+void Finisher::multiply_by_slope(const Batch& batch) const {
+  const Epilogue& epilogue = type_.epilogue;
+  const auto multiply = [&] {
+    const Reg slopes = b_.vector(batch.values.count);
+    if (e_) {
+      e_->load(batch.origin, bits(*epilogue.auxiliary) / 8, [&](int first, int count, const Packed& data) {
+        for (int i = 0; i < count; ++i) b_.copy(numbers_.element(slopes, first + i), widen(numbers_, *epilogue.auxiliary, data, i));
+      });
+    } else {
+      b_.copy(slopes, 0);
+    }
+    run_activation(slopes);
+    for (int i = 0; i < numbers_.count(slopes); ++i) {
+      const Reg x = numbers_.element(batch.values, i);
+      numbers_.multiply(x, numbers_.element(slopes, i), x);
+    }
+  };
+  if (epilogue.any_activation) {
+    when(arguments_.word(Field::activation) != 0, multiply);
+  } else if (epilogue.activates()) {
+    multiply();
+  }
+}
+
+void Finisher::track_largest(const Batch& batch) const {
+  bounds_.for_each_case(1, [&](const TileBounds::Walk& how) {
+    bounds_.walk(batch.origin, how, [&](int element) {
+      const Reg magnitude = numbers_.fresh();
+      numbers_.magnitude(magnitude, batch.values[element]);
+      numbers_.max(largest_, magnitude, largest_);
+    });
+  });
+}
+
+// A wave's accesses to LDS happen in order, and no other wave has a part in these.
+Packed Finisher::remapped(const Packed& data) const {
+  const Remap& remap = *context_.plan.output.remap;
+  const int size = remap.shape.size();
+  for (int i = 0; i < size; i += data.width) {
+    b_.emit(isa::ds_write(data.width * data.bytes), {remap_addresses_[0], data.of(i, data.width)}).offset = remap.write_offsets[i];
+  }
+  Packed turned{{}, data.bytes, remap.shape.width};
+  turned.registers = b_.vector(size / turned.width * turned.run_registers());
+  for (int i = 0; i < size; i += turned.width) {
+    b_.emit(isa::ds_read(turned.width * data.bytes), {turned.of(i, turned.width), remap_addresses_[1]}).offset = remap.read_offsets[i];
+  }
+  return turned;
+}
+
+// Magnitudes are ordered as their bits are. The last wave of the launch takes the largest and leaves 0.
+void Finisher::close(const Scalar& tiles) const {
+  if (!type_.epilogue.amax) return;
+  when(is_given(arguments_.pointer(Field::amax)), [&] {
+    Indices indices(context_);
+    for (int distance = 1; distance < context_.target.lanes; distance *= 2) {
+      const Operand partner = indices((context_.tile.threads().lane ^ distance) * 4);
+      numbers_.max(largest_, b_.v(isa::ds_bpermute_b32, partner, largest_), largest_);
+    }
+    const Reg flags = arguments_.registers(Field::amax_flags);
+    const Scalar waves = tiles * context_.tile.wave_count();
+    on_first_lane(b_, [&] {
+      const Reg zero = b_.in_vector(0);
+      b_.emit(isa::global_atomic_umax, {zero, largest_, flags}).offset = kLargestOffset;
+      await_stores(b_);
+      const Scalar before(b_, b_.in_scalar(count_arrival(b_, flags, kArrivalsOffset, waves)));
+      when(before + 1 == waves, [&] {
+        const Reg result = b_.vector();
+        b_.emit(isa::global_atomic_swap, {result, zero, zero, flags}).offset = kLargestOffset;
+        b_.emit(isa::global_store_dword, {zero, result, arguments_.registers(Field::amax)});
+      });
+    });
+  });
+}
+
+}  // namespace heddle::amd

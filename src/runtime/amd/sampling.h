@@ -1,0 +1,20 @@
+// Runs only as much of a large call as some tiles of D need.
+#pragma once
+
+#include "runtime/amd/dispatch.h"
+
+namespace heddle::runtime {
+
+struct Sample {
+  std::vector<Grid> workgroups;
+  // Words of the flags to raise beforehand: Stream-K's workers go on to other tiles, and would wait there for
+  // workers that are not run.
+  std::vector<std::int64_t> raised_flags;
+  bool stores_elsewhere = false;  // in D
+};
+
+// The workgroups of `dispatch` that contribute to `patches` of the call's own problem. The other problems of its
+// group are run whole.
+Sample sample_of(const Launches& launches, const Dispatch& dispatch, std::span<const Patch> patches);
+
+}  // namespace heddle::runtime
