@@ -57,12 +57,17 @@ def main() -> int:
     met = True
     for arch, units in COMPUTE_UNITS.items():
         whole, shared = (cycles(heddle, arch, units + 1, 4096, {"StreamK": mode}) for mode in (0, 3))
-        print(f"{arch}, {units + 1} tiles, K 4096: whole {whole}, Stream-K {shared} cycles ({whole / shared:.2f}x)")
+        print(
+            f"{arch}, {units + 1} tiles, K 4096: whole {whole}, Stream-K {shared} cycles ({whole / shared:.2f}x)"
+        )
         persistent = {"StreamK": 3, "StreamKForceDPOnly": 1}
         plain, ahead = (
-            cycles(heddle, arch, 4 * units, 512, {**persistent, "PrefetchAcrossPersistent": on}) for on in (0, 1)
+            cycles(heddle, arch, 4 * units, 512, {**persistent, "PrefetchAcrossPersistent": on})
+            for on in (0, 1)
         )
-        print(f"{arch}, {4 * units} tiles, K 512: {plain}, with prefetch {ahead} cycles ({plain / ahead:.2f}x)")
+        print(
+            f"{arch}, {4 * units} tiles, K 512: {plain}, with prefetch {ahead} cycles ({plain / ahead:.2f}x)"
+        )
         met = met and whole >= LEAST_STREAM_K_GAIN * shared and ahead < plain
     return 0 if met else 1
 

@@ -69,7 +69,7 @@ Kernel assemble(Context& context, const std::string& name, const Options& option
                           .cluster = plan.solution.cluster_dim,
                           .arguments = plan.arguments,
                           .preloaded_dwords = context.preloaded.count,
-.takes_y_and_z = context.flat_workgroup.count != 1};
+                          .takes_y_and_z = context.flat_workgroup.count != 1};
   const std::string header = assembly_header(*plan.target, image);
   const int first_line = 1 + static_cast<int>(std::ranges::count(header, '\n'));
   return {.assembly = header + listing(program) + assembly_footer(*plan.target, image),
@@ -113,7 +113,8 @@ Kernel generate(const AmdPlan& plan, const std::string& name, const Options& opt
   }
 }
 
-Kernel generate_reduction(Arch arch, const ProblemType& type, DataType bias_type, int elements_per_thread, const std::string& name) {
+Kernel generate_reduction(Arch arch, const ProblemType& type, DataType bias_type, int elements_per_thread,
+                          const std::string& name) {
   const AmdPlan plan = plan_reduction(arch, type, bias_type);
   Context context(plan);
   lower_reduction(context, elements_per_thread);

@@ -51,7 +51,8 @@ class Check final : public SweepCommand {
             {"--pad", &padding_, "Elements added to each leading dimension that is not given (default 256)"},
             {"--null", &null_, "Pass null for A and B if alpha or K is 0, and for C if beta is"},
             {"--launch", &work_split_,
-             "NAME=VALUE: a GlobalSplitU, StaggerU, WorkGroupMapping or StreamK grid parameter to pass at launch; "
+             "NAME=VALUE: a GlobalSplitU, StaggerU, WorkGroupMapping or StreamK grid parameter to pass at "
+             "launch; "
              "repeatable"},
             {"--activation", &activations_,
              "The activation to choose at launch, instead of the files'; repeatable"},
@@ -59,7 +60,7 @@ class Check final : public SweepCommand {
             {"--factor-axis", &factor_axes_,
              "m or n, for a bias or alpha vector that may run along either; repeatable"},
             {"--workspace", &workspace_, "The most bytes of workspace that a launch may take"},
- {"--tiles", &tiles_,
+            {"--tiles", &tiles_,
              "Check about this many tiles of a size (default: all, or a sample of a large size)"},
             {"--seed", &seed_, "Other than 0: other data, and workgroups in a shuffled order"},
         });

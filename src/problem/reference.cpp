@@ -92,7 +92,8 @@ PatchValues reference_product(const Problem& problem, const Inputs& inputs, cons
 }
 
 PatchValues apply_epilogue(const ProblemType& type, const EpilogueArguments& arguments,
-                           const EpilogueInputs& inputs, const Patch& patch, PatchValues product, EpilogueStage stage) {
+                           const EpilogueInputs& inputs, const Patch& patch, PatchValues product,
+                           EpilogueStage stage) {
   const Epilogue& epilogue = type.epilogue;
   const Activation activation = activation_of(epilogue, arguments);
   const auto scale = [&](EpilogueInput input, Scaling scaling, std::int64_t index) {
@@ -125,10 +126,12 @@ PatchValues apply_epilogue(const ProblemType& type, const EpilogueArguments& arg
   return product;
 }
 
-PatchValues reference_result(const Problem& problem, const EpilogueArguments& arguments, const Inputs& inputs, const Patch& patch, EpilogueStage stage) {
+PatchValues reference_result(const Problem& problem, const EpilogueArguments& arguments, const Inputs& inputs,
+                             const Patch& patch, EpilogueStage stage) {
   return apply_epilogue(problem.type, arguments, inputs, patch,
                         arguments.alpha == 0 ? PatchValues(patch.size[kA] * patch.size[kB])
-                                             : reference_product(problem, inputs, patch), stage);
+                                             : reference_product(problem, inputs, patch),
+                        stage);
 }
 
 Activation activation_of(const Epilogue& epilogue, const EpilogueArguments& arguments) {

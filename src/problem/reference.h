@@ -20,7 +20,8 @@ class EpilogueInputs {
   virtual ~EpilogueInputs() = default;
 
   [[nodiscard]] virtual double c(std::int64_t batch, std::int64_t m, std::int64_t n) const = 0;
-  [[nodiscard]] virtual double e(std::int64_t batch, std::int64_t m, std::int64_t n) const = 0;  // of a gradient
+  [[nodiscard]] virtual double e(std::int64_t batch, std::int64_t m,
+                                 std::int64_t n) const = 0;  // of a gradient
   [[nodiscard]] virtual double epilogue_input(EpilogueInput input, std::int64_t index) const = 0;
 };
 
@@ -45,10 +46,12 @@ enum class EpilogueStage : std::uint8_t { summed, activated, scaled };
 
 // A patch of D, not yet rounded to its type, from that patch of the product.
 PatchValues apply_epilogue(const ProblemType& type, const EpilogueArguments& arguments,
-                           const EpilogueInputs& inputs, const Patch& patch, PatchValues product, EpilogueStage stage = EpilogueStage::scaled);
+                           const EpilogueInputs& inputs, const Patch& patch, PatchValues product,
+                           EpilogueStage stage = EpilogueStage::scaled);
 
 // Both steps. A and B are not read if alpha is 0, nor C if beta is.
-PatchValues reference_result(const Problem& problem, const EpilogueArguments& arguments, const Inputs& inputs, const Patch& patch, EpilogueStage stage = EpilogueStage::scaled);
+PatchValues reference_result(const Problem& problem, const EpilogueArguments& arguments, const Inputs& inputs,
+                             const Patch& patch, EpilogueStage stage = EpilogueStage::scaled);
 
 // The one that applies: compiled in, or chosen at launch.
 Activation activation_of(const Epilogue& epilogue, const EpilogueArguments& arguments);

@@ -8,7 +8,13 @@
 namespace heddle {
 namespace {
 
-enum Stream : std::uint8_t { kOperand = 0, kBlockScale = 2, kC = 4, kEpilogue = 5, kE = kEpilogue + kEpilogueInputCount };
+enum Stream : std::uint8_t {
+  kOperand = 0,
+  kBlockScale = 2,
+  kC = 4,
+  kEpilogue = 5,
+  kE = kEpilogue + kEpilogueInputCount
+};
 
 // The finaliser of SplitMix64.
 std::uint64_t mix(std::uint64_t x) {
@@ -66,7 +72,9 @@ double TestData::c(std::int64_t batch, std::int64_t m, std::int64_t n) const {
   return kValues[hash(kC, distinct_batch(problem_.shape.c, batch), m, n) % kValues.size()];
 }
 
-double TestData::e(std::int64_t batch, std::int64_t m, std::int64_t n) const { return element_from(hash(kE, batch, m, n), 0); }
+double TestData::e(std::int64_t batch, std::int64_t m, std::int64_t n) const {
+  return element_from(hash(kE, batch, m, n), 0);
+}
 
 double TestData::epilogue_input(EpilogueInput input, std::int64_t index) const {
   const std::uint64_t bits = hash(kEpilogue + static_cast<int>(input), 0, index, 0);

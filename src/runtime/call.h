@@ -26,8 +26,8 @@ struct Call {
   Settings work_split;  // GlobalSplitU, StaggerU and the like, where they differ from the solution's
   std::uint64_t workspace_limit = UINT64_MAX;  // in bytes
 
-  // With a grouped ProblemType: the other problems of the launch, which come first. Their arguments are in device
-  // memory, as a kernel takes them or `as_records` of hipBLASLt's UserArguments.
+  // With a grouped ProblemType: the other problems of the launch, which come first. Their arguments are in
+  // device memory, as a kernel takes them or `as_records` of hipBLASLt's UserArguments.
   std::vector<Call> group;
   bool as_records = false;
 

@@ -40,7 +40,9 @@ class Kernel {
   // May still throw a Rejection, as when the registers do not suffice. Thread safe.
   [[nodiscard]] virtual KernelCode generate(const GenerateOptions& options) const = 0;
   // The small kernels that its own solution runs before or after it, with their names.
-  [[nodiscard]] virtual std::vector<std::pair<std::string, KernelCode>> generate_helpers() const { return {}; }
+  [[nodiscard]] virtual std::vector<std::pair<std::string, KernelCode>> generate_helpers() const {
+    return {};
+  }
   // Why the kernel cannot serve a call, if it cannot. The call's addresses are not yet set.
   [[nodiscard]] virtual std::optional<std::string> why_not_applicable(const Call& call) const = 0;
 

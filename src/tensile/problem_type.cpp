@@ -27,11 +27,14 @@ constexpr std::array kReadKeys = {"OperationType"sv,    "DataType"sv,
                                   "BiasDataTypeList"sv, "Activation"sv,
                                   "ActivationType"sv,   "ActivationComputeDataType"sv,
                                   "UseScaleAB"sv,       "UseScaleCD"sv,
-                                  "UseScaleAlphaVec"sv, "GroupedGemm"sv, "Gradient"sv, "UseE"sv, "OutputAmaxD"sv, "BiasSrc"sv, "DataTypeE"sv, "DataTypeAmaxD"sv};
+                                  "UseScaleAlphaVec"sv, "GroupedGemm"sv,
+                                  "Gradient"sv,         "UseE"sv,
+                                  "OutputAmaxD"sv,      "BiasSrc"sv,
+                                  "DataTypeE"sv,        "DataTypeAmaxD"sv};
 
 // Refused unless they are False, 0 or empty.
 constexpr std::array kLackedKeys = {"Sparse"sv,
-                                    
+
                                     "StochasticRounding"sv,
                                     "UseGateResidual"sv,
                                     "SwizzleTensorA"sv,
@@ -50,7 +53,7 @@ constexpr std::array kLackedKeys = {"Sparse"sv,
 
 // Details of the features above, keys that TensileLite itself no longer reads, and what it derives.
 constexpr std::array kInertKeys = {"SupportUserArgs"sv,
-                                   
+
                                    "DataTypeMetadata"sv,
                                    "MetadataLayout"sv,
                                    "GateResidualDataTypeList"sv,

@@ -86,7 +86,8 @@ std::vector<EpilogueArguments> launches(const ProblemType& type, const CheckOpti
 }
 
 // What a problem is launched behind in a group: a small one of another shape, and an empty one.
-std::vector<runtime::Call> companions(const runtime::Kernel& kernel, const runtime::Call& call, const CheckOptions& options) {
+std::vector<runtime::Call> companions(const runtime::Kernel& kernel, const runtime::Call& call,
+                                      const CheckOptions& options) {
   const Solution& solution = kernel.solution;
   const Shape small{.m = round_up(kernel.macro_tile[0] + 3, solution.operands[kA].assert_free_multiple),
                     .n = round_up(5, solution.operands[kB].assert_free_multiple),
@@ -99,8 +100,10 @@ std::vector<runtime::Call> companions(const runtime::Kernel& kernel, const runti
 }
 
 // Returns what is wrong with the results.
-std::vector<std::string> run_once(runtime::Device& device, const runtime::Kernel& kernel, const runtime::KernelCode& code,
-                                  runtime::Call call, const TileSample& sample, const CheckOptions& options, runtime::RunReport& report) {
+std::vector<std::string> run_once(runtime::Device& device, const runtime::Kernel& kernel,
+                                  const runtime::KernelCode& code, runtime::Call call,
+                                  const TileSample& sample, const CheckOptions& options,
+                                  runtime::RunReport& report) {
   struct Member {
     runtime::Call* call;
     TestData data;
@@ -109,17 +112,22 @@ std::vector<std::string> run_once(runtime::Device& device, const runtime::Kernel
   std::vector<Member> members = {{&call, TestData({kernel.type, call.shape}, options.seed), sample.patches}};
   for (runtime::Call& other : call.group) {
     other.arguments = call.arguments;
-    members.push_back({&other, TestData({kernel.type, other.shape}, options.seed + 1), sample_tiles(kernel, other.shape, INT32_MAX).patches});
+    members.push_back({&other, TestData({kernel.type, other.shape}, options.seed + 1),
+                       sample_tiles(kernel, other.shape, INT32_MAX).patches});
   }
   device.free_all();
-  for (const Member& member : members) stage(device, kernel, member.data, member.patches, {options.padding, options.null_unread}, *member.call);
+  for (const Member& member : members)
+    stage(device, kernel, member.data, member.patches, {options.padding, options.null_unread}, *member.call);
   runtime::RunOptions run{.threads = options.threads, .order_seed = options.seed};
   if (!sample.is_whole()) run.patches = sample.patches;
   report = device.run(kernel, code, call, run);
   std::vector<std::string> faults;
   for (const Member& member : members) {
-    for (const std::string& fault : compare_with_reference(device, kernel.type, *member.call, member.data, member.patches, options.threads)) {
-      faults.push_back(member.call == &call ? fault : fmt::format("in the group's {}: {}", size_text(member.call->shape), fault));
+    for (const std::string& fault : compare_with_reference(device, kernel.type, *member.call, member.data,
+                                                           member.patches, options.threads)) {
+      faults.push_back(member.call == &call
+                           ? fault
+                           : fmt::format("in the group's {}: {}", size_text(member.call->shape), fault));
     }
   }
   return faults;
@@ -133,8 +141,10 @@ CheckResult check_kernel(runtime::Device& device, const runtime::Kernel& kernel,
     throw InputError("the size {} is past a check's limit of {} for K", size_text(shape), kMaxCheckedK);
   CheckResult result{.shape = with_chosen_strides(kernel.type, shape, options)};
   const std::vector<EpilogueArguments> all_arguments = launches(kernel.type, options);
-  runtime::Call call{
-      .shape = result.shape, .arguments = all_arguments.front(), .work_split = options.work_split, .workspace_limit = options.workspace_limit};
+  runtime::Call call{.shape = result.shape,
+                     .arguments = all_arguments.front(),
+                     .work_split = options.work_split,
+                     .workspace_limit = options.workspace_limit};
   if (kernel.type.grouped) call.group = companions(kernel, call, options);
   for (const EpilogueArguments& arguments : all_arguments) {
     call.arguments = arguments;
@@ -163,7 +173,8 @@ CheckResult check_kernel(runtime::Device& device, const runtime::Kernel& kernel,
 }
 
 Setting parse_work_split(std::string_view assignment) {
-  constexpr std::array<std::string_view, 12> kNames = {"StreamKGrid", "StreamKPieces", "StreamKQueue",
+  constexpr std::array<std::string_view, 12> kNames = {
+      "StreamKGrid",      "StreamKPieces",         "StreamKQueue",
       "GlobalSplitU",     "GlobalSplitUCoalesced", "GlobalSplitUWorkGroupMappingRoundRobin",
       "StaggerU",         "StaggerUStride",        "StaggerUMapping",
       "WorkGroupMapping", "WorkGroupMappingXCC",   "WorkGroupMappingXCCGroup"};

@@ -27,7 +27,7 @@ struct CheckOptions {
   std::int64_t padding =
       256;  // elements added to each leading dimension that nobody gives: whole cache lines
   bool null_unread = false;
-  Settings work_split;  // put in the arguments instead of the solution's
+  Settings work_split;                         // put in the arguments instead of the solution's
   std::uint64_t workspace_limit = UINT64_MAX;  // in bytes
 
   // Every combination that the kernel takes at launch is run. An empty list stands for one default.

@@ -58,8 +58,8 @@ std::string indented(std::string_view lines) {
 KernelFiles write_kernel(const BuiltKernel& built, const std::filesystem::path& folder) {
   const std::string& name = built.kernel->name;
   KernelFiles files = is_amd(built.kernel->arch)
-                                ? KernelFiles{folder / (name + ".s"), folder / (name + ".co")}
-                                : KernelFiles{folder / (name + ".ptx")};
+                          ? KernelFiles{folder / (name + ".s"), folder / (name + ".co")}
+                          : KernelFiles{folder / (name + ".ptx")};
   write_file(files.assembly, built.code.assembly);
   if (!files.code_object.empty()) write_file(files.code_object, built.code.code_object);
   for (const auto& [helper, code] : built.kernel->generate_helpers()) {

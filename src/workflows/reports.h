@@ -12,7 +12,7 @@ namespace heddle {
 
 struct KernelFiles {
   std::filesystem::path assembly;
-  std::filesystem::path code_object;  // empty for PTX
+  std::filesystem::path code_object;                // empty for PTX
   std::vector<std::filesystem::path> helpers = {};  // their code objects, each beside its assembly
 };
 

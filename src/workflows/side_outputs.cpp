@@ -23,7 +23,9 @@ bool is_whole(const Shape& shape, std::span<const Patch> patches) {
   return elements > 0 && elements == shape.m * shape.n * shape.batch;
 }
 
-std::int64_t bias_rows(const Epilogue& epilogue, const Shape& shape) { return epilogue.bias_source == BiasSource::b ? shape.n : shape.m; }
+std::int64_t bias_rows(const Epilogue& epilogue, const Shape& shape) {
+  return epilogue.bias_source == BiasSource::b ? shape.n : shape.m;
+}
 
 // For `type` with one of its side outputs in place of D.
 Tolerance tolerance_of(ProblemType type, DataType output, const EpilogueArguments& arguments) {
@@ -31,37 +33,44 @@ Tolerance tolerance_of(ProblemType type, DataType output, const EpilogueArgument
   return {type, arguments};
 }
 
-std::optional<std::string> wrong_e(const runtime::Device& device, const Problem& problem, const runtime::Call& call,
-                                   const TestData& data, std::span<const Patch> patches) {
+std::optional<std::string> wrong_e(const runtime::Device& device, const Problem& problem,
+                                   const runtime::Call& call, const TestData& data,
+                                   std::span<const Patch> patches) {
   const DeviceMatrix e{call.e, *problem.type.epilogue.auxiliary, call.shape.e};
   const Tolerance tolerance = tolerance_of(problem.type, e.type, call.arguments);
   for (const Patch& patch : patches) {
-    const PatchValues expected = reference_result(problem, call.arguments, data, patch, EpilogueStage::summed);
+    const PatchValues expected =
+        reference_result(problem, call.arguments, data, patch, EpilogueStage::summed);
     const PatchValues actual = e.read_patch(device, patch);
     for (std::int64_t i = 0; i < std::ssize(actual); ++i) {
       if (tolerance.accepts(expected[i], actual[i])) continue;
-      return fmt::format("E at m {}, n {}, batch {} is {} and should be {}", patch.first[kA] + i % patch.size[kA],
-                         patch.first[kB] + i / patch.size[kA], patch.batch, actual[i], rounded(e.type, expected[i]));
+      return fmt::format("E at m {}, n {}, batch {} is {} and should be {}",
+                         patch.first[kA] + i % patch.size[kA], patch.first[kB] + i / patch.size[kA],
+                         patch.batch, actual[i], rounded(e.type, expected[i]));
     }
   }
   return std::nullopt;
 }
 
-std::optional<std::string> wrong_amax(const runtime::Device& device, const Problem& problem, const runtime::Call& call,
-                                      const TestData& data, std::span<const Patch> patches) {
+std::optional<std::string> wrong_amax(const runtime::Device& device, const Problem& problem,
+                                      const runtime::Call& call, const TestData& data,
+                                      std::span<const Patch> patches) {
   double expected = 0;
   for (const Patch& patch : patches) {
-    for (const double value : reference_result(problem, call.arguments, data, patch, EpilogueStage::activated)) {
+    for (const double value :
+         reference_result(problem, call.arguments, data, patch, EpilogueStage::activated)) {
       expected = std::max(expected, std::abs(value));
     }
   }
   const double actual = DeviceMatrix{call.amax, DataType::f32}.read(device, 0, 1).front();
-  if (tolerance_of(problem.type, DataType::f32, call.arguments).accepts(expected, actual)) return std::nullopt;
+  if (tolerance_of(problem.type, DataType::f32, call.arguments).accepts(expected, actual))
+    return std::nullopt;
   return fmt::format("amax is {} and should be {}", actual, expected);
 }
 
 // D has been compared already, so its sums are taken from the device's own.
-std::optional<std::string> wrong_bias(const runtime::Device& device, const ProblemType& type, const runtime::Call& call, const TestData& data) {
+std::optional<std::string> wrong_bias(const runtime::Device& device, const ProblemType& type,
+                                      const runtime::Call& call, const TestData& data) {
   const Shape& shape = call.shape;
   const BiasSource source = type.epilogue.bias_source;
   const std::int64_t rows = bias_rows(type.epilogue, shape);
@@ -71,7 +80,8 @@ std::optional<std::string> wrong_bias(const runtime::Device& device, const Probl
     for (std::int64_t row = 0; row < rows; ++row) {
       std::vector<double> terms(shape.k);
       if (source == BiasSource::d) {
-        terms = DeviceMatrix{call.d, type.output, shape.d}.read_patch(device, {batch, {row, 0}, {1, shape.n}});
+        terms =
+            DeviceMatrix{call.d, type.output, shape.d}.read_patch(device, {batch, {row, 0}, {1, shape.n}});
       } else {
         data.operand_row(source == BiasSource::a ? kA : kB, batch, row, 0, terms);
       }
@@ -81,8 +91,11 @@ std::optional<std::string> wrong_bias(const runtime::Device& device, const Probl
         sum += term;
         slack += kSumError * std::abs(term);
       }
-      if (!std::isfinite(sum) || (actual[row] >= rounded(bias.type, sum - slack) && actual[row] <= rounded(bias.type, sum + slack))) continue;
-      return fmt::format("the gradient of the bias at {}, batch {} is {} and should be {}", row, batch, actual[row], rounded(bias.type, sum));
+      if (!std::isfinite(sum) ||
+          (actual[row] >= rounded(bias.type, sum - slack) && actual[row] <= rounded(bias.type, sum + slack)))
+        continue;
+      return fmt::format("the gradient of the bias at {}, batch {} is {} and should be {}", row, batch,
+                         actual[row], rounded(bias.type, sum));
     }
   }
   return std::nullopt;
@@ -96,12 +109,14 @@ void stage_side_outputs(runtime::Device& device, const ProblemType& type, const 
   const Shape& shape = call.shape;
   if (epilogue.auxiliary) {
     DeviceMatrix e{.type = *epilogue.auxiliary, .strides = shape.e};
-    e.allocate(device, "E", epilogue.gradient ? Access::read_only : Access::read_write, shape.m, shape.n, shape.batch);
+    e.allocate(device, "E", epilogue.gradient ? Access::read_only : Access::read_write, shape.m, shape.n,
+               shape.batch);
     call.e = e.address;
     for (const Patch& patch : epilogue.gradient ? patches : std::span<const Patch>{}) {
       PatchValues values;
       for (std::int64_t i = 0; i < patch.size[kA] * patch.size[kB]; ++i) {
-        values.push_back(data.e(patch.batch, patch.first[kA] + i % patch.size[kA], patch.first[kB] + i / patch.size[kA]));
+        values.push_back(
+            data.e(patch.batch, patch.first[kA] + i % patch.size[kA], patch.first[kB] + i / patch.size[kA]));
       }
       e.write_patch(device, patch, values);
     }
@@ -120,15 +135,18 @@ void stage_side_outputs(runtime::Device& device, const ProblemType& type, const 
 }
 
 std::vector<std::string> compare_side_outputs(const runtime::Device& device, const ProblemType& type,
-                                              const runtime::Call& call, const TestData& data, std::span<const Patch> patches) {
+                                              const runtime::Call& call, const TestData& data,
+                                              std::span<const Patch> patches) {
   const Epilogue& epilogue = type.epilogue;
   std::vector<std::string> faults;
   const auto note = [&](const std::optional<std::string>& fault) {
     if (fault) faults.push_back(*fault);
   };
-  if (epilogue.auxiliary && !epilogue.gradient) note(wrong_e(device, {type, call.shape}, call, data, patches));
+  if (epilogue.auxiliary && !epilogue.gradient)
+    note(wrong_e(device, {type, call.shape}, call, data, patches));
   if (call.amax != 0) note(wrong_amax(device, {type, call.shape}, call, data, patches));
-  if (epilogue.sums_bias() && call.epilogue_input(EpilogueInput::bias) != 0) note(wrong_bias(device, type, call, data));
+  if (epilogue.sums_bias() && call.epilogue_input(EpilogueInput::bias) != 0)
+    note(wrong_bias(device, type, call, data));
   return faults;
 }
 

@@ -10,13 +10,14 @@
 
 namespace heddle {
 
-// Also writes E where it is an input. Amax and the gradient of the bias depend on every tile, so they are left
-// null unless `patches` are the whole of D.
+// Also writes E where it is an input. Amax and the gradient of the bias depend on every tile, so they are
+// left null unless `patches` are the whole of D.
 void stage_side_outputs(runtime::Device& device, const ProblemType& type, const TestData& data,
                         std::span<const Patch> patches, runtime::Call& call);
 
 // What is wrong with them, if anything.
 std::vector<std::string> compare_side_outputs(const runtime::Device& device, const ProblemType& type,
-                                              const runtime::Call& call, const TestData& data, std::span<const Patch> patches);
+                                              const runtime::Call& call, const TestData& data,
+                                              std::span<const Patch> patches);
 
 }  // namespace heddle

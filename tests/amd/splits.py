@@ -39,7 +39,10 @@ def sweep(problem, parameters, sizes=((1, 1, 1, 1),), **launches):
     final += [{name: values} for name, values in launches.items()]
     return [
         problem,
-        {"ForkParameters": [{name: [value]} for name, value in parameters.items()], "BenchmarkFinalParameters": final},
+        {
+            "ForkParameters": [{name: [value]} for name, value in parameters.items()],
+            "BenchmarkFinalParameters": final,
+        },
     ]
 
 
@@ -76,13 +79,19 @@ def add_order(rng, parameters):
         parameters["SpaceFillingAlgo"] = [rng.randint(0, 5) for _ in range(rng.randint(1, 3))]
         parameters["SFCWGM"] = [rng.randint(1, 3) for _ in range(4)]
     if parameters.get("KernArgsVersion", 2) < 2:
-        for name in ("WorkGroupMappingXCC", "GlobalSplitUCoalesced", "GlobalSplitUWorkGroupMappingRoundRobin"):
+        for name in (
+            "WorkGroupMappingXCC",
+            "GlobalSplitUCoalesced",
+            "GlobalSplitUWorkGroupMappingRoundRobin",
+        ):
             parameters.pop(name, None)
 
 
 def add_global_split(rng, problem, parameters):
     parameters.update(GlobalSplitU=rng.choice([1, 2, 3, 5]), GlobalSplitUAlgorithm=rng.choice(ALGORITHMS))
-    sometimes(rng, parameters, 0.3, GlobalSplitUCoalesced=[True], GlobalSplitUWorkGroupMappingRoundRobin=[True])
+    sometimes(
+        rng, parameters, 0.3, GlobalSplitUCoalesced=[True], GlobalSplitUWorkGroupMappingRoundRobin=[True]
+    )
     sometimes(rng, problem, 0.2, GroupedGemm=[True])
 
 
@@ -105,13 +114,20 @@ def random_sweep(arch, seed):
     launches = add_epilogue(rng, case.problem) if rng.random() < 0.6 else {}
     rng.choice([add_global_split, add_stream_k])(rng, case.problem, case.parameters)
     add_order(rng, case.parameters)
-    sometimes(rng, case.parameters, 0.2, StoreRemapVectorWidth=[2, 4, 8], StoreVectorWidth=[1, 2], NonTemporalD=[4])
+    sometimes(
+        rng, case.parameters, 0.2, StoreRemapVectorWidth=[2, 4, 8], StoreVectorWidth=[1, 2], NonTemporalD=[4]
+    )
     case.parameters.pop("AssertSummationElementMultiple", None)
     m, n = case.macro_tile()
     depth = case.trip_depth
     unit = case.parameters.get("AssertFree0ElementMultiple", 1)
     sizes = [
-        (rng.randint(m, 3 * m) // unit * unit, rng.randint(n, 2 * n + 1), 1, rng.randint(2 * depth, 5 * depth)),
+        (
+            rng.randint(m, 3 * m) // unit * unit,
+            rng.randint(n, 2 * n + 1),
+            1,
+            rng.randint(2 * depth, 5 * depth),
+        ),
         (8 * rng.randint(1, m // 4 + 1), rng.randint(1, n), 2, rng.choice([0, 1, depth, 3 * depth])),
     ]
     return sweep(case.problem, case.parameters, sizes, **launches)

@@ -21,16 +21,21 @@ Operand constant(double value) { return std::bit_cast<int>(static_cast<float>(va
 
 class Transcendentals {
  public:
-  Transcendentals(Builder& builder, const std::array<Reg, 2>& arguments) : b_(builder), arguments_(arguments) {}
+  Transcendentals(Builder& builder, const std::array<Reg, 2>& arguments)
+      : b_(builder), arguments_(arguments) {}
 
   void apply(Activation activation, Reg values) {
     for (int first = 0; first < values.count; first += kTogether) {
       x_ = values.slice(first, std::min(kTogether, values.count - first));
       switch (activation) {
         case Activation::sigmoid: logistic(step(isa::v_mul_f32, constant(kToPowerOfTwo), x_), x_); break;
-        case Activation::silu: finish(isa::v_mul_f32, logistic(step(isa::v_mul_f32, constant(kToPowerOfTwo), x_)), x_); break;
+        case Activation::silu:
+          finish(isa::v_mul_f32, logistic(step(isa::v_mul_f32, constant(kToPowerOfTwo), x_)), x_);
+          break;
         case Activation::gelu: finish(isa::v_mul_f32, gate(), x_); break;
-        case Activation::scaled_gelu: finish(isa::v_mul_f32, arguments_[0], step(isa::v_mul_f32, gate(), x_)); break;
+        case Activation::scaled_gelu:
+          finish(isa::v_mul_f32, arguments_[0], step(isa::v_mul_f32, gate(), x_));
+          break;
         case Activation::tanh: tanh(); break;
         default: gelu_slope();
       }
@@ -100,7 +105,8 @@ class Transcendentals {
 
 }  // namespace
 
-void activate(const Arithmetic& numbers, Activation activation, const std::array<Reg, 2>& arguments, Reg values) {
+void activate(const Arithmetic& numbers, Activation activation, const std::array<Reg, 2>& arguments,
+              Reg values) {
   if (is_transcendental(activation)) {
     if (numbers.type == DataType::f32) Transcendentals(numbers.b, arguments).apply(activation, values);
     return;

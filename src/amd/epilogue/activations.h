@@ -5,7 +5,9 @@
 
 namespace heddle::amd {
 
-// In place. `arguments` are scalar registers in the working type. The transcendental ones do nothing outside f32.
-void activate(const Arithmetic& numbers, Activation activation, const std::array<Reg, 2>& arguments, Reg values);
+// In place. `arguments` are scalar registers in the working type. The transcendental ones do nothing outside
+// f32.
+void activate(const Arithmetic& numbers, Activation activation, const std::array<Reg, 2>& arguments,
+              Reg values);
 
 }  // namespace heddle::amd

@@ -4,7 +4,8 @@
 
 namespace heddle::amd {
 
-Arithmetic::Arithmetic(Builder& builder, DataType number_type) : b(builder), type(number_type), words(bits(type) / 32) {}
+Arithmetic::Arithmetic(Builder& builder, DataType number_type)
+    : b(builder), type(number_type), words(bits(type) / 32) {}
 
 void Arithmetic::multiply_add(Reg to, const Operand& x, const Operand& y, const Operand& z) const {
   if (type == DataType::i32) return add(to, z, b.v(*multiply_, x, y));
@@ -23,7 +24,8 @@ void Arithmetic::accumulate(Reg sums, Reg addends) const {
 
 void Arithmetic::choose(Reg to, Reg if_true, const Operand& if_false) const {
   for (int i = 0; i < words; ++i) {
-    b.emit(isa::v_cndmask_b32, {to[i], if_false.is_constant() ? if_false : if_false.reg[i], if_true[i], kVcc});
+    b.emit(isa::v_cndmask_b32,
+           {to[i], if_false.is_constant() ? if_false : if_false.reg[i], if_true[i], kVcc});
   }
 }
 

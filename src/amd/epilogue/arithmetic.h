@@ -44,7 +44,8 @@ class Arithmetic {
   const Opcode* min_ = by_type(&isa::v_min_f32, &isa::v_min_f64, &isa::v_min_i32);
   const Opcode* max_ = by_type(&isa::v_max_f32, &isa::v_max_f64, &isa::v_max_i32);
   const Opcode* less_ = by_type(&isa::v_cmp_lt_f32, &isa::v_cmp_lt_f64, &isa::v_cmp_lt_i32);
-  const Opcode* atomic_add_ = by_type(&isa::global_atomic_add_f32, &isa::global_atomic_add_f64, &isa::global_atomic_add);
+  const Opcode* atomic_add_ =
+      by_type(&isa::global_atomic_add_f32, &isa::global_atomic_add_f64, &isa::global_atomic_add);
 };
 
 // Fills registers of either file with `value` as a `type`.

@@ -30,7 +30,8 @@ class Exchange {
     const Scalar place = Scalar(b, batch.number) & (round_ - 1);
     const Reg written = b.v(isa::v_add_u32, place * batch_bytes_, written_);
     for (int i = 0; i < batch.values.count; i += chunk_) {
-      b.emit(isa::ds_write(4 * chunk_), {written, batch.values.slice(i, chunk_)}).offset = 4 * i * context_.target.lanes;
+      b.emit(isa::ds_write(4 * chunk_), {written, batch.values.slice(i, chunk_)}).offset =
+          4 * i * context_.target.lanes;
     }
     const std::array<Scalar*, 3> identity = {&batch.origin[kA], &batch.origin[kB], &batch.number};
     for (int i = 0; i < 3; ++i) kept_[i].set(select(place == along_k_, *identity[i], kept_[i]));
@@ -51,7 +52,8 @@ class Exchange {
     for (int k = 0; k < context_.tile.local_split; ++k) {
       const Reg part = k == 0 ? values : b.vector(values.count);
       for (int i = 0; i < values.count; i += chunk_) {
-        b.emit(isa::ds_read(4 * chunk_), {part.slice(i, chunk_), read_}).offset = k * wave_plane() * round_ * batch_bytes_ + 4 * i * context_.target.lanes;
+        b.emit(isa::ds_read(4 * chunk_), {part.slice(i, chunk_), read_}).offset =
+            k * wave_plane() * round_ * batch_bytes_ + 4 * i * context_.target.lanes;
       }
       if (k > 0) Arithmetic(b, context_.tile.instruction.accumulator).accumulate(values, part);
     }
@@ -69,7 +71,8 @@ class Exchange {
 
 }  // namespace
 
-void for_each_batch(Context& context, const Accumulators& accumulators, const std::function<void(const Batch&)>& body) {
+void for_each_batch(Context& context, const Accumulators& accumulators,
+                    const std::function<void(const Batch&)>& body) {
   Builder& b = context.b;
   const OutputPlan& output = context.plan.output;
   const int count = static_cast<int>(output.batches.size());

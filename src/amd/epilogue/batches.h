@@ -14,11 +14,13 @@ struct Batch {
   Label done;  // the body jumps here to leave early
 };
 
-// With LocalSplitU the values are the sums over the waves along K, and only one of those waves gets each batch.
-void for_each_batch(Context& context, const Accumulators& accumulators, const std::function<void(const Batch&)>& body);
+// With LocalSplitU the values are the sums over the waves along K, and only one of those waves gets each
+// batch.
+void for_each_batch(Context& context, const Accumulators& accumulators,
+                    const std::function<void(const Batch&)>& body);
 
-// Where only the writer and the reader need agree, the lanes' registers lie in memory a chunk of each in turn.
-// These are the registers of a chunk.
+// Where only the writer and the reader need agree, the lanes' registers lie in memory a chunk of each in
+// turn. These are the registers of a chunk.
 inline int chunk_registers(int registers) { return std::min(registers & -registers, 4); }
 
 }  // namespace heddle::amd

@@ -24,7 +24,11 @@ struct Row {
 class Loader {
  public:
   Loader(Context& context, const Arguments& arguments, const TileBounds& bounds)
-      : context_(context), b_(context.b), type_(context.plan.type), arguments_(arguments), bounds_(bounds),
+      : context_(context),
+        b_(context.b),
+        type_(context.plan.type),
+        arguments_(arguments),
+        bounds_(bounds),
         numbers_(b_, working_type(type_)) {}
 
   Reg request_scalar(Field field) { return request_factor(field, 0, b_.in_vector(0), 1); }
@@ -34,7 +38,8 @@ class Loader {
     Row row{side, index, {}, {}};
     const Scalar& corner = bounds_.corner[side];
     if ((side == kA ? epilogue.scale_a : epilogue.scale_b) == Scaling::vector) {
-      row.factors.push_back(request_factor(side == kA ? Field::scale_a : Field::scale_b, corner, index, bounds_.left[side]));
+      row.factors.push_back(
+          request_factor(side == kA ? Field::scale_a : Field::scale_b, corner, index, bounds_.left[side]));
     }
     if (const Scalar count = elements(epilogue.alpha_vector, side); !count.is(0)) {
       row.factors.push_back(request_factor(Field::alpha_vector, corner, index, count));
@@ -69,7 +74,8 @@ class Loader {
     const int bytes = 4 * numbers_.words;
     const Reg offset = b_.v(isa::v_lshlrev_b32, ceil_log2(bytes), row.index);
     b_.set_exec(b_.into(kVcc, isa::v_cmp_gt_u32, output.extent[row.side], row.index));
-    for (const auto& [value, address] : {std::pair(factor, output.factors[row.side]), {row.bias, output.addends[row.side]}}) {
+    for (const auto& [value, address] :
+         {std::pair(factor, output.factors[row.side]), {row.bias, output.addends[row.side]}}) {
       if (value.count > 0) b_.emit(isa::ds_write(bytes), {b_.v(isa::v_add_u32, address, offset), value});
     }
     b_.set_exec(-1);
@@ -78,14 +84,16 @@ class Loader {
  private:
   // Of the tile's rows along `side`, those that a vector along `axis` has an element for.
   [[nodiscard]] Scalar elements(VectorAxis axis, Side side) const {
-    if (axis == VectorAxis::either) return select(arguments_.word(Field::factor_axis) == int{side}, bounds_.left[side], 0);
+    if (axis == VectorAxis::either)
+      return select(arguments_.word(Field::factor_axis) == int{side}, bounds_.left[side], 0);
     return axis == (side == kA ? VectorAxis::m : VectorAxis::n) ? bounds_.left[side] : 0;
   }
 
   void for_bias_type(const std::function<void(DataType)>& emitter) const {
     const std::vector<DataType>& types = type_.epilogue.bias_types;
     if (types.size() == 1) return emitter(types.front());
-    for (const DataType type : types) when(arguments_.word(Field::bias_type) == tensile_number(type), [&] { emitter(type); });
+    for (const DataType type : types)
+      when(arguments_.word(Field::bias_type) == tensile_number(type), [&] { emitter(type); });
   }
 
   Reg request_factor(Field field, const Scalar& start, Reg index, const Scalar& count) {
@@ -119,7 +127,8 @@ class Loader {
 Reg scalar_argument(Context& context, const Arguments& arguments, Field field) {
   if (!arguments.has(field)) return {};
   const ProblemType& type = context.plan.type;
-  return context.b.in_scalar(widen({context.b, working_type(type)}, type.compute, arguments.registers(field)));
+  return context.b.in_scalar(
+      widen({context.b, working_type(type)}, type.compute, arguments.registers(field)));
 }
 
 Coefficients::Coefficients(Context& context, const Arguments& arguments, const TileBounds& bounds)
@@ -133,7 +142,8 @@ Coefficients::Coefficients(Context& context, const Arguments& arguments, const T
   std::vector<Reg> of_d;
   if (epilogue.scale_a == Scaling::scalar) of_alpha.push_back(loader.request_scalar(Field::scale_a));
   if (epilogue.scale_b == Scaling::scalar) of_alpha.push_back(loader.request_scalar(Field::scale_b));
-  if (epilogue.scale_cd && context.plan.type.use_beta) of_beta.push_back(loader.request_scalar(Field::scale_c));
+  if (epilogue.scale_cd && context.plan.type.use_beta)
+    of_beta.push_back(loader.request_scalar(Field::scale_c));
   if (epilogue.scale_cd) of_d.push_back(loader.request_scalar(Field::scale_d));
   std::vector<Row> rows;
   Indices indices(context);
@@ -146,7 +156,8 @@ Coefficients::Coefficients(Context& context, const Arguments& arguments, const T
   }
 
   alpha_ = b.in_scalar(loader.product(scalar_argument(context, arguments, Field::alpha), of_alpha));
-  if (context.plan.type.use_beta) beta = b.in_scalar(loader.product(scalar_argument(context, arguments, Field::beta), of_beta));
+  if (context.plan.type.use_beta)
+    beta = b.in_scalar(loader.product(scalar_argument(context, arguments, Field::beta), of_beta));
   if (epilogue.scale_cd) scale_d = b.in_scalar(loader.product({}, of_d));
   const Side with_alpha = output.factors[kA] != kAbsent ? kA : kB;
   for (const Row& row : rows) loader.write_row(row, row.side == with_alpha ? alpha_ : Reg{});
@@ -163,7 +174,8 @@ Reg Coefficients::read_vector(int address, Side side, const Batch& batch) const 
   const int run = side == kA ? std::min(shape.width, 16 / bytes) : 1;
   const Reg vector = numbers_.fresh(shape.count(side));
   for (int i = 0; i < shape.count(side); i += run) {
-    b.emit(isa::ds_read(run * bytes), {vector.slice(i * numbers_.words, run * numbers_.words), first}).offset = shape.offsets[side][i] * bytes;
+    b.emit(isa::ds_read(run * bytes), {vector.slice(i * numbers_.words, run * numbers_.words), first})
+        .offset = shape.offsets[side][i] * bytes;
   }
   return vector;
 }

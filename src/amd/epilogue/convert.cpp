@@ -77,7 +77,8 @@ void narrow_to_8_bits(Builder& b, DataType stored, const Packed& packed) {
   const Reg bytes = b.in_scalar(kLowBytes);
   for (int i = 0; i < values.count; i += step) {
     if (!is_integer(stored)) {
-      b.emit(is_e4m3(stored) ? isa::v_cvt_pk_fp8_f32 : isa::v_cvt_pk_bf8_f32, {values[i], values[i], values[i + step - 1]});
+      b.emit(is_e4m3(stored) ? isa::v_cvt_pk_fp8_f32 : isa::v_cvt_pk_bf8_f32,
+             {values[i], values[i], values[i + step - 1]});
     } else if (step == 2) {
       b.emit(isa::v_perm_b32, {values[i], values[i + 1], values[i], bytes});
     }
@@ -89,7 +90,8 @@ void narrow_to_8_bits(Builder& b, DataType stored, const Packed& packed) {
 }
 
 Reg cast(Builder& b, Reg to, bool to_integer, Reg from) {
-  return to_integer ? b.into(to, isa::v_cvt_i32_f32, b.v(isa::v_rndne_f32, from)) : b.into(to, isa::v_cvt_f32_i32, from);
+  return to_integer ? b.into(to, isa::v_cvt_i32_f32, b.v(isa::v_rndne_f32, from))
+                    : b.into(to, isa::v_cvt_f32_i32, from);
 }
 
 // To f32 or i32, if it is narrower.
@@ -100,7 +102,10 @@ Reg extend(Builder& b, DataType stored, Reg word, int byte) {
     return byte != 0 ? b.v(isa::v_and_b32, 0xffff0000, word) : b.v(isa::v_lshlrev_b32, 16, word);
   }
   const Reg low = byte != 0 ? b.v(isa::v_lshrrev_b32, 8 * byte, word) : word;
-  return b.v(stored == DataType::f16 ? isa::v_cvt_f32_f16 : is_e4m3(stored) ? isa::v_cvt_f32_fp8 : isa::v_cvt_f32_bf8, low);
+  return b.v(stored == DataType::f16 ? isa::v_cvt_f32_f16
+             : is_e4m3(stored)       ? isa::v_cvt_f32_fp8
+                                     : isa::v_cvt_f32_bf8,
+             low);
 }
 
 }  // namespace
@@ -110,7 +115,9 @@ Reg widen(const Arithmetic& to, DataType stored, const Packed& data, int element
   return is_integer(stored) == is_integer(to.type) ? wide : cast(to.b, to.fresh(), is_integer(to.type), wide);
 }
 
-Reg widen(const Arithmetic& to, DataType stored, Reg code) { return widen(to, stored, {code, bits(stored) / 8, 1}, 0); }
+Reg widen(const Arithmetic& to, DataType stored, Reg code) {
+  return widen(to, stored, {code, bits(stored) / 8, 1}, 0);
+}
 
 Packed narrow(const Arithmetic& from, DataType stored, Reg values, int width) {
   for (int i = 0; is_integer(stored) != is_integer(from.type) && i < values.count; ++i) {

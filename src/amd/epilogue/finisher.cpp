@@ -16,7 +16,8 @@ Condition is_given(const Wide& pointer) { return (pointer.low | pointer.high) !=
 
 }  // namespace
 
-Finisher::Finisher(Context& context, const Arguments& arguments, const TilePlace& place, const TileBounds& bounds)
+Finisher::Finisher(Context& context, const Arguments& arguments, const TilePlace& place,
+                   const TileBounds& bounds)
     : context_(context),
       b_(context.b),
       type_(context.plan.type),
@@ -33,12 +34,15 @@ Finisher::Finisher(Context& context, const Arguments& arguments, const TilePlace
     remap_addresses_ = {indices(remap->written).reg, indices(remap->read).reg};
   }
   d_.emplace(b_, remapped_bounds_ ? *remapped_bounds_ : bounds, arguments, Buffer::d,
-             arguments.pointer(arguments.has(Field::final_d) ? Field::final_d : Field::pointer), solution.non_temporal_d);
+             arguments.pointer(arguments.has(Field::final_d) ? Field::final_d : Field::pointer),
+             solution.non_temporal_d);
   if (type_.use_beta) {
-    c_.emplace(b_, bounds, arguments, Buffer::c, arguments.pointer(Field::pointer, Buffer::c), solution.non_temporal_c);
+    c_.emplace(b_, bounds, arguments, Buffer::c, arguments.pointer(Field::pointer, Buffer::c),
+               solution.non_temporal_c);
   }
   if (type_.epilogue.auxiliary) {
-    e_.emplace(b_, bounds, arguments, Buffer::e, arguments.pointer(Field::pointer, Buffer::e), solution.non_temporal_e);
+    e_.emplace(b_, bounds, arguments, Buffer::e, arguments.pointer(Field::pointer, Buffer::e),
+               solution.non_temporal_e);
   }
   if (type_.epilogue.amax) largest_ = b_.in_vector(0);
 }
@@ -82,11 +86,13 @@ void Finisher::add_c(const Batch& batch) const {
 }
 
 void Finisher::run_activation(Reg values) const {
-  if (!type_.epilogue.any_activation) return activate(numbers_, type_.epilogue.activation, activation_arguments_, values);
+  if (!type_.epilogue.any_activation)
+    return activate(numbers_, type_.epilogue.activation, activation_arguments_, values);
   const Scalar chosen = arguments_.word(Field::activation);
   when(chosen != 0, [&] {
-    dispatch(chosen - 1, kActivationNames.size() - 1,
-             [&](int i) { activate(numbers_, static_cast<Activation>(i + 1), activation_arguments_, values); });
+    dispatch(chosen - 1, kActivationNames.size() - 1, [&](int i) {
+      activate(numbers_, static_cast<Activation>(i + 1), activation_arguments_, values);
+    });
   });
 }
 
@@ -108,7 +114,8 @@ void Finisher::multiply_by_slope(const Batch& batch) const {
     const Reg slopes = b_.vector(batch.values.count);
     if (e_) {
       e_->load(batch.origin, bits(*epilogue.auxiliary) / 8, [&](int first, int count, const Packed& data) {
-        for (int i = 0; i < count; ++i) b_.copy(numbers_.element(slopes, first + i), widen(numbers_, *epilogue.auxiliary, data, i));
+        for (int i = 0; i < count; ++i)
+          b_.copy(numbers_.element(slopes, first + i), widen(numbers_, *epilogue.auxiliary, data, i));
       });
     } else {
       b_.copy(slopes, 0);
@@ -141,12 +148,14 @@ Packed Finisher::remapped(const Packed& data) const {
   const Remap& remap = *context_.plan.output.remap;
   const int size = remap.shape.size();
   for (int i = 0; i < size; i += data.width) {
-    b_.emit(isa::ds_write(data.width * data.bytes), {remap_addresses_[0], data.of(i, data.width)}).offset = remap.write_offsets[i];
+    b_.emit(isa::ds_write(data.width * data.bytes), {remap_addresses_[0], data.of(i, data.width)}).offset =
+        remap.write_offsets[i];
   }
   Packed turned{{}, data.bytes, remap.shape.width};
   turned.registers = b_.vector(size / turned.width * turned.run_registers());
   for (int i = 0; i < size; i += turned.width) {
-    b_.emit(isa::ds_read(turned.width * data.bytes), {turned.of(i, turned.width), remap_addresses_[1]}).offset = remap.read_offsets[i];
+    b_.emit(isa::ds_read(turned.width * data.bytes), {turned.of(i, turned.width), remap_addresses_[1]})
+        .offset = remap.read_offsets[i];
   }
   return turned;
 }

@@ -13,7 +13,8 @@ constexpr int kSingleLoadsInFlight = 16;
 
 }  // namespace
 
-TileBounds::TileBounds(Context& context, const Arguments& arguments, const TilePlace& place, const BatchShape& batch_shape)
+TileBounds::TileBounds(Context& context, const Arguments& arguments, const TilePlace& place,
+                       const BatchShape& batch_shape)
     : shape(batch_shape), batch(place.batch), b_(context.b) {
   const PerSide<int>& extent = context.plan.output.extent;
   Indices indices(context);
@@ -23,7 +24,8 @@ TileBounds::TileBounds(Context& context, const Arguments& arguments, const TileP
     lane[side] = b_.in_vector(indices(shape.lane[side]));
   }
   cut = (left[kA] ^ extent[kA]) | (left[kB] ^ extent[kB]);
-  if (context.plan.solution.operands[kA].assert_free_multiple % shape.width != 0) ragged = left[kA] & (shape.width - 1);
+  if (context.plan.solution.operands[kA].assert_free_multiple % shape.width != 0)
+    ragged = left[kA] & (shape.width - 1);
 }
 
 void TileBounds::jump_if_outside(const PerSide<Scalar>& origin, Label label) const {
@@ -56,7 +58,9 @@ void TileBounds::walk(const PerSide<Scalar>& origin, const Walk& how, const std:
 }
 
 void TileBounds::for_each_case(int width, const std::function<void(const Walk&)>& emit_walk) const {
-  const auto in_runs_of = [&](int count, bool masked) { return [&, count, masked] { emit_walk({count, masked, 0, shape.size()}); }; };
+  const auto in_runs_of = [&](int count, bool masked) {
+    return [&, count, masked] { emit_walk({count, masked, 0, shape.size()}); };
+  };
   const auto at_edge = [&] {
     if (ragged.is(0) || width == 1) return in_runs_of(width, true)();
     when(ragged == 0, in_runs_of(width, true), in_runs_of(1, true));
@@ -87,14 +91,14 @@ TileAccess::TileAccess(Builder& builder, const TileBounds& bounds, const Argumen
     : TileAccess(builder, bounds, pointer, Wide(arguments.word(Field::batch_stride, buffer)) * bounds.batch,
                  arguments.word(Field::leading_stride, buffer), cache_policy) {}
 
-
-
 void TileAccess::walk(const PerSide<Scalar>& origin, const Wide& skip, int bytes, const TileBounds::Walk& how,
                       const std::function<Instruction&(int, Reg)>& access) const {
   const BatchShape& shape = bounds_.shape;
   const int rows = shape.count(kA);
   const auto column_of = [&](int element) { return shape.offsets[kB][element / rows]; };
-  const auto shift_and_add = [&](Reg x, int shift, Reg y) { return b_.into(b_.vector(2), isa::v_lshl_add_u64, x, shift, y); };
+  const auto shift_and_add = [&](Reg x, int shift, Reg y) {
+    return b_.into(b_.vector(2), isa::v_lshl_add_u64, x, shift, y);
+  };
   const Wide start = Wide(leading_) * (origin[kB] + column_of(how.first)) + Wide(origin[kA]) + skip;
   Reg address = shift_and_add(start.low.is(0) ? lane_start_ : shift_and_add(start.pair(b_), 0, lane_start_),
                               ceil_log2(bytes), pointer_);
@@ -126,8 +130,9 @@ void TileAccess::store(const PerSide<Scalar>& origin, const Packed& data) const 
 void TileAccess::add_atomically(const PerSide<Scalar>& origin, const Opcode& atomic, Reg values) const {
   const Packed data{values, 4 * values.count / bounds_.shape.size(), 1};
   bounds_.for_each_case(1, [&](const TileBounds::Walk& how) {
-    walk(origin, {}, data.bytes, how,
-         [&](int element, Reg address) -> Instruction& { return b_.emit(atomic, {address, data.of(element), kOff}); });
+    walk(origin, {}, data.bytes, how, [&](int element, Reg address) -> Instruction& {
+      return b_.emit(atomic, {address, data.of(element), kOff});
+    });
   });
 }
 
@@ -154,7 +159,8 @@ void TileAccess::load(const PerSide<Scalar>& origin, int bytes,
   });
 }
 
-void TileAccess::request(const PerSide<Scalar>& origin, const std::vector<Wide>& skips, const std::vector<Reg>& into) const {
+void TileAccess::request(const PerSide<Scalar>& origin, const std::vector<Wide>& skips,
+                         const std::vector<Reg>& into) const {
   const int size = bounds_.shape.size();
   const int bytes = 4 * into.front().count / size;
   for_each_width(bytes, [&](int count) {

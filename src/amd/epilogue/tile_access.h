@@ -17,7 +17,8 @@ struct TilePlace {
 // How much of a tile lies inside the matrix, and where each lane is in it.
 class TileBounds {
  public:
-  TileBounds(Context& context, const Arguments& arguments, const TilePlace& place, const BatchShape& batch_shape);
+  TileBounds(Context& context, const Arguments& arguments, const TilePlace& place,
+             const BatchShape& batch_shape);
 
   void jump_if_outside(const PerSide<Scalar>& origin, Label label) const;
   // The most neighbours that one instruction moves.
@@ -72,8 +73,6 @@ class TileAccess {
   TileAccess(Builder& builder, const TileBounds& bounds, const Arguments& arguments, Buffer buffer,
              const Wide& pointer, int cache_policy);
 
-  
-
   void store(const PerSide<Scalar>& origin, const Packed& data) const;
   void add_atomically(const PerSide<Scalar>& origin, const Opcode& atomic, Reg values) const;
   // use(first, count, data) gets the batch's elements from `first` on, as the elements of `data` from 0 on.
@@ -81,7 +80,8 @@ class TileAccess {
   void load(const PerSide<Scalar>& origin, int bytes,
             const std::function<void(int first, int count, const Packed& data)>& use) const;
   // Requests elements of whole registers: into[i] from the matrix that lies skips[i] elements further on.
-  void request(const PerSide<Scalar>& origin, const std::vector<Wide>& skips, const std::vector<Reg>& into) const;
+  void request(const PerSide<Scalar>& origin, const std::vector<Wide>& skips,
+               const std::vector<Reg>& into) const;
 
  private:
   void walk(const PerSide<Scalar>& origin, const Wide& skip, int bytes, const TileBounds::Walk& how,

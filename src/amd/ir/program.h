@@ -80,7 +80,7 @@ struct LdsEffect {
     advance_read,  // moves that position to the next buffer
     advance_write,
     meeting,  // a barrier before which every LDS instruction is complete, also those outside the rings
-    fence,  // a barrier before which every access is complete, and behind which all positions are buffer 0
+    fence,    // a barrier before which every access is complete, and behind which all positions are buffer 0
   };
   Kind kind = Kind::none;
   std::uint8_t tensor = 0;

@@ -3,7 +3,8 @@
 namespace heddle::amd {
 namespace {
 
-void bisect(const Scalar& number, int first, int end, Label after, const std::function<void(int)>& emit_case) {
+void bisect(const Scalar& number, int first, int end, Label after,
+            const std::function<void(int)>& emit_case) {
   if (end - first == 1) return emit_case(first);
   Builder& b = *number.builder();
   const int middle = (first + end) / 2;
@@ -24,7 +25,8 @@ void dispatch(const Scalar& number, int count, const std::function<void(int)>& e
   number.builder()->place(after);
 }
 
-void repeat_while(Builder& builder, const std::function<Condition()>& condition, const std::function<void()>& body) {
+void repeat_while(Builder& builder, const std::function<Condition()>& condition,
+                  const std::function<void()>& body) {
   const Label top = builder.label();
   builder.place(top);
   when(condition(), [&] {

@@ -22,6 +22,7 @@ class Variable : public Scalar {
 void dispatch(const Scalar& number, int count, const std::function<void(int)>& emit_case);
 
 // Runs `body` for as long as `condition`, which is evaluated anew each time, holds.
-void repeat_while(Builder& builder, const std::function<Condition()>& condition, const std::function<void()>& body);
+void repeat_while(Builder& builder, const std::function<Condition()>& condition,
+                  const std::function<void()>& body);
 
 }  // namespace heddle::amd

@@ -19,7 +19,7 @@ struct Feeds {
   Context& context;
   const Accumulators& accumulators;
   Constants constants;
-  std::vector<Feed> all;  // as in the plan
+  std::vector<Feed> all;            // as in the plan
   std::function<void()> meanwhile;  // of the Work
 
   // Moves the tensor's global address past that slice of a block.

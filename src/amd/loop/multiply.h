@@ -26,8 +26,8 @@ struct Work {
   Scalar block_stride = 1;
   Scalar k;  // a register. With 0 the accumulators are zeroed and no operand is touched
   std::optional<Stagger> stagger;
-  // Emitted once, on every path, between the first loads and the zeroing of the accumulators. It must leave the
-  // rings in LDS alone.
+  // Emitted once, on every path, between the first loads and the zeroing of the accumulators. It must leave
+  // the rings in LDS alone.
   std::function<void()> meanwhile;
 };
 

@@ -36,7 +36,9 @@ Reg load_of_problem(Context& context, const Argument& argument) {
   const int in_record = record_offset(argument);
   const Reg loaded = b.scalar(argument.bytes / 4);
   const Scalar offset = select(context.from_record != 0, std::max(in_record, 0), argument.offset);
-  b.emit(loaded.count == 1 ? isa::s_load_dword : isa::s_load_dwordx2, {loaded, context.problem_pointer, offset}).comment = argument.name;
+  b.emit(loaded.count == 1 ? isa::s_load_dword : isa::s_load_dwordx2,
+         {loaded, context.problem_pointer, offset})
+      .comment = argument.name;
   if (in_record >= 0 || loaded.count > 1) return loaded;
   return Operand(select(context.from_record != 0, 0, {b, loaded})).reg;
 }
@@ -51,7 +53,8 @@ Context::Context(const AmdPlan& kernel_plan)
   if (target.is_gfx12()) {
     b.emit(isa::s_setreg_imm32_b32, {kIssuePastWmma, 1});
   } else {
-    flat_workgroup = given(b, File::scalar, 2 + preloaded.count, plan.solution.kern_args_version == 0 && !plan.type.grouped ? 3 : 1, "workgroup");
+    flat_workgroup = given(b, File::scalar, 2 + preloaded.count,
+                           plan.solution.kern_args_version == 0 && !plan.type.grouped ? 3 : 1, "workgroup");
     if (preloaded.count > 0) load_on_old_firmware(*this);
   }
   if (tile.wave_count() > 1) {

@@ -20,7 +20,7 @@ struct KernelImage {
   int threads = 0;
   std::array<int, 2> cluster = {1, 1};
   std::vector<Argument> arguments;
-  int preloaded_dwords = 0;  // of the arguments, which follow their pointer in the first scalar registers
+  int preloaded_dwords = 0;    // of the arguments, which follow their pointer in the first scalar registers
   bool takes_y_and_z = false;  // of the workgroup
 };
 

@@ -6,6 +6,7 @@
 
 namespace heddle::amd {
 
-PerSide<Scalar> follow_curves(Builder& b, const std::vector<CurveLevel>& levels, const PerSide<Scalar>& tiles, const Scalar& index);
+PerSide<Scalar> follow_curves(Builder& b, const std::vector<CurveLevel>& levels, const PerSide<Scalar>& tiles,
+                              const Scalar& index);
 
 }  // namespace heddle::amd

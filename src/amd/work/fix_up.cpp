@@ -12,7 +12,8 @@ constexpr int kLongestOffset = 4095;
 
 }  // namespace
 
-FixUp::FixUp(Context& context, const Arguments& arguments, const Scalar& slot, const Scalar& rank, const Scalar& count)
+FixUp::FixUp(Context& context, const Arguments& arguments, const Scalar& slot, const Scalar& rank,
+             const Scalar& count)
     : context_(context),
       numbers_(context.b, accumulator_type(context.plan.type)),
       flags_(arguments.registers(Field::flags)),
@@ -25,7 +26,8 @@ FixUp::FixUp(Context& context, const Arguments& arguments, const Scalar& slot, c
   const Threads who = tile.threads();
   const int registers = context.plan.output.shape.size() * numbers_.words;
   lane_offset_ = Indices(context)(who.lane * (4 * chunk_registers(registers)) +
-                                  who.wave % (tile.waves[kA] * tile.waves[kB]) * (4 * registers * tile.lanes)).reg;
+                                  who.wave % (tile.waves[kA] * tile.waves[kB]) * (4 * registers * tile.lanes))
+                     .reg;
   when(reach_ > 1, [&] {
     for_each_source([&](const Scalar& source) {
       const Reg offset = b.in_vector(own(source) * 4);
@@ -43,10 +45,12 @@ FixUp::FixUp(Context& context, const Arguments& arguments, const Scalar& slot, c
 
 void FixUp::for_each_source(const std::function<void(const Scalar&)>& emitter) const {
   const Variable distance(context_.b, 1);
-  repeat_while(context_.b, [&] { return distance < reach_; }, [&] {
-    emitter(slot_ + distance);
-    distance.add(context_.plan.solution.stream_k_tree != 0 ? Scalar(distance) : 1);
-  });
+  repeat_while(
+      context_.b, [&] { return distance < reach_; },
+      [&] {
+        emitter(slot_ + distance);
+        distance.add(context_.plan.solution.stream_k_tree != 0 ? Scalar(distance) : 1);
+      });
 }
 
 Scalar FixUp::own(const Scalar& slot) const {
@@ -69,8 +73,9 @@ void FixUp::move(const Scalar& slot, const Batch& batch, Reg values, bool stores
   Reg base = (workspace_ + Wide(own(slot) * batches + batch.number) * batch_bytes).pair(b);
   for (int i = 0, offset = 0; i < values.count; i += chunk, offset += 4 * chunk * tile.lanes) {
     if (offset > kLongestOffset) base = (Wide(b, base) + Wide(std::exchange(offset, 0))).pair(b);
-    Instruction& added = stores ? b.emit(isa::global_store(4 * chunk), {lane_offset_, values.slice(i, chunk), base})
-                                : b.emit(isa::global_load(4 * chunk), {values.slice(i, chunk), lane_offset_, base});
+    Instruction& added =
+        stores ? b.emit(isa::global_store(4 * chunk), {lane_offset_, values.slice(i, chunk), base})
+               : b.emit(isa::global_load(4 * chunk), {values.slice(i, chunk), lane_offset_, base});
     added.offset = offset;
     added.modifiers.cache_policy = kDeviceScope | context_.plan.solution.non_temporal_workspace;
   }

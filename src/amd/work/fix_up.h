@@ -10,7 +10,8 @@ namespace heddle::amd {
 class FixUp {
  public:
   // Waits for the flags of the pieces that this one adds, and lowers them.
-  FixUp(Context& context, const Arguments& arguments, const Scalar& slot, const Scalar& rank, const Scalar& count);
+  FixUp(Context& context, const Arguments& arguments, const Scalar& slot, const Scalar& rank,
+        const Scalar& count);
 
   void add_others(const Batch& batch) const;
   void store(const Batch& batch) const;

@@ -28,7 +28,8 @@ GroupMember find_problem(Context& context) {
   when(place != static_cast<int>(ArgumentPlace::inline_one), [&] {
     const Condition is_record = context.from_record != 0;
     const Wide table = Wide(count * 4) + Wide(-header, -1);
-    (Wide(b, problems) + Wide(select(is_record, 0, table.low), select(is_record, 0, table.high))).copy_to(b, context.problem_pointer);
+    (Wide(b, problems) + Wide(select(is_record, 0, table.low), select(is_record, 0, table.high)))
+        .copy_to(b, context.problem_pointer);
     const Label next = b.label("next_problem");
     b.place(next);
     const Arguments problem(context);
@@ -39,9 +40,11 @@ GroupMember find_problem(Context& context) {
       add_to(b, context.problem_pointer, select(is_record, kRecordBytes, plan.argument_bytes() - header));
       if (sums_own_parts(plan.solution)) add_to(b, flags, tiles * 4);
       if (!splits.is(1)) {
-        const Scalar planes = plan.solution.global_split_u_algorithm == SplitAlgorithm::single_buffer ? 1 : splits;
-        add_to(b, workspace, Wide(problem.rows(kA)) * problem.rows(kB) * count_batches(problem) *
-                                 (planes * (bits(accumulator_type(plan.type)) / 8)));
+        const Scalar planes =
+            plan.solution.global_split_u_algorithm == SplitAlgorithm::single_buffer ? 1 : splits;
+        add_to(b, workspace,
+               Wide(problem.rows(kA)) * problem.rows(kB) * count_batches(problem) *
+                   (planes * (bits(accumulator_type(plan.type)) / 8)));
       }
       b.jump(next);
     });

@@ -13,18 +13,22 @@ namespace {
 void reduce_tile(Context& context, const Arguments& arguments, const Scalar& serial) {
   const PerSide<Scalar> tiles = count_clusters(context, arguments);
   const Division columns = divide(serial, tiles[kA]);
-  const Division batches = context.plan.type.batched ? divide(columns.quotient, tiles[kB]) : Division{0, columns.quotient};
+  const Division batches =
+      context.plan.type.batched ? divide(columns.quotient, tiles[kB]) : Division{0, columns.quotient};
   const TilePlace place{{columns.remainder, batches.remainder}, batches.quotient};
   const TileBounds bounds(context, arguments, place, context.plan.output.shape);
-  const Batch batch{.values = Arithmetic(context.b, accumulator_type(context.plan.type)).fresh(bounds.shape.size())};
+  const Batch batch{
+      .values = Arithmetic(context.b, accumulator_type(context.plan.type)).fresh(bounds.shape.size())};
   const Finisher finisher(context, arguments, place, bounds);
-  Parts(context, arguments, bounds, arguments.pointer(Field::pointer, Buffer::workspace), 0, 0).sum(batch, arguments.word(Field::splits));
+  Parts(context, arguments, bounds, arguments.pointer(Field::pointer, Buffer::workspace), 0, 0)
+      .sum(batch, arguments.word(Field::splits));
   finisher.finish(batch);
   finisher.close(count_tiles(context, arguments));
 }
 
 // Each thread adds up every `slices`-th element of one row.
-Reg sum_slice(Context& context, const Arguments& arguments, const Scalar& batch, Reg row, Reg slice, int slices) {
+Reg sum_slice(Context& context, const Arguments& arguments, const Scalar& batch, Reg row, Reg slice,
+              int slices) {
   Builder& b = context.b;
   const RowSource source = row_source(context.plan.type);
   const Arithmetic numbers(b, working_type(context.plan.type));
@@ -38,7 +42,8 @@ Reg sum_slice(Context& context, const Arguments& arguments, const Scalar& batch,
   b.copy(along[0], position);
   b.copy(along[1], 0);
   b.emit(isa::v_lshl_add_u64, {address, along, 0, address});
-  const Wide start = arguments.pointer(Field::pointer, Buffer::a) + Wide(arguments.word(Field::batch_stride, Buffer::a)) * batch * bytes;
+  const Wide start = arguments.pointer(Field::pointer, Buffer::a) +
+                     Wide(arguments.word(Field::batch_stride, Buffer::a)) * batch * bytes;
   b.emit(isa::v_lshl_add_u64, {address, address, ceil_log2(bytes), start.pair(b)});
   const Reg step = (Wide(source.rows_contiguous ? leading : 1) * (slices * bytes)).pair(b);
 
@@ -47,19 +52,22 @@ Reg sum_slice(Context& context, const Arguments& arguments, const Scalar& batch,
   b.copy(sum, 0);
   const Variable first(b, 0);
   const Scalar length = arguments.word(Field::k);
-  repeat_while(b, [&] { return first < length; }, [&] {
-    const Reg codes = numbers.fresh(kInFlight);
-    b.copy(codes, 0);
-    b.set_exec(b.into(kVcc, isa::v_cmp_gt_u32, arguments.rows(kA), row));
-    for (int i = 0; i < kInFlight; ++i) {
-      b.set_exec(b.into(kVcc, isa::v_cmp_gt_u32, saturating_sub(length - first, i * slices), slice));
-      b.emit(isa::global_load(bytes), {numbers.element(codes, i), address, kOff});
-      b.emit(isa::v_lshl_add_u64, {address, step, 0, address});
-    }
-    b.set_exec(-1);
-    for (int i = 0; i < kInFlight; ++i) numbers.add(sum, widen(numbers, source.type, numbers.element(codes, i)), sum);
-    first.add(kInFlight * slices);
-  });
+  repeat_while(
+      b, [&] { return first < length; },
+      [&] {
+        const Reg codes = numbers.fresh(kInFlight);
+        b.copy(codes, 0);
+        b.set_exec(b.into(kVcc, isa::v_cmp_gt_u32, arguments.rows(kA), row));
+        for (int i = 0; i < kInFlight; ++i) {
+          b.set_exec(b.into(kVcc, isa::v_cmp_gt_u32, saturating_sub(length - first, i * slices), slice));
+          b.emit(isa::global_load(bytes), {numbers.element(codes, i), address, kOff});
+          b.emit(isa::v_lshl_add_u64, {address, step, 0, address});
+        }
+        b.set_exec(-1);
+        for (int i = 0; i < kInFlight; ++i)
+          numbers.add(sum, widen(numbers, source.type, numbers.element(codes, i)), sum);
+        first.add(kInFlight * slices);
+      });
   return sum;
 }
 
@@ -76,11 +84,13 @@ void lower_reduction(Context& context, int elements_per_thread) {
     const Wide elements = Wide(launch.rows(kA)) * launch.rows(kB) * count_batches(launch) + Wide(each - 1);
     const Scalar workgroups(b, b.into(b.scalar(2), isa::s_lshr_b64, elements.pair(b), ceil_log2(each))[0]);
     const Scalar tiles = count_tiles(context, launch);
-    repeat_while(b, [&] { return serial < tiles; }, [&] {
-      reduce_tile(context, Arguments(context), serial);
-      take_over_lds(context);
-      serial.add(workgroups);
-    });
+    repeat_while(
+        b, [&] { return serial < tiles; },
+        [&] {
+          reduce_tile(context, Arguments(context), serial);
+          take_over_lds(context);
+          serial.add(workgroups);
+        });
   }
   b.emit(isa::s_endpgm);
 }

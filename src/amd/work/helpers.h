@@ -6,8 +6,8 @@
 
 namespace heddle::amd {
 
-// With `elements_per_thread` 0 the launch has a workgroup for each kReductionTile. Otherwise it has hipBLASLt's
-// grid, of one thread for so many elements, and each workgroup takes tiles in turn.
+// With `elements_per_thread` 0 the launch has a workgroup for each kReductionTile. Otherwise it has
+// hipBLASLt's grid, of one thread for so many elements, and each workgroup takes tiles in turn.
 void lower_reduction(Context& context, int elements_per_thread);
 
 // The launch has a workgroup for each RowSource::rows() of each batch.

@@ -6,7 +6,8 @@
 namespace heddle::amd {
 
 void lower_kernel(Context& context, const Accumulators& accumulators) {
-  context.plan.solution.stream_k == 0 ? compute_one_tile(context, accumulators) : stream_tiles(context, accumulators);
+  context.plan.solution.stream_k == 0 ? compute_one_tile(context, accumulators)
+                                      : stream_tiles(context, accumulators);
   context.b.emit(isa::s_endpgm);
 }
 

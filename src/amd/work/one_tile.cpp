@@ -34,8 +34,8 @@ void take_part_of_k(Context& context, const Arguments& arguments, const Placemen
 
 class TileStore {
  public:
-  TileStore(Context& context, const Accumulators& accumulators, const TilePlace& place, const Placement& placement,
-            const std::optional<GroupMember>& member)
+  TileStore(Context& context, const Accumulators& accumulators, const TilePlace& place,
+            const Placement& placement, const std::optional<GroupMember>& member)
       : context_(context),
         b_(context.b),
         solution_(context.plan.solution),
@@ -75,7 +75,9 @@ class TileStore {
   }
 
   [[nodiscard]] Parts parts(const Scalar& first, int scope) const {
-    return {context_, arguments_, bounds_, pointer(Field::pointer, &GroupMember::workspace), first, solution_.non_temporal_workspace | scope};
+    return {context_, arguments_,
+            bounds_,  pointer(Field::pointer, &GroupMember::workspace),
+            first,    solution_.non_temporal_workspace | scope};
   }
 
   void store_to_d() const {
@@ -91,17 +93,20 @@ class TileStore {
     const bool atomic = solution_.global_split_u_algorithm == SplitAlgorithm::single_buffer;
     std::optional<Finisher> finisher;
     std::optional<Parts> workspace;
-    when(splits_ != 1, [&] { workspace.emplace(parts(atomic ? 0 : part_, 0)); },
-         [&] { finisher.emplace(context_, arguments_, place_, bounds_); });
+    when(
+        splits_ != 1, [&] { workspace.emplace(parts(atomic ? 0 : part_, 0)); },
+        [&] { finisher.emplace(context_, arguments_, place_, bounds_); });
     for_each_batch_inside([&](const Batch& batch) {
-      when(splits_ != 1, [&] { atomic ? workspace->add_atomically(batch) : workspace->store(batch); },
-           [&] { finisher->finish(batch); });
+      when(
+          splits_ != 1, [&] { atomic ? workspace->add_atomically(batch) : workspace->store(batch); },
+          [&] { finisher->finish(batch); });
     });
-    if (context_.plan.type.epilogue.amax) when(splits_ == 1, [&] { finisher->close(count_tiles(context_, arguments_)); });
+    if (context_.plan.type.epilogue.amax)
+      when(splits_ == 1, [&] { finisher->close(count_tiles(context_, arguments_)); });
   }
 
-  // Every workgroup stores its part and counts itself. The last goes through the batches again, for all parts in
-  // their order, so the result does not depend on who is last.
+  // Every workgroup stores its part and counts itself. The last goes through the batches again, for all parts
+  // in their order, so the result does not depend on who is last.
   void store_or_sum() const {
     const Variable finishing(b_, select(splits_ == 1, 1, 0));
     const Label again = b_.label("sum_of_parts");
@@ -110,10 +115,12 @@ class TileStore {
     const Parts workspace = parts(select(finishing != 0, 0, part_), kDeviceScope);
     when(finishing != 0, [&] { finisher.emplace(context_, arguments_, place_, bounds_); });
     for_each_batch_inside([&](const Batch& batch) {
-      when(finishing == 0, [&] { workspace.store(batch); }, [&] {
-        when(splits_ != 1, [&] { workspace.sum(batch, splits_); });
-        finisher->finish(batch);
-      });
+      when(
+          finishing == 0, [&] { workspace.store(batch); },
+          [&] {
+            when(splits_ != 1, [&] { workspace.sum(batch, splits_); });
+            finisher->finish(batch);
+          });
     });
     const auto arrive = [&] {
       await_stores(b_);
@@ -148,7 +155,8 @@ void compute_one_tile(Context& context, const Accumulators& accumulators) {
   std::optional<GroupMember> member;
   if (context.plan.type.grouped) member = find_problem(context);
   const Arguments arguments(context, true);
-  const Placement placement = member ? place_serial(context, arguments, member->serial) : place_workgroup(context, arguments);
+  const Placement placement =
+      member ? place_serial(context, arguments, member->serial) : place_workgroup(context, arguments);
   Work work = work_at(context, arguments, placement);
   if (!placement.splits.is(1)) take_part_of_k(context, arguments, placement, work);
   multiply(context, arguments, work, accumulators);

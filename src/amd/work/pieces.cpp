@@ -14,7 +14,10 @@ int cluster_size(const Solution& solution) { return solution.cluster_dim[kA] * s
 }  // namespace
 
 Pieces::Pieces(Context& context)
-    : context_(context), solution_(context.plan.solution), taken_(context.b, 0, "tiles taken"), done_(context.b, 0, "steps done") {
+    : context_(context),
+      solution_(context.plan.solution),
+      taken_(context.b, 0, "tiles taken"),
+      done_(context.b, 0, "steps done") {
   const Arguments arguments(context, true);
   worker_ = launch_serial(context, arguments);
   if (const int chiplets = solution_.stream_k_xcc_mapping; chiplets > 1) {
@@ -34,7 +37,8 @@ Pieces::Shares Pieces::shares(const Arguments& arguments, const Totals& all) con
   const Scalar least = arguments.word(Field::share_steps);
   if (solution_.stream_k == 1) return {all.tiles, 0, max(least, 1), 0};
   const Scalar tiles = min(arguments.word(Field::shared_tiles), all.tiles);
-  return {tiles, solution_.stream_k == 2 ? 0 : all.tiles - tiles, least, saturating_sub(tiles * all.steps, least * all.workers)};
+  return {tiles, solution_.stream_k == 2 ? 0 : all.tiles - tiles, least,
+          saturating_sub(tiles * all.steps, least * all.workers)};
 }
 
 Scalar Pieces::Shares::worker_at(const Scalar& step) const {
@@ -43,7 +47,8 @@ Scalar Pieces::Shares::worker_at(const Scalar& step) const {
   return divide(select(is_long, step, step - longer), select(is_long, least + 1, least)).quotient;
 }
 
-void Pieces::next_of_grid(const Arguments& arguments, const Totals& all, const Piece& piece, Label none) const {
+void Pieces::next_of_grid(const Arguments& arguments, const Totals& all, const Piece& piece,
+                          Label none) const {
   Builder& b = context_.b;
   const bool shares_tiles = solution_.stream_k_whole_tiles == 0;
   const Shares line = shares_tiles ? shares(arguments, all) : Shares{};
@@ -83,12 +88,15 @@ void Pieces::next_of_grid(const Arguments& arguments, const Totals& all, const P
 
 // A worker's first item is its own number, and it draws once after each item, so there are as many draws as
 // items. A tile's first piece is its last item: whatever an owner waits for has been drawn already.
-void Pieces::next_of_queue(const Arguments& arguments, const Totals& all, const Piece& piece, Label none) const {
+void Pieces::next_of_queue(const Arguments& arguments, const Totals& all, const Piece& piece,
+                           Label none) const {
   Builder& b = context_.b;
   const Scalar items = arguments.word(Field::queue_items);
   const Variable item(b, worker_);
   when(taken_ != 0, [&] {
-    item.set(all.workers + broadcast(context_, [&] { return count_arrival(b, arguments.registers(Field::flags), kQueueOffset, items); }));
+    item.set(all.workers + broadcast(context_, [&] {
+               return count_arrival(b, arguments.registers(Field::flags), kQueueOffset, items);
+             }));
   });
   taken_.set(1);
   jump_if(item >= items, none);

@@ -15,7 +15,9 @@ constexpr Reg kClusterYZ = physical(File::trap, 7);
 constexpr Reg kWithinCluster = physical(File::trap, 6);
 
 Scalar field_of(Builder& b, const Scalar& word, BitField field) {
-  return field.count == 0 ? Scalar(b, 0) : field.count == 32 ? word : bit_field(word, field.first, field.count);
+  return field.count == 0    ? Scalar(b, 0)
+         : field.count == 32 ? word
+                             : bit_field(word, field.first, field.count);
 }
 
 Scalar regrouped(Builder& b, const Arguments& arguments, const ArgumentBits& bits, const Scalar& launched) {
@@ -62,7 +64,8 @@ PerSide<Scalar> ordered(Context& context, const Arguments& arguments, const Plac
   Builder& b = context.b;
   const Solution& solution = context.plan.solution;
   if (const std::vector<CurveLevel> levels = curve_levels(solution); !levels.empty()) {
-    return follow_curves(b, levels, placement.clusters, placement.cluster[kB] * placement.clusters[kA] + placement.cluster[kA]);
+    return follow_curves(b, levels, placement.clusters,
+                         placement.cluster[kB] * placement.clusters[kA] + placement.cluster[kA]);
   }
   const ArgumentBits bits = argument_bits(solution.kern_args_version);
   const Scalar word = arguments.word(bits.band_word);
@@ -104,21 +107,27 @@ std::optional<Stagger> stagger_of(Context& context, const Arguments& arguments, 
 }  // namespace
 
 Scalar split_field(Context& context, const Arguments& arguments, BitField ArgumentBits::* field) {
-  return field_of(context.b, arguments.word(Field::split_word), argument_bits(context.plan.solution.kern_args_version).*field);
+  return field_of(context.b, arguments.word(Field::split_word),
+                  argument_bits(context.plan.solution.kern_args_version).*field);
 }
 
 Scalar splits_of(Context& context, const Arguments& arguments) {
-  return context.plan.solution.global_split_u == 0 ? 1 : max(split_field(context, arguments, &ArgumentBits::splits), 1);
+  return context.plan.solution.global_split_u == 0
+             ? 1
+             : max(split_field(context, arguments, &ArgumentBits::splits), 1);
 }
 
 PerSide<Scalar> count_clusters(const Context& context, const Arguments& arguments) {
   const auto along = [&](Side side) {
-    return divide_up(arguments.rows(side), context.plan.output.extent[side] * context.plan.solution.cluster_dim[side]);
+    return divide_up(arguments.rows(side),
+                     context.plan.output.extent[side] * context.plan.solution.cluster_dim[side]);
   };
   return {along(kA), along(kB)};
 }
 
-Scalar count_batches(const Arguments& arguments) { return arguments.has(Field::batch) ? arguments.word(Field::batch) : 1; }
+Scalar count_batches(const Arguments& arguments) {
+  return arguments.has(Field::batch) ? arguments.word(Field::batch) : 1;
+}
 
 Scalar count_tiles(const Context& context, const Arguments& arguments) {
   const auto [m, n] = count_clusters(context, arguments);
@@ -135,7 +144,8 @@ Scalar launch_serial(Context& context, const Arguments& arguments) {
 }
 
 Placement place_serial(Context& context, const Arguments& arguments, const Scalar& serial) {
-  Placement placement{.clusters = count_clusters(context, arguments), .splits = splits_of(context, arguments)};
+  Placement placement{.clusters = count_clusters(context, arguments),
+                      .splits = splits_of(context, arguments)};
   const Division rows = divide(serial, placement.clusters[kA]);
   placement.cluster = {rows.remainder, rows.quotient};
   if (context.plan.type.batched) {
@@ -155,7 +165,8 @@ Placement place_serial(Context& context, const Arguments& arguments, const Scala
 
 Placement place_workgroup(Context& context, const Arguments& arguments) {
   Builder& b = context.b;
-  if (context.flat_workgroup.count == 1) return place_serial(context, arguments, launch_serial(context, arguments));
+  if (context.flat_workgroup.count == 1)
+    return place_serial(context, arguments, launch_serial(context, arguments));
   const bool in_traps = context.target.is_gfx12();
   const Scalar y = in_traps ? Scalar(b, kClusterYZ) & 0xffff : Scalar(b, context.flat_workgroup[1]);
   const Scalar z = in_traps ? Scalar(b, kClusterYZ) >> 16 : Scalar(b, context.flat_workgroup[2]);
@@ -167,15 +178,18 @@ Placement place_workgroup(Context& context, const Arguments& arguments) {
 }
 
 Scalar place_in_cluster(Context& context, Side side) {
-  return context.plan.solution.cluster_dim[side] == 1 ? 0 : bit_field({context.b, kWithinCluster}, 4 * side, 4);
+  return context.plan.solution.cluster_dim[side] == 1 ? 0
+                                                      : bit_field({context.b, kWithinCluster}, 4 * side, 4);
 }
 
 Work work_at(Context& context, const Arguments& arguments, const Placement& placement) {
   Work work{.batch = placement.batch, .stagger = stagger_of(context, arguments, placement)};
   for (const Side side : kSides) {
-    work.tile[side] = placement.cluster[side] * context.plan.solution.cluster_dim[side] + place_in_cluster(context, side);
+    work.tile[side] =
+        placement.cluster[side] * context.plan.solution.cluster_dim[side] + place_in_cluster(context, side);
   }
-  const Scalar alpha = magnitude_bits(context.b, arguments.registers(Field::alpha), context.plan.type.compute);
+  const Scalar alpha =
+      magnitude_bits(context.b, arguments.registers(Field::alpha), context.plan.type.compute);
   work.k = select(alpha == 0, 0, arguments.word(Field::k));
   return work;
 }

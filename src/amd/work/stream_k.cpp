@@ -29,7 +29,8 @@ Work work_of(Context& context, const Arguments& arguments, const Piece& piece, L
   });
   const int steps = plan.trip_depth / plan.tile.depth;
   work.first_block = divide_up(piece.first_step, steps);
-  work.k = saturating_sub(min(work.k, divide_up(piece.end_step, steps) * plan.trip_depth), work.first_block * plan.trip_depth);
+  work.k = saturating_sub(min(work.k, divide_up(piece.end_step, steps) * plan.trip_depth),
+                          work.first_block * plan.trip_depth);
   if (work.stagger) work.stagger->count = select(piece.count == 1, work.stagger->count, 0);
   return work;
 }
@@ -56,7 +57,9 @@ void store_piece(Context& context, const Accumulators& accumulators, const Sums&
     fix_up.add_others(batch);
     when(sums.rank != 0, [&] { fix_up.store(batch); }, [&] { finisher->finish(batch); });
   });
-  when(sums.rank != 0, [&] { fix_up.raise_flag(); }, [&] { finisher->close(count_tiles(context, arguments)); });
+  when(
+      sums.rank != 0, [&] { fix_up.raise_flag(); },
+      [&] { finisher->close(count_tiles(context, arguments)); });
 }
 
 // PrefetchAcrossPersistent turns the loop: a piece is stored once the next has requested its first block. So
@@ -64,12 +67,16 @@ void store_piece(Context& context, const Accumulators& accumulators, const Sums&
 class DelayedStore {
  public:
   DelayedStore(Context& context, const Accumulators& accumulators)
-      : context_(context), accumulators_(accumulators), state_(context.b, kNothingYet), label_(context.b.label("store_last")) {
+      : context_(context),
+        accumulators_(accumulators),
+        state_(context.b, kNothingYet),
+        label_(context.b.label("store_last")) {
     for (int i = 0; i < kWords; ++i) kept_.emplace_back(context.b, 0);
     // Mentioned here, they keep their registers all the way round the loop.
     for (int id = -1, n = 0; n < context.tile.wave_tiles[kB]; ++n) {
       for (int m = 0; m < context.tile.wave_tiles[kA]; ++m) {
-        if (const Reg tile = accumulators.tile({m, n}); std::exchange(id, tile.id) != tile.id) context.b.copy(tile[0], 0);
+        if (const Reg tile = accumulators.tile({m, n}); std::exchange(id, tile.id) != tile.id)
+          context.b.copy(tile[0], 0);
       }
     }
   }
@@ -82,7 +89,8 @@ class DelayedStore {
       store_piece(context_, accumulators_, {{{kept_[0], kept_[1]}, kept_[2]}, kept_[3], kept_[4], kept_[5]});
       jump_if(state_ == kLast, finished);
     });
-    const std::array<Scalar, kWords> words = {sums.place.tile[kA], sums.place.tile[kB], sums.place.batch, sums.slot, sums.rank, sums.count};
+    const std::array<Scalar, kWords> words = {sums.place.tile[kA], sums.place.tile[kB], sums.place.batch,
+                                              sums.slot,           sums.rank,           sums.count};
     for (int i = 0; i < kWords; ++i) kept_[i].set(words[i]);
     state_.set(kHolding);
   }

@@ -104,7 +104,8 @@ std::vector<Buffer> operand_buffers(const ProblemType& type) {
 void add_long_stream_k(ArgumentList& arguments, int mode) {
   for (const char* name : {"tiles_M_multiplier", "tiles_M_shift"}) arguments.value(Field::unused, name);
   arguments.value(Field::tile_steps, "tile_steps");
-  for (const char* name : {"steps_multiplier", "steps_shift", "tiles_multiplier", "tiles_shift", "all_steps"}) {
+  for (const char* name :
+       {"steps_multiplier", "steps_shift", "tiles_multiplier", "tiles_shift", "all_steps"}) {
     arguments.value(Field::unused, name);
   }
   arguments.value(Field::share_steps, "share_steps");
@@ -179,7 +180,8 @@ std::vector<Argument> kernel_arguments(const ProblemType& type, const Solution& 
     if (short_words) add_short_stream_k(arguments, solution);
   }
   arguments.epilogue();
-  if (solution.global_split_u != 0 && solution.global_split_u_algorithm == SplitAlgorithm::multiple_buffer_single_kernel) {
+  if (solution.global_split_u != 0 &&
+      solution.global_split_u_algorithm == SplitAlgorithm::multiple_buffer_single_kernel) {
     arguments.pointer(Field::final_d, "final_D");
     arguments.pointer(Field::flags, "flags");
     arguments.value(Field::unused, "split_sync");
@@ -190,7 +192,8 @@ std::vector<Argument> kernel_arguments(const ProblemType& type, const Solution& 
 
 std::vector<Argument> reduction_arguments(const ProblemType& type) {
   const Epilogue& epilogue = type.epilogue;
-  const bool has_bias = epilogue.adds_bias() || (epilogue.sums_bias() && epilogue.bias_source != BiasSource::d);
+  const bool has_bias =
+      epilogue.adds_bias() || (epilogue.sums_bias() && epilogue.bias_source != BiasSource::d);
   std::vector<Buffer> buffers = {Buffer::d, Buffer::workspace, Buffer::c};
   if (epilogue.auxiliary) buffers.insert(buffers.begin(), Buffer::e);
   ArgumentList arguments(type);

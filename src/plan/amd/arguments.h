@@ -98,8 +98,8 @@ std::vector<Argument> reduction_arguments(const ProblemType& type);
 // Of the kernel that sums the rows of a matrix into the gradient of the bias. It calls that matrix A.
 std::vector<Argument> row_sum_arguments();
 
-// A grouped launch may have its problems in device memory. The header, which ends ahead of M, is then followed
-// by three pointers: to the problems, to flags and to a workspace.
+// A grouped launch may have its problems in device memory. The header, which ends ahead of M, is then
+// followed by three pointers: to the problems, to flags and to a workspace.
 enum class ArgumentPlace : std::uint8_t {
   inline_one,
   packed,   // a word for each problem, and then for each the arguments that follow the header

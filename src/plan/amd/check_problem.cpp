@@ -14,11 +14,12 @@ void check_stored_type(const AmdPlan& plan, std::string_view parameter, DataType
     reject_unsupported("{} {}: the epilogue has no conversion for it", parameter, name(type));
   }
   if (plan.target->arch == Arch::gfx942 ? is_ocp : is_fnuz) {
-    reject_invalid("{} {}: {} has the other encoding of 8-bit floats", parameter, name(type), name(plan.target->arch));
+    reject_invalid("{} {}: {} has the other encoding of 8-bit floats", parameter, name(type),
+                   name(plan.target->arch));
   }
   if ((type == DataType::f64) != (working == DataType::f64)) {
-    reject_unsupported("{} {} with ComputeDataType {}: f64 does not mix with other types", parameter, name(type),
-                       name(plan.type.compute));
+    reject_unsupported("{} {} with ComputeDataType {}: f64 does not mix with other types", parameter,
+                       name(type), name(plan.type.compute));
   }
 }
 
@@ -28,7 +29,8 @@ void check_epilogue(const AmdPlan& plan) {
   const DataType sums = accumulator_type(type);
   const DataType working = working_type(type);
   if (bits(type.compute) < 16 || (working != sums && (sums != DataType::i32 || working != DataType::f32))) {
-    reject_invalid("ComputeDataType {} does not suit products that are summed in {}", name(type.compute), name(sums));
+    reject_invalid("ComputeDataType {} does not suit products that are summed in {}", name(type.compute),
+                   name(sums));
   }
   check_stored_type(plan, "DestDataType", type.output);
   for (const DataType bias : epilogue.bias_types) check_stored_type(plan, "BiasDataTypeList", bias);
@@ -40,7 +42,8 @@ void check_epilogue(const AmdPlan& plan) {
   }
   if (working == DataType::f32) return;
   if (is_transcendental(epilogue.activation)) {
-    reject_invalid("ActivationType {} needs a ComputeDataType of f32, not {}", name(epilogue.activation), name(working));
+    reject_invalid("ActivationType {} needs a ComputeDataType of f32, not {}", name(epilogue.activation),
+                   name(working));
   }
   if (epilogue.amax) reject_unsupported("OutputAmaxD needs a ComputeDataType of f32, not {}", name(working));
 }
@@ -50,7 +53,8 @@ void check_epilogue(const AmdPlan& plan) {
 void check_problem(const AmdPlan& plan) {
   for (const OperandType& operand : plan.type.operands) {
     if (operand.scale_block != 0 && operand.scale_block != kScaleBlock) {
-      reject_unsupported("MXBlock {}: Heddle has block scales for {} elements only", operand.scale_block, kScaleBlock);
+      reject_unsupported("MXBlock {}: Heddle has block scales for {} elements only", operand.scale_block,
+                         kScaleBlock);
     }
     if (plan.type.grouped && (operand.scale_block != 0 || plan.type.epilogue.amax)) {
       reject_unsupported("GroupedGemm with MXBlock or OutputAmaxD: an argument record has no place for them");

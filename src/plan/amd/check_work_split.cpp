@@ -12,14 +12,18 @@ void check_clusters(const AmdPlan& plan) {
   const AmdTarget& target = *plan.target;
   const auto [x, y] = solution.cluster_dim;
   if (x * y > target.max_cluster) {
-    reject_invalid("ClusterDim [{}, {}]: a cluster on {} has at most {} workgroups", x, y, name(target.arch), target.max_cluster);
+    reject_invalid("ClusterDim [{}, {}]: a cluster on {} has at most {} workgroups", x, y, name(target.arch),
+                   target.max_cluster);
   }
   if (x * y == 1) return;
-  if (solution.tdm_inst == 0) reject_invalid("ClusterDim [{}, {}] shares loads through TDM, so it needs TDMInst", x, y);
+  if (solution.tdm_inst == 0)
+    reject_invalid("ClusterDim [{}, {}] shares loads through TDM, so it needs TDMInst", x, y);
   if (solution.stream_k > 3) {
-    reject_unsupported("ClusterDim [{}, {}] with StreamK {}: a cluster cannot draw from the queue as one", x, y, solution.stream_k);
+    reject_unsupported("ClusterDim [{}, {}] with StreamK {}: a cluster cannot draw from the queue as one", x,
+                       y, solution.stream_k);
   }
-  if (plan.type.grouped) reject_unsupported("ClusterDim [{}, {}] with GroupedGemm: its launch has no clusters", x, y);
+  if (plan.type.grouped)
+    reject_unsupported("ClusterDim [{}, {}] with GroupedGemm: its launch has no clusters", x, y);
 }
 
 void check_prefetch(const AmdPlan& plan) {
@@ -48,14 +52,18 @@ void check_stream_k(AmdPlan& plan) {
   }
   solution.global_split_u = 0;
   if (plan.type.grouped) reject_invalid("StreamK {} cannot serve a GroupedGemm", mode);
-  if (solution.kern_args_version == 0) reject_invalid("StreamK {} needs the flat launch of KernArgsVersion 1 or later", mode);
+  if (solution.kern_args_version == 0)
+    reject_invalid("StreamK {} needs the flat launch of KernArgsVersion 1 or later", mode);
   if (solution.stream_k_whole_tiles != 0 && (mode != 3 || solution.stream_k_atomic != 0)) {
     reject_invalid("StreamKForceDPOnly needs StreamK 3 without StreamKAtomic");
   }
-  if (solution.stream_k_atomic != 0 && mode > 3) reject_invalid("StreamKAtomic leaves StreamK {} no flags for its queue", mode);
+  if (solution.stream_k_atomic != 0 && mode > 3)
+    reject_invalid("StreamKAtomic leaves StreamK {} no flags for its queue", mode);
   if (solution.stream_k_atomic != 0 && !can_add_into_d(plan.type)) {
-    reject_invalid("StreamKAtomic adds into D, so DestDataType and ComputeDataType must be {}, with no activation, "
-                   "UseScaleCD, UseE or OutputAmaxD", name(accumulator_type(plan.type)));
+    reject_invalid(
+        "StreamKAtomic adds into D, so DestDataType and ComputeDataType must be {}, with no activation, "
+        "UseScaleCD, UseE or OutputAmaxD",
+        name(accumulator_type(plan.type)));
   }
   if (solution.prefetch_across_persistent != 0) check_prefetch(plan);
 }
@@ -78,10 +86,14 @@ void check_work_split(AmdPlan& plan) {
 std::optional<std::string> why_not_in_arguments(const Solution& solution) {
   const int version = solution.kern_args_version;
   const ArgumentBits bits = argument_bits(version);
-  const auto lacks = [&](std::string_view what) { return fmt::format("KernArgsVersion {} has no room for {}", version, what); };
-  if (solution.global_split_u >= 1 << bits.splits.count) return lacks(fmt::format("GlobalSplitU {}", solution.global_split_u));
+  const auto lacks = [&](std::string_view what) {
+    return fmt::format("KernArgsVersion {} has no room for {}", version, what);
+  };
+  if (solution.global_split_u >= 1 << bits.splits.count)
+    return lacks(fmt::format("GlobalSplitU {}", solution.global_split_u));
   if (solution.global_split_u_coalesced && bits.coalesced.count == 0) return lacks("GlobalSplitUCoalesced");
-  if (solution.global_split_u_round_robin && bits.round_robin.count == 0) return lacks("GlobalSplitUWorkGroupMappingRoundRobin");
+  if (solution.global_split_u_round_robin && bits.round_robin.count == 0)
+    return lacks("GlobalSplitUWorkGroupMappingRoundRobin");
   if (solution.work_group_mapping_xcc > 1 && bits.chiplets.count == 0) return lacks("WorkGroupMappingXCC");
   if (!bits.band_is_signed && solution.work_group_mapping >> bits.band.count != 0) {
     return lacks(fmt::format("WorkGroupMapping {}", solution.work_group_mapping));

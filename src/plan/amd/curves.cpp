@@ -27,7 +27,8 @@ void enter_strip(Region& region, Side side, int width) {
 
 void enter_quarters(Region& region, const CurveLevel& level) {
   const QuarterTable table = quarter_table(level.curve);
-  const std::int64_t blocks = std::max(ceil_div(region.size[kA], level.block[kA]), ceil_div(region.size[kB], level.block[kB]));
+  const std::int64_t blocks =
+      std::max(ceil_div(region.size[kA], level.block[kA]), ceil_div(region.size[kB], level.block[kB]));
   std::uint32_t entry = 0;
   for (std::int64_t half = (std::int64_t{1} << ceil_log2(blocks)) / 2; half > 0;) {
     Region quarter = region;
@@ -83,18 +84,21 @@ QuarterTable quarter_table(Curve curve) {
     case Curve::morton_n: return {packed({0, 1, 2, 3})};
     case Curve::morton_u: return {packed({0, 1, 3, 2})};
     default:
-      return {packed({0, 2, 3, 1, 0, 1, 3, 2, 3, 2, 0, 1, 3, 1, 0, 2}), packed({1, 0, 0, 2, 0, 1, 1, 3, 3, 2, 2, 0, 2, 3, 3, 1})};
+      return {packed({0, 2, 3, 1, 0, 1, 3, 2, 3, 2, 0, 1, 3, 1, 0, 2}),
+              packed({1, 0, 0, 2, 0, 1, 1, 3, 3, 2, 2, 0, 2, 3, 3, 1})};
   }
 }
 
-PerSide<std::int64_t> tile_on_curves(const std::vector<CurveLevel>& levels, PerSide<std::int64_t> tiles, std::int64_t index) {
+PerSide<std::int64_t> tile_on_curves(const std::vector<CurveLevel>& levels, PerSide<std::int64_t> tiles,
+                                     std::int64_t index) {
   Region region{{0, 0}, tiles, index};
   for (const CurveLevel& level : levels) {
     if (level.curve > Curve::rows) {
       enter_quarters(region, level);
       continue;
     }
-    for (const Side side : level.curve == Curve::columns ? std::array{kB, kA} : kSides) enter_strip(region, side, level.block[side]);
+    for (const Side side : level.curve == Curve::columns ? std::array{kB, kA} : kSides)
+      enter_strip(region, side, level.block[side]);
   }
   return region.first;
 }

@@ -24,7 +24,8 @@ AmdPlan plan_reduction(Arch arch, const ProblemType& type, DataType bias_type) {
   AmdPlan plan = helper_plan(arch, type, bias_type);
   const Index thread = Index::thread(kHelperThreads);
   plan.output.extent = kReductionTile;
-  plan.output.shape = {{thread % kThreadsAlongM * kWidth, thread / kThreadsAlongM}, {{{0, 1, 2, 3}, {0}}}, kWidth};
+  plan.output.shape = {
+      {thread % kThreadsAlongM * kWidth, thread / kThreadsAlongM}, {{{0, 1, 2, 3}, {0}}}, kWidth};
   place_vectors(plan, plan.lds_bytes);
   plan.output.uses_lds = plan.lds_bytes > 0;
   plan.arguments = reduction_arguments(type);

@@ -1,4 +1,5 @@
-// The small kernels that run before or after a GEMM kernel. They have a plan so that they can share its epilogue.
+// The small kernels that run before or after a GEMM kernel. They have a plan so that they can share its
+// epilogue.
 #pragma once
 
 #include "plan/amd/plan.h"

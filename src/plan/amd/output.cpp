@@ -52,7 +52,8 @@ OutputPlan cut_into_batches(const Tile& tile, int width, int most) {
   for (const Side side : kSides) offsets[side].assign(distinct[side].begin(), distinct[side].end());
   const PerSide<int> extent = batch_extent(offsets, width, most);
 
-  OutputPlan plan{.extent = {tile.macro_rows(kA), tile.macro_rows(kB)}, .shape = {.lane = tile.output(tile.threads(), {0, 0}, 0), .width = width}};
+  OutputPlan plan{.extent = {tile.macro_rows(kA), tile.macro_rows(kB)},
+                  .shape = {.lane = tile.output(tile.threads(), {0, 0}, 0), .width = width}};
   for (const Side side : kSides) {
     plan.shape.offsets[side].assign(offsets[side].begin(), offsets[side].begin() + extent[side]);
   }
@@ -70,7 +71,8 @@ OutputPlan cut_into_batches(const Tile& tile, int width, int most) {
   return plan;
 }
 
-// The wave's part of a batch is `height` neighbouring rows in each of `edge` columns for each column of a lane.
+// The wave's part of a batch is `height` neighbouring rows in each of `edge` columns for each column of a
+// lane.
 std::optional<Remap> plan_remap(const Tile& tile, const BatchShape& shape, int width, int element_bytes,
                                 int& lds_end) {
   const int edge = tile.instruction.edge;
@@ -93,8 +95,9 @@ std::optional<Remap> plan_remap(const Tile& tile, const BatchShape& shape, int w
   const Index base = who.wave * wave_bytes + lds_end;
   lds_end += tile.wave_count() * wave_bytes;
 
-  Remap remap{.written = base + who.lane % edge * pitch + tile.output({0, who.lane}, {0, 0}, 0)[kA] * element_bytes,
-              .read = base + who.lane / along_m * pitch + who.lane % along_m * (width * element_bytes)};
+  Remap remap{
+      .written = base + who.lane % edge * pitch + tile.output({0, who.lane}, {0, 0}, 0)[kA] * element_bytes,
+      .read = base + who.lane / along_m * pitch + who.lane % along_m * (width * element_bytes)};
   remap.shape = {.lane = {wave[kA] + who.lane % along_m * width, wave[kB] + who.lane / along_m * spacing},
                  .width = width};
   for (int row = 0; row < height; ++row) {
@@ -102,12 +105,15 @@ std::optional<Remap> plan_remap(const Tile& tile, const BatchShape& shape, int w
   }
   std::map<int, int> lines;  // in LDS, by column
   for (int j = 0; j < shape.count(kB); ++j) {
-    for (const int row : shape.offsets[kA]) remap.write_offsets.push_back(j * edge * pitch + row * element_bytes);
-    for (int line = 0; line < edge; line += along_n) lines[shape.offsets[kB][j] + line * spacing] = j * edge + line;
+    for (const int row : shape.offsets[kA])
+      remap.write_offsets.push_back(j * edge * pitch + row * element_bytes);
+    for (int line = 0; line < edge; line += along_n)
+      lines[shape.offsets[kB][j] + line * spacing] = j * edge + line;
   }
   for (const auto& [column, line] : lines) {
     remap.shape.offsets[kB].push_back(column);
-    for (const int row : remap.shape.offsets[kA]) remap.read_offsets.push_back(line * pitch + row * element_bytes);
+    for (const int row : remap.shape.offsets[kA])
+      remap.read_offsets.push_back(line * pitch + row * element_bytes);
   }
   return remap;
 }

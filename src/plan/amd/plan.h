@@ -41,8 +41,9 @@ struct AmdPlan {
 // Throws a Rejection.
 AmdPlan plan_amd(Arch arch, const ProblemType& type, const Solution& solution);
 
-// The workgroups to launch, with K split `splits` ways. It is flat on gfx9 from KernArgsVersion 1 on. Otherwise it is (tiles along M,
-// tiles along N x splits, batch), with the tiles rounded up to whole clusters of `solution.cluster_dim`.
+// The workgroups to launch, with K split `splits` ways. It is flat on gfx9 from KernArgsVersion 1 on.
+// Otherwise it is (tiles along M, tiles along N x splits, batch), with the tiles rounded up to whole clusters
+// of `solution.cluster_dim`.
 std::array<std::int64_t, 3> launch_grid(const AmdPlan& plan, const Shape& shape, int splits);
 
 // Why the kernel cannot serve this shape, if it cannot: a broken Assert multiple, or strides beyond its

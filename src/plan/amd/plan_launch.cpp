@@ -40,7 +40,9 @@ std::array<std::int64_t, 3> launch_grid(const AmdPlan& plan, const Shape& shape,
     return round_up(ceil_div(shape.rows(side), plan.tile.macro_rows(side)), plan.solution.cluster_dim[side]);
   };
   const std::array<std::int64_t, 3> grid = {tiles(kA), tiles(kB) * std::max(splits, 1), shape.batch};
-  return plan.target->is_gfx12() || plan.solution.kern_args_version == 0 ? grid : std::array<std::int64_t, 3>{grid[0] * grid[1] * grid[2], 1, 1};
+  return plan.target->is_gfx12() || plan.solution.kern_args_version == 0
+             ? grid
+             : std::array<std::int64_t, 3>{grid[0] * grid[1] * grid[2], 1, 1};
 }
 
 std::optional<std::string> why_not_applicable(const AmdPlan& plan, const Shape& shape) {

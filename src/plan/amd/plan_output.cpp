@@ -22,7 +22,8 @@ void derive_store_width(AmdPlan& plan) {
   const int owned = tile.vector_width[kA] * (tile.swapped ? 1 : tile.instruction.output_run);
   const int widest = std::min(owned & -owned, kWidestStoreBits / bits(plan.type.output));
   int& width = plan.solution.store_vector_width;
-  if (width != kAuto && !is_power_of_two(width)) reject_invalid("StoreVectorWidth {} is not a power of two", width);
+  if (width != kAuto && !is_power_of_two(width))
+    reject_invalid("StoreVectorWidth {} is not a power of two", width);
   if (width > widest) plan.superseded.emplace_back("StoreVectorWidth");
   if (width == kAuto || width > widest) width = widest;
 }
@@ -46,7 +47,8 @@ int plan_exchange(AmdPlan& plan, int room) {
   for (int most = batch_limit(plan) / 2; most > 0 && batch_bytes() * tile.local_split > room; most /= 2) {
     plan.output = cut_into_batches(tile, plan.solution.store_vector_width, most);
   }
-  const int round = std::min({tile.local_split, room / batch_bytes(), static_cast<int>(plan.output.batches.size())});
+  const int round =
+      std::min({tile.local_split, room / batch_bytes(), static_cast<int>(plan.output.batches.size())});
   plan.output.exchange_round = static_cast<int>(std::bit_floor<unsigned>(std::max(round, 1)));
   return plan.output.exchange_round * batch_bytes();
 }
@@ -56,8 +58,8 @@ void derive_remap(AmdPlan& plan, int& lds_end) {
   if (width <= 0) return;
   if (!is_power_of_two(width)) reject_invalid("StoreRemapVectorWidth {} is not a power of two", width);
   const int output_bits = bits(plan.type.output);
-  plan.output.remap = plan_remap(plan.tile, plan.output.shape, std::min(width, kWidestStoreBits / output_bits),
-                                 output_bits / 8, lds_end);
+  plan.output.remap = plan_remap(plan.tile, plan.output.shape,
+                                 std::min(width, kWidestStoreBits / output_bits), output_bits / 8, lds_end);
   if (!plan.output.remap || plan.output.remap->shape.width != width) {
     plan.superseded.emplace_back("StoreRemapVectorWidth");
   }
@@ -91,7 +93,8 @@ void plan_output(AmdPlan& plan) {
   for (const TensorPlan& tensor : plan.tensors) {
     const auto& ring = tensor.ring;
     if (solution.prefetch_across_persistent == 0 || ring.buffer_bytes == 0) continue;
-    first = std::max(first, round_up(ring.base + (ring.buffers - 1) * ring.stride_bytes + ring.buffer_bytes, kLdsAlignment));
+    first = std::max(first, round_up(ring.base + (ring.buffers - 1) * ring.stride_bytes + ring.buffer_bytes,
+                                     kLdsAlignment));
   }
   int end = first;
   if (plan.tile.local_split > 1) {
@@ -103,10 +106,11 @@ void plan_output(AmdPlan& plan) {
   if (solution.stream_k > 3 || sums_own_parts(solution)) plan.output.mailbox = std::exchange(end, end + 4);
   plan.output.uses_lds = end > first;
   if (end > plan.target->lds_bytes) {
-    reject_invalid("the epilogue needs {} bytes of LDS, {}and {} has {} available: lower DepthU, the wave tiles, "
-                   "LocalSplitU or StoreRemapVectorWidth",
-                   end - first, first > 0 ? fmt::format("PrefetchAcrossPersistent keeps {} for the loop, ", first) : "",
-                   name(plan.target->arch), plan.target->lds_bytes);
+    reject_invalid(
+        "the epilogue needs {} bytes of LDS, {}and {} has {} available: lower DepthU, the wave tiles, "
+        "LocalSplitU or StoreRemapVectorWidth",
+        end - first, first > 0 ? fmt::format("PrefetchAcrossPersistent keeps {} for the loop, ", first) : "",
+        name(plan.target->arch), plan.target->lds_bytes);
   }
   plan.lds_bytes = std::max(plan.lds_bytes, end);
 }

@@ -20,8 +20,8 @@ inline bool sums_own_parts(const Solution& solution) {
 // Whether parts of a tile can be scaled and added to D one by one, once D holds beta C and the bias.
 inline bool can_add_into_d(const ProblemType& type) {
   const Epilogue& epilogue = type.epilogue;
-  return type.output == accumulator_type(type) && type.output == working_type(type) && !epilogue.activates() &&
-         !epilogue.scale_cd && !epilogue.auxiliary && !epilogue.amax;
+  return type.output == accumulator_type(type) && type.output == working_type(type) &&
+         !epilogue.activates() && !epilogue.scale_cd && !epilogue.auxiliary && !epilogue.amax;
 }
 
 // If so they are, by atomics, and need no workspace.

@@ -11,11 +11,14 @@ void add_store_parameters(ParameterTable& table) {
       .field(&Solution::non_temporal_c);
   table.add("NonTemporalD", Domain::range(0, 7), "Cache policy bits of D's stores")
       .field(&Solution::non_temporal_d);
-  table.add("NonTemporalE", Domain::range(0, 7), "Cache policy bits of the auxiliary output").field(&Solution::non_temporal_e);
-  table.add("NonTemporalWS", Domain::range(0, 7), "Cache policy bits of the workspace").field(&Solution::non_temporal_workspace);
+  table.add("NonTemporalE", Domain::range(0, 7), "Cache policy bits of the auxiliary output")
+      .field(&Solution::non_temporal_e);
+  table.add("NonTemporalWS", Domain::range(0, 7), "Cache policy bits of the workspace")
+      .field(&Solution::non_temporal_workspace);
   table
       .add("StoreRemapVectorWidth", Domain::range(-1, 8),
-           "Pass the results through LDS and store them at this width").field(&Solution::store_remap_vector_width)
+           "Pass the results through LDS and store them at this width")
+      .field(&Solution::store_remap_vector_width)
       .also_neutral(-1);
   table.add("BufferStore", Domain::flag(), "Store through buffer descriptors").refused(true);
   table.add("ActivationFused", Domain::flag(), "Apply the activation in the same kernel").refused(true);

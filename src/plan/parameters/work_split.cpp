@@ -47,20 +47,31 @@ void add_stream_k(ParameterTable& table) {
   table
       .add("StreamKXCCMapping", chiplets,
            "Chiplets that each get a contiguous range of persistent workgroups")
-.field(&Solution::stream_k_xcc_mapping);
+      .field(&Solution::stream_k_xcc_mapping);
   table.add("PersistentXCCMapping", chiplets, "StreamKXCCMapping")
       .spelling(0, [](const ParameterValue& value, Settings& settings) {
         imply(settings, "PersistentXCCMapping", "StreamKXCCMapping", value);
       });
-  table.add("StreamKForceDPOnly", Domain::range(0, 1), "Persistent workgroups take whole tiles only").field(&Solution::stream_k_whole_tiles);
-  table.add("StreamKAtomic", Domain::range(0, 1), "Add partial tiles into D with atomics").field(&Solution::stream_k_atomic);
-  table.add("StreamKFixupTreeReduction", Domain::range(0, 1), "Add partial tiles in a tree").field(&Solution::stream_k_tree);
+  table.add("StreamKForceDPOnly", Domain::range(0, 1), "Persistent workgroups take whole tiles only")
+      .field(&Solution::stream_k_whole_tiles);
+  table.add("StreamKAtomic", Domain::range(0, 1), "Add partial tiles into D with atomics")
+      .field(&Solution::stream_k_atomic);
+  table.add("StreamKFixupTreeReduction", Domain::range(0, 1), "Add partial tiles in a tree")
+      .field(&Solution::stream_k_tree);
   table
       .add("PrefetchAcrossPersistent", Domain::range(0, 1),
-           "Load the next tile's first block while this tile is stored").field(&Solution::prefetch_across_persistent);
-  table.add("StreamKGrid", Domain::range(-1, 1 << 16), "Persistent workgroups, or clusters; -1 is up to one for each compute unit").field(&Solution::stream_k_grid);
-  table.add("StreamKPieces", Domain::range(1, 1024), "Items that the queue has for each tile of the last, partial wave").field(&Solution::stream_k_pieces);
-  table.add("StreamKQueue", Domain::flag(), "StreamK 5 draws from the queue").field(&Solution::stream_k_queue);
+           "Load the next tile's first block while this tile is stored")
+      .field(&Solution::prefetch_across_persistent);
+  table
+      .add("StreamKGrid", Domain::range(-1, 1 << 16),
+           "Persistent workgroups, or clusters; -1 is up to one for each compute unit")
+      .field(&Solution::stream_k_grid);
+  table
+      .add("StreamKPieces", Domain::range(1, 1024),
+           "Items that the queue has for each tile of the last, partial wave")
+      .field(&Solution::stream_k_pieces);
+  table.add("StreamKQueue", Domain::flag(), "StreamK 5 draws from the queue")
+      .field(&Solution::stream_k_queue);
   table.add("DebugStreamK", Domain::range(0, 3), "Leave out parts of the fix-up, which gives wrong results")
       .refused(0);
   table.add("DebugPersistentKernelLoopForever", Domain::flag(), "Never finish").refused(false);
@@ -80,8 +91,14 @@ void add_work_split_parameters(ParameterTable& table) {
       .add("WorkGroupMappingXCCGroup", Domain::range(-1, 1023),
            "Workgroups regrouped at a time; -1 is one for each compute unit")
       .field(&Solution::work_group_mapping_xcc_group);
-  table.add("SpaceFillingAlgo", Domain::list(0, 5, {0, 1, 2, 3}), "Walk the tiles along nested curves, innermost first: 0 columns, 1 rows, 2 Hilbert, 3 Z, 4 N, 5 U").field(&Solution::space_filling_curves);
-  table.add("SFCWGM", Domain::list(0, 1024), "For each of those curves but the last, the block that it walks, along M and N").field(&Solution::space_filling_blocks);
+  table
+      .add("SpaceFillingAlgo", Domain::list(0, 5, {0, 1, 2, 3}),
+           "Walk the tiles along nested curves, innermost first: 0 columns, 1 rows, 2 Hilbert, 3 Z, 4 N, 5 U")
+      .field(&Solution::space_filling_curves);
+  table
+      .add("SFCWGM", Domain::list(0, 1024),
+           "For each of those curves but the last, the block that it walks, along M and N")
+      .field(&Solution::space_filling_blocks);
   table
       .add("StaggerU", Domain::one_of({0, 1, 2, 4, 8, 16, 32, 64, 128}),
            "Different points in K at which workgroups start; 0 leaves the code out")

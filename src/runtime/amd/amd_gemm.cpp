@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-
 #include "runtime/amd/emulator_device.h"
 #include "runtime/amd/hip_call.h"
 #include "runtime/call_buffers.h"
@@ -78,11 +77,15 @@ class EmulatorGemm final : public AmdGemm {
 class HipGemm final : public AmdGemm {
  public:
   HipGemm(hip::Gpu& gpu, const select::Request& request)
-      : AmdGemm(request), gpu_(gpu), workspace_bytes_(prepared({.shape = request.problem.shape}).memory_bytes()) {}
+      : AmdGemm(request),
+        gpu_(gpu),
+        workspace_bytes_(prepared({.shape = request.problem.shape}).memory_bytes()) {}
 
   [[nodiscard]] std::uint64_t workspace_bytes() const override { return workspace_bytes_; }
 
-  void launch(const Call& call, Address workspace, void* stream) const override { prepared(call).launch(workspace, stream); }
+  void launch(const Call& call, Address workspace, void* stream) const override {
+    prepared(call).launch(workspace, stream);
+  }
 
  private:
   [[nodiscard]] hip::PreparedCall prepared(const Call& call) const {
@@ -102,7 +105,7 @@ std::unique_ptr<Gemm> make_emulator_gemm(const select::Request& request) {
 std::unique_ptr<Gemm> make_hip_gemm(int ordinal, select::Request request) {
   hip::Gpu& gpu = hip::Gpu::get(ordinal);
   request.compute_units = gpu.compute_units();
-  
+
   return std::make_unique<HipGemm>(gpu, request);
 }
 

@@ -16,7 +16,13 @@ namespace {
 constexpr int kWavesPerSimd = 8;
 
 KernelCode code_of(amd::Kernel made) {
-  return {std::move(made.assembly), std::move(made.code_object), std::move(made.solution), made.vgprs, made.agprs, made.sgprs, made.code_bytes};
+  return {std::move(made.assembly),
+          std::move(made.code_object),
+          std::move(made.solution),
+          made.vgprs,
+          made.agprs,
+          made.sgprs,
+          made.code_bytes};
 }
 
 }  // namespace
@@ -33,26 +39,33 @@ AmdKernel::AmdKernel(Arch target, const ProblemType& problem_type, const Solutio
 }
 
 KernelCode AmdKernel::generate(const GenerateOptions& options) const {
-  return code_of(amd::generate(plan_, name, {.full_waits = options.full_waits, .interleave = !options.no_interleave, .after_pass = options.after_pass}));
+  return code_of(amd::generate(plan_, name,
+                               {.full_waits = options.full_waits,
+                                .interleave = !options.no_interleave,
+                                .after_pass = options.after_pass}));
 }
 
 std::string AmdKernel::name_of(const Helper& helper) const {
-  return fmt::format("{}_{}{}_{}", problem_type_name(type), helper.kind == Helper::Kind::reduction ? "Reduction" : "RowSums",
-                     type.epilogue.bias == VectorAxis::none ? "" : tensile_letters(helper.bias_type), heddle::name(arch));
+  return fmt::format(
+      "{}_{}{}_{}", problem_type_name(type), helper.kind == Helper::Kind::reduction ? "Reduction" : "RowSums",
+      type.epilogue.bias == VectorAxis::none ? "" : tensile_letters(helper.bias_type), heddle::name(arch));
 }
 
 KernelCode AmdKernel::generate(const Helper& helper) const {
-  return code_of(helper.kind == Helper::Kind::reduction ? amd::generate_reduction(arch, type, helper.bias_type, 0, name_of(helper))
-                                                        : amd::generate_row_sums(arch, type, helper.bias_type, name_of(helper)));
+  return code_of(helper.kind == Helper::Kind::reduction
+                     ? amd::generate_reduction(arch, type, helper.bias_type, 0, name_of(helper))
+                     : amd::generate_row_sums(arch, type, helper.bias_type, name_of(helper)));
 }
 
 std::vector<std::pair<std::string, KernelCode>> AmdKernel::generate_helpers() const {
   std::vector<Helper::Kind> kinds;
-  if (solution.stream_k_atomic != 0 || (solution.global_split_u > 1 && !sums_own_parts(solution))) kinds.push_back(Helper::Kind::reduction);
+  if (solution.stream_k_atomic != 0 || (solution.global_split_u > 1 && !sums_own_parts(solution)))
+    kinds.push_back(Helper::Kind::reduction);
   if (type.epilogue.sums_bias()) kinds.push_back(Helper::Kind::row_sums);
   std::vector<std::pair<std::string, KernelCode>> helpers;
   for (const Helper::Kind kind : kinds) {
-    for (const DataType bias : type.epilogue.bias == VectorAxis::none ? std::vector{type.compute} : type.epilogue.bias_types) {
+    for (const DataType bias :
+         type.epilogue.bias == VectorAxis::none ? std::vector{type.compute} : type.epilogue.bias_types) {
       helpers.emplace_back(name_of({kind, bias}), generate(Helper{kind, bias}));
     }
   }
@@ -64,22 +77,28 @@ std::optional<std::string> AmdKernel::why_not_resident(std::int64_t workgroups) 
   const AmdTarget& target = *plan_.target;
   if (workgroups <= target.compute_units) return std::nullopt;
   const KernelCode code = generate(GenerateOptions{});
-  const int waves = std::min(kWavesPerSimd, target.simd_file / round_up(round_up(code.vgprs, 4) + code.agprs, target.vgpr_unit));
+  const int waves = std::min(
+      kWavesPerSimd, target.simd_file / round_up(round_up(code.vgprs, 4) + code.agprs, target.vgpr_unit));
   const int each = std::min(waves * kSimdsPerComputeUnit / plan_.tile.wave_count(),
                             target.lds_bytes / round_up(std::max(lds_bytes, 1), target.lds_unit_bytes));
   if (workgroups <= std::int64_t{each} * target.compute_units) return std::nullopt;
-  return fmt::format("StreamKGrid: {} workgroups wait for each other, and only {} on each of {} compute units can be resident",
-                     workgroups, each, target.compute_units);
+  return fmt::format(
+      "StreamKGrid: {} workgroups wait for each other, and only {} on each of {} compute units can be "
+      "resident",
+      workgroups, each, target.compute_units);
 }
 
 std::optional<std::string> AmdKernel::why_not_applicable(const Call& call) const {
   for (const Call& problem : call.group) {
     if (auto reason = why_not_applicable(problem)) return reason;
   }
-  if (!type.grouped && (!call.group.empty() || call.as_records)) return "the ProblemType is not a GroupedGemm";
+  if (!type.grouped && (!call.group.empty() || call.as_records))
+    return "the ProblemType is not a GroupedGemm";
   if (!type.batched && call.shape.batch != 1) return "the ProblemType is not Batched";
-  if (call.as_records && call.arguments.axis == VectorAxis::n) return "an argument record cannot choose the vectors' axis";
-  if (working_type(type) != DataType::f32 && is_transcendental(activation_of(type.epilogue, call.arguments))) {
+  if (call.as_records && call.arguments.axis == VectorAxis::n)
+    return "an argument record cannot choose the vectors' axis";
+  if (working_type(type) != DataType::f32 &&
+      is_transcendental(activation_of(type.epilogue, call.arguments))) {
     return fmt::format("{} needs a ComputeDataType of f32", heddle::name(call.arguments.activation));
   }
   if (auto reason = heddle::why_not_applicable(plan_, call.shape)) return reason;
@@ -92,7 +111,8 @@ std::optional<std::string> AmdKernel::why_not_applicable(const Call& call) const
   if (plan_.target->is_gfx12() && std::max(y / solution.cluster_dim[kB], z) > UINT16_MAX) {
     return fmt::format("{} counts at most {} workgroups along y and z", heddle::name(arch), UINT16_MAX);
   }
-  if (split.stream.tiles > INT32_MAX / std::max<std::int64_t>(split.stream.steps, 1)) return "Stream-K's steps do not fit 31 bits";
+  if (split.stream.tiles > INT32_MAX / std::max<std::int64_t>(split.stream.steps, 1))
+    return "Stream-K's steps do not fit 31 bits";
   if (const std::uint64_t needed = launches.bytes().workspace; needed > call.workspace_limit) {
     return fmt::format("it needs a workspace of {} bytes, and may have {}", needed, call.workspace_limit);
   }

@@ -26,7 +26,7 @@ class AmdKernel final : public Kernel {
   [[nodiscard]] std::string name_of(const Helper& helper) const;
   [[nodiscard]] KernelCode generate(const Helper& helper) const;
 
-  private:
+ private:
   [[nodiscard]] std::optional<std::string> why_not_resident(std::int64_t workgroups) const;
 
   AmdPlan plan_;

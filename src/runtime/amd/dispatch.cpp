@@ -26,7 +26,8 @@ Launches::Launches(const AmdKernel& kernel, const Call& call, int compute_units)
     const std::int64_t workgroups = shape.is_empty() ? 0 : volume(grid_of(plan_, shape, split_));
     workgroups_ += workgroups;
     if (!has_parts()) return;
-    bytes_.workspace += shape.m * shape.n * shape.batch * (needs_zeroed_workspace() ? 1 : split_.splits) * element_bytes;
+    bytes_.workspace +=
+        shape.m * shape.n * shape.batch * (needs_zeroed_workspace() ? 1 : split_.splits) * element_bytes;
     if (sums_own_parts(solution)) bytes_.flags += 4 * workgroups / split_.splits;
   };
   for (const Call& problem : call.group) add(problem);
@@ -76,22 +77,25 @@ std::string Launches::problems(const Scratch& scratch) const {
     for (const Member& member : members_) bytes += pack_record(plan_, *member.call);
   } else if (members_.size() > 1) {
     for (const Member& member : members_) append(bytes, static_cast<std::uint32_t>(member.first_workgroup));
-    for (const Member& member : members_) bytes += inline_arguments(member, scratch).substr(header_bytes(plan_.arguments));
+    for (const Member& member : members_)
+      bytes += inline_arguments(member, scratch).substr(header_bytes(plan_.arguments));
   }
   return bytes;
 }
 
 Dispatch Launches::gemm(const Scratch& scratch) const {
-  Dispatch dispatch{.grid = plan_.type.grouped ? Grid{workgroups_, 1, 1} : grid_of(plan_, call_.shape, split_),
-                    .threads = plan_.threads(),
-                    .cluster = plan_.solution.cluster_dim,
-                    .arguments = inline_arguments(members_.back(), scratch)};
+  Dispatch dispatch{
+      .grid = plan_.type.grouped ? Grid{workgroups_, 1, 1} : grid_of(plan_, call_.shape, split_),
+      .threads = plan_.threads(),
+      .cluster = plan_.solution.cluster_dim,
+      .arguments = inline_arguments(members_.back(), scratch)};
   if (bytes_.problems == 0) return dispatch;
   LaunchValues values = values_of(members_.front(), scratch);
   const ArgumentPlace place = call_.as_records ? ArgumentPlace::records : ArgumentPlace::packed;
   values.gemm_count = members_.size() | static_cast<std::uint32_t>(place) << kArgumentPlaceShift;
   dispatch.arguments = pack_arguments(plan_, call_, values).substr(0, header_bytes(plan_.arguments));
-  for (const Address address : {scratch.problems, values.flags, values.workspace}) append(dispatch.arguments, address);
+  for (const Address address : {scratch.problems, values.flags, values.workspace})
+    append(dispatch.arguments, address);
   dispatch.arguments.resize(plan_.argument_bytes());
   return dispatch;
 }
@@ -127,7 +131,8 @@ Dispatch Launches::row_sums(std::size_t member) const {
           {ceil_div(shape.m, row_source(plan_.type).rows()) * shape.batch, 1, 1},
           kHelperThreads,
           {1, 1},
-          pack_arguments(plan_row_sums(plan_.target->arch, plan_.type, helper.bias_type), call, {.bias_stride = shape.m}),
+          pack_arguments(plan_row_sums(plan_.target->arch, plan_.type, helper.bias_type), call,
+                         {.bias_stride = shape.m}),
           member};
 }
 
@@ -143,7 +148,8 @@ std::vector<Dispatch> Launches::dispatches(const Scratch& scratch) const {
     } else if (has_parts() && !sums_own_parts(solution)) {
       all.push_back(reduction(i, scratch, needs_zeroed_workspace() ? 1 : split_.splits));
     }
-    if (plan_.type.epilogue.sums_bias() && call.epilogue_input(EpilogueInput::bias) != 0) all.push_back(row_sums(i));
+    if (plan_.type.epilogue.sums_bias() && call.epilogue_input(EpilogueInput::bias) != 0)
+      all.push_back(row_sums(i));
   }
   return all;
 }

@@ -1,5 +1,5 @@
-// What one call of an AMD kernel takes, on the emulator and on a GPU alike: scratch memory, and a few dispatches
-// in order.
+// What one call of an AMD kernel takes, on the emulator and on a GPU alike: scratch memory, and a few
+// dispatches in order.
 #pragma once
 
 #include <span>

@@ -22,7 +22,8 @@ emulator::Dim3 narrowed(const Grid& grid) {
 
 emulator::Launch make_launch(std::string kernel, const Dispatch& dispatch, const RunOptions& options) {
   const Grid& grid = dispatch.grid;
-  if (static_cast<double>(grid[0]) * static_cast<double>(grid[1]) * static_cast<double>(grid[2]) > kMaxWorkgroups) {
+  if (static_cast<double>(grid[0]) * static_cast<double>(grid[1]) * static_cast<double>(grid[2]) >
+      kMaxWorkgroups) {
     throw InputError("the launch has more workgroups than the emulator's limit of {}", kMaxWorkgroups);
   }
   emulator::Launch launch;
@@ -73,21 +74,28 @@ class EmulatorDevice final : public Device {
     stores_elsewhere_ = false;
     emulator::Run whole;
     for (const Dispatch& dispatch : launches.dispatches(scratch)) {
-      emulator::Launch launch = make_launch(dispatch.helper ? amd_kernel.name_of(*dispatch.helper) : kernel.name, dispatch, options);
-      if (is_sample && !narrow_down(launch, sample_of(launches, dispatch, options.patches), scratch)) continue;
-      emulator::Run run = emulate(dispatch.helper ? helper_program(amd_kernel, *dispatch.helper) : gemm_program(kernel, code), launch, memory_);
+      emulator::Launch launch = make_launch(
+          dispatch.helper ? amd_kernel.name_of(*dispatch.helper) : kernel.name, dispatch, options);
+      if (is_sample && !narrow_down(launch, sample_of(launches, dispatch, options.patches), scratch))
+        continue;
+      emulator::Run run =
+          emulate(dispatch.helper ? helper_program(amd_kernel, *dispatch.helper) : gemm_program(kernel, code),
+                  launch, memory_);
       for (const Launches::Member& member : launches.members()) {
         if (member.call->shape.is_empty()) continue;
-        if (auto ranges = memory_.written(member.call->d); !ranges.empty()) stores_[member.call->d] = std::move(ranges);
+        if (auto ranges = memory_.written(member.call->d); !ranges.empty())
+          stores_[member.call->d] = std::move(ranges);
       }
       // The figures are the GEMM kernel's, but for the cycles, which are those of the whole call.
       if (!dispatch.helper) std::swap(whole, run);
       whole.findings.insert(whole.findings.end(), run.findings.begin(), run.findings.end());
       whole.cycles += run.cycles;
     }
-    if (const std::size_t byte = read(scratch.flags, launches.bytes().flags).find_first_not_of('\0'); !is_sample && byte != std::string::npos) {
-      whole.findings.push_back({.message = "the launch leaves a flag raised, so the next on these flags would go wrong",
-                                .address = scratch.flags + byte});
+    if (const std::size_t byte = read(scratch.flags, launches.bytes().flags).find_first_not_of('\0');
+        !is_sample && byte != std::string::npos) {
+      whole.findings.push_back(
+          {.message = "the launch leaves a flag raised, so the next on these flags would go wrong",
+           .address = scratch.flags + byte});
     }
     return report_of(whole);
   }
@@ -104,7 +112,8 @@ class EmulatorDevice final : public Device {
  private:
   Scratch allocate_scratch(const Launches& launches) {
     const Scratch& bytes = launches.bytes();
-    const std::uint8_t fill = launches.needs_zeroed_workspace() ? 0 : poison_byte(accumulator_type(launches.plan().type));
+    const std::uint8_t fill =
+        launches.needs_zeroed_workspace() ? 0 : poison_byte(accumulator_type(launches.plan().type));
     const Scratch scratch{allocate("flags", bytes.flags, 0, Access::read_write),
                           allocate("workspace", bytes.workspace, fill, Access::read_write),
                           allocate("problems", bytes.problems, 0, Access::read_only)};
@@ -115,7 +124,8 @@ class EmulatorDevice final : public Device {
   // Returns whether anything is left to run.
   bool narrow_down(emulator::Launch& launch, const Sample& sample, const Scratch& scratch) {
     for (const Grid& workgroup : sample.workgroups) launch.workgroups.push_back(narrowed(workgroup));
-    for (const std::int64_t flag : sample.raised_flags) write(scratch.flags + kAmaxFlagBytes + 4 * flag, "\1");
+    for (const std::int64_t flag : sample.raised_flags)
+      write(scratch.flags + kAmaxFlagBytes + 4 * flag, "\1");
     stores_elsewhere_ = stores_elsewhere_ || sample.stores_elsewhere;
     return !sample.workgroups.empty();
   }
@@ -132,13 +142,15 @@ class EmulatorDevice final : public Device {
     const std::string name = kernel.name_of(helper);
     if (!helpers_.contains(name)) {
       const KernelCode code = kernel.generate(helper);
-      helpers_.emplace(name, emulator::Program::from_code_object(code.code_object, code.assembly, name + ".s"));
+      helpers_.emplace(name,
+                       emulator::Program::from_code_object(code.code_object, code.assembly, name + ".s"));
     }
     return helpers_.at(name);
   }
 
   std::map<std::string, emulator::Program> helpers_;
-  std::map<Address, std::vector<emulator::ByteRange>> stores_;  // of the latest dispatch that stored to each D
+  std::map<Address, std::vector<emulator::ByteRange>>
+      stores_;  // of the latest dispatch that stored to each D
   bool stores_elsewhere_ = false;
   emulator::Memory memory_;
   std::optional<emulator::Program> program_;

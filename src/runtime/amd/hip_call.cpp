@@ -14,7 +14,8 @@ void* device_pointer(runtime::Address address) {
 
 }  // namespace
 
-PreparedCall::PreparedCall(Gpu& gpu, const runtime::AmdKernel& kernel, const runtime::Call& call, const std::function<std::string()>& code_object)
+PreparedCall::PreparedCall(Gpu& gpu, const runtime::AmdKernel& kernel, const runtime::Call& call,
+                           const std::function<std::string()>& code_object)
     : gpu_(gpu), launches_(kernel, call, gpu.compute_units()) {
   for (const runtime::Dispatch& dispatch : launches_.dispatches({})) {
     const std::string name = dispatch.helper ? kernel.name_of(*dispatch.helper) : kernel.name;
@@ -35,16 +36,19 @@ std::uint64_t PreparedCall::memory_bytes() const { return scratch(0).problems + 
 void PreparedCall::write_problems(runtime::Address memory) const {
   const std::string bytes = launches_.problems(scratch(memory));
   if (bytes.empty()) return;
-  check(api().copy(device_pointer(scratch(memory).problems), bytes.data(), bytes.size(), Copy::to_device), "copy to the GPU");
+  check(api().copy(device_pointer(scratch(memory).problems), bytes.data(), bytes.size(), Copy::to_device),
+        "copy to the GPU");
 }
 
 void PreparedCall::launch(runtime::Address memory, Stream stream) const {
-  const std::uint64_t zeroed = launches_.needs_zeroed_workspace() ? scratch(0).problems : launches_.bytes().flags;
+  const std::uint64_t zeroed =
+      launches_.needs_zeroed_workspace() ? scratch(0).problems : launches_.bytes().flags;
   if (zeroed > 0) {
     const Gpu::Scope scope(gpu_);
     check(api().fill_on_stream(device_pointer(memory), 0, zeroed, stream), "clear the flags");
   }
-  for (auto function = functions_.begin(); runtime::Dispatch& dispatch : launches_.dispatches(scratch(memory))) {
+  for (auto function = functions_.begin();
+       runtime::Dispatch& dispatch : launches_.dispatches(scratch(memory))) {
     gpu_.launch(*function++, std::move(dispatch), stream);
   }
 }

@@ -9,7 +9,8 @@ namespace heddle::hip {
 class PreparedCall {
  public:
   // Loads the kernels that the call needs. `code_object` is the GEMM kernel's.
-  PreparedCall(Gpu& gpu, const runtime::AmdKernel& kernel, const runtime::Call& call, const std::function<std::string()>& code_object);
+  PreparedCall(Gpu& gpu, const runtime::AmdKernel& kernel, const runtime::Call& call,
+               const std::function<std::string()>& code_object);
 
   [[nodiscard]] std::uint64_t memory_bytes() const;
   // A grouped call needs this before its first launch.

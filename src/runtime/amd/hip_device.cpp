@@ -85,7 +85,8 @@ class HipDevice final : public Device {
   }
 
   Prepared prepare(const Kernel& kernel, const KernelCode& code, const Call& call) {
-    hip::PreparedCall prepared(gpu_, dynamic_cast<const AmdKernel&>(kernel), call, [&] { return code.code_object; });
+    hip::PreparedCall prepared(gpu_, dynamic_cast<const AmdKernel&>(kernel), call,
+                               [&] { return code.code_object; });
     OwnedMemory memory = allocated("the workspace", prepared.memory_bytes(), 0);
     prepared.write_problems(reinterpret_cast<Address>(memory.get()));
     return {std::move(prepared), std::move(memory)};

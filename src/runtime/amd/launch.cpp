@@ -37,7 +37,8 @@ WorkSplit work_split(const AmdPlan& plan, const Call& call, int compute_units) {
                   .stagger_shift = ceil_log2(ceil_div(std::max(solution.stagger_u_stride, 0), trip_bytes)),
                   .stagger_mapping = solution.stagger_u_mapping,
                   .band = solution.work_group_mapping,
-                  .chiplets = chiplets & -chiplets & ((1 << ArgumentBits{}.chiplets.count) - 1),  // kernels take its lowest bit
+                  .chiplets = chiplets & -chiplets &
+                              ((1 << ArgumentBits{}.chiplets.count) - 1),  // kernels take its lowest bit
                   .chiplet_group = group == kAuto ? compute_units : group};
   if (solution.stream_k != 0) {
     const auto [m, n] = count_clusters(plan, call.shape);
@@ -48,7 +49,9 @@ WorkSplit work_split(const AmdPlan& plan, const Call& call, int compute_units) {
 }
 
 PerSide<std::int64_t> count_clusters(const AmdPlan& plan, const Shape& shape) {
-  const auto along = [&](Side side) { return ceil_div(shape.rows(side), plan.tile.macro_rows(side) * plan.solution.cluster_dim[side]); };
+  const auto along = [&](Side side) {
+    return ceil_div(shape.rows(side), plan.tile.macro_rows(side) * plan.solution.cluster_dim[side]);
+  };
   return {along(kA), along(kB)};
 }
 
@@ -59,13 +62,15 @@ Grid grid_of(const AmdPlan& plan, const Shape& shape, const WorkSplit& split) {
 
 // The hardware deals workgroups to the chiplets in turn. Within each group, this gives every chiplet a
 // contiguous range instead. What is left over after a whole round keeps its number.
-std::int64_t launch_serial(const AmdPlan& plan, const WorkSplit& split, std::int64_t launched, std::int64_t count) {
+std::int64_t launch_serial(const AmdPlan& plan, const WorkSplit& split, std::int64_t launched,
+                           std::int64_t count) {
   if (split.chiplets <= 1 || plan.target->is_gfx12()) return launched;
   const std::int64_t group = split.chiplet_group > 0 ? split.chiplet_group : count;
   const std::int64_t first = launched / group * group;
   const std::int64_t share = std::min(group, count - first) / split.chiplets;
   const std::int64_t place = launched - first;
-  return place >= share * split.chiplets ? launched : first + place % split.chiplets * share + place / split.chiplets;
+  return place >= share * split.chiplets ? launched
+                                         : first + place % split.chiplets * share + place / split.chiplets;
 }
 
 Assignment assignment(const AmdPlan& plan, const Shape& shape, const WorkSplit& split, std::int64_t serial) {
@@ -76,7 +81,8 @@ Assignment assignment(const AmdPlan& plan, const Shape& shape, const WorkSplit& 
   const std::int64_t part = split.round_robin ? y / clusters[kB] : y % split.splits;
   const std::int64_t column = split.round_robin ? y % clusters[kB] : y / split.splits;
   const std::vector<CurveLevel> levels = curve_levels(plan.solution);
-  return {levels.empty() ? banded({x, column}, clusters, split.band) : tile_on_curves(levels, clusters, column * clusters[kA] + x),
+  return {levels.empty() ? banded({x, column}, clusters, split.band)
+                         : tile_on_curves(levels, clusters, column * clusters[kA] + x),
           serial / (clusters[kA] * height), static_cast<int>(part)};
 }
 

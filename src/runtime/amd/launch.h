@@ -36,7 +36,8 @@ PerSide<std::int64_t> count_clusters(const AmdPlan& plan, const Shape& shape);
 Grid grid_of(const AmdPlan& plan, const Shape& shape, const WorkSplit& split);
 
 // The number by which the kernel knows the `launched`-th of `count` clusters of a flat launch.
-std::int64_t launch_serial(const AmdPlan& plan, const WorkSplit& split, std::int64_t launched, std::int64_t count);
+std::int64_t launch_serial(const AmdPlan& plan, const WorkSplit& split, std::int64_t launched,
+                           std::int64_t count);
 
 struct Assignment {
   PerSide<std::int64_t> cluster;

@@ -14,10 +14,12 @@ std::uint32_t placed(BitField field, int value) {
 
 std::uint32_t header_word(Field word, const ArgumentBits& bits, const WorkSplit& split) {
   const std::uint32_t band = word == bits.band_word ? placed(bits.band, split.band) : 0;
-  if (word == Field::order_word) return band | placed(bits.chiplets, split.chiplets) | placed(bits.chiplet_group, split.chiplet_group);
+  if (word == Field::order_word)
+    return band | placed(bits.chiplets, split.chiplets) | placed(bits.chiplet_group, split.chiplet_group);
   return band | placed(bits.splits, split.splits) | placed(bits.round_robin, split.round_robin) |
          placed(bits.coalesced, split.coalesced) | placed(bits.stagger_count, split.stagger_count) |
-         placed(bits.stagger_shift, split.stagger_shift) | placed(bits.stagger_mapping, split.stagger_mapping);
+         placed(bits.stagger_shift, split.stagger_shift) |
+         placed(bits.stagger_mapping, split.stagger_mapping);
 }
 
 std::pair<Address, Strides> tensor(const Call& call, const LaunchValues& values, Buffer buffer) {
@@ -36,16 +38,20 @@ std::pair<Address, Strides> tensor(const Call& call, const LaunchValues& values,
 }
 
 // A 16-bit scalar fills both halves of its word.
-std::uint64_t scalar(DataType type, double value) { return encode(type, value) * (bits(type) == 16 ? 0x10001 : 1); }
+std::uint64_t scalar(DataType type, double value) {
+  return encode(type, value) * (bits(type) == 16 ? 0x10001 : 1);
+}
 
-std::uint64_t value_of(const Argument& argument, const AmdPlan& plan, const Call& call, const LaunchValues& values) {
+std::uint64_t value_of(const Argument& argument, const AmdPlan& plan, const Call& call,
+                       const LaunchValues& values) {
   const EpilogueArguments& epilogue = call.arguments;
   const StreamSplit& stream = values.split.stream;
   const bool queue = stream.mode == 4;
   switch (argument.field) {
     case Field::gemm_count: return values.gemm_count;
     case Field::split_word:
-    case Field::order_word: return header_word(argument.field, argument_bits(plan.solution.kern_args_version), values.split);
+    case Field::order_word:
+      return header_word(argument.field, argument_bits(plan.solution.kern_args_version), values.split);
     case Field::workgroups: return values.workgroups;
     case Field::m: return call.shape.m;
     case Field::n: return call.shape.n;
@@ -76,7 +82,8 @@ std::uint64_t value_of(const Argument& argument, const AmdPlan& plan, const Call
     case Field::unused: return 0;
     case Field::tile_steps: return stream.steps;
     case Field::queue_items: return queue ? stream.items() : 0;
-    case Field::queue_tiles: return queue ? stream.shared_tiles | (plan.solution.stream_k == 5 ? kQueueBit : 0) : 0;
+    case Field::queue_tiles:
+      return queue ? stream.shared_tiles | (plan.solution.stream_k == 5 ? kQueueBit : 0) : 0;
     case Field::share_steps: return queue ? stream.pieces : stream.share;
     case Field::stream_grid: return queue ? stream.share : stream.workers;
     case Field::shared_tiles: return queue ? stream.workers : stream.shared_tiles;
@@ -92,7 +99,8 @@ void put(std::string& bytes, int offset, const Argument& argument, std::uint64_t
 
 std::string pack_arguments(const AmdPlan& plan, const Call& call, const LaunchValues& values) {
   std::string bytes(plan.argument_bytes(), '\0');
-  for (const Argument& argument : plan.arguments) put(bytes, argument.offset, argument, value_of(argument, plan, call, values));
+  for (const Argument& argument : plan.arguments)
+    put(bytes, argument.offset, argument, value_of(argument, plan, call, values));
   return bytes;
 }
 

@@ -11,13 +11,17 @@ namespace heddle::runtime {
 namespace {
 
 Sample of_reduction(const Shape& shape, std::span<const Patch> patches) {
-  const PerSide<std::int64_t> tiles = {ceil_div(shape.m, kReductionTile[kA]), ceil_div(shape.n, kReductionTile[kB])};
+  const PerSide<std::int64_t> tiles = {ceil_div(shape.m, kReductionTile[kA]),
+                                       ceil_div(shape.n, kReductionTile[kB])};
   std::set<Grid> workgroups;
   for (const Patch& patch : patches) {
     const auto first = [&](Side side) { return patch.first[side] / kReductionTile[side]; };
-    const auto end = [&](Side side) { return ceil_div(patch.first[side] + patch.size[side], kReductionTile[side]); };
+    const auto end = [&](Side side) {
+      return ceil_div(patch.first[side] + patch.size[side], kReductionTile[side]);
+    };
     for (std::int64_t n = first(kB); n < end(kB); ++n) {
-      for (std::int64_t m = first(kA); m < end(kA); ++m) workgroups.insert({(patch.batch * tiles[kB] + n) * tiles[kA] + m, 0, 0});
+      for (std::int64_t m = first(kA); m < end(kA); ++m)
+        workgroups.insert({(patch.batch * tiles[kB] + n) * tiles[kA] + m, 0, 0});
     }
   }
   return {.workgroups = {workgroups.begin(), workgroups.end()}, .stores_elsewhere = true};
@@ -35,12 +39,14 @@ Sample sample_of(const Launches& launches, const Dispatch& dispatch, std::span<c
     for (std::int64_t x = 0; x < dispatch.grid[0]; ++x) whole.workgroups.push_back({x, 0, 0});
     return whole;
   }
-  if (dispatch.helper) return dispatch.helper->kind == Helper::Kind::reduction ? of_reduction(shape, patches) : Sample{};
+  if (dispatch.helper)
+    return dispatch.helper->kind == Helper::Kind::reduction ? of_reduction(shape, patches) : Sample{};
 
   const auto [cluster_m, cluster_n] = plan.solution.cluster_dim;
   std::set<Grid> wanted;
   for (const Patch& patch : patches) {
-    wanted.insert({patch.first[kA] / plan.output.extent[kA] / cluster_m, patch.first[kB] / plan.output.extent[kB] / cluster_n, patch.batch});
+    wanted.insert({patch.first[kA] / plan.output.extent[kA] / cluster_m,
+                   patch.first[kB] / plan.output.extent[kB] / cluster_n, patch.batch});
   }
   const auto is_wanted = [&](std::int64_t serial) {
     const Assignment work = assignment(plan, shape, split, serial);
@@ -54,12 +60,15 @@ Sample sample_of(const Launches& launches, const Dispatch& dispatch, std::span<c
   for (std::int64_t launched = 0; launched < count; ++launched) {
     const std::int64_t serial = launch_serial(plan, split, launched, count);
     const std::int64_t worker = worker_of(split.stream, plan.solution.stream_k_xcc_mapping, serial);
-    const bool runs = streams ? std::ranges::any_of(stream_pieces(split.stream, worker), is_wanted, &StreamPiece::tile)
-                              : serial < own.first_workgroup || is_wanted(serial - own.first_workgroup);
+    const bool runs =
+        streams ? std::ranges::any_of(stream_pieces(split.stream, worker), is_wanted, &StreamPiece::tile)
+                : serial < own.first_workgroup || is_wanted(serial - own.first_workgroup);
     if (runs) {
-      sample.workgroups.push_back({launched % width * cluster_m, launched / width % height * cluster_n, launched / (width * height)});
+      sample.workgroups.push_back(
+          {launched % width * cluster_m, launched / width % height * cluster_n, launched / (width * height)});
     } else if (shares_tiles_in_slots(plan.solution) && split.stream.mode != 4) {
-      for (int i = 0; i < cluster_m * cluster_n; ++i) sample.raised_flags.push_back(worker * cluster_m * cluster_n + i);
+      for (int i = 0; i < cluster_m * cluster_n; ++i)
+        sample.raised_flags.push_back(worker * cluster_m * cluster_n + i);
     }
   }
   return sample;

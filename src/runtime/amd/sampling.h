@@ -13,8 +13,8 @@ struct Sample {
   bool stores_elsewhere = false;  // in D
 };
 
-// The workgroups of `dispatch` that contribute to `patches` of the call's own problem. The other problems of its
-// group are run whole.
+// The workgroups of `dispatch` that contribute to `patches` of the call's own problem. The other problems of
+// its group are run whole.
 Sample sample_of(const Launches& launches, const Dispatch& dispatch, std::span<const Patch> patches);
 
 }  // namespace heddle::runtime

@@ -22,10 +22,13 @@ std::int64_t default_workers(const Solution& solution, const StreamSplit& split,
 
 }  // namespace
 
-StreamSplit stream_split(const Solution& solution, std::int64_t tiles, std::int64_t steps, std::int64_t room) {
+StreamSplit stream_split(const Solution& solution, std::int64_t tiles, std::int64_t steps,
+                         std::int64_t room) {
   StreamSplit split{.mode = solution.stream_k, .tiles = tiles, .steps = std::max<std::int64_t>(steps, 1)};
   if (split.mode == 5) split.mode = solution.stream_k_queue ? 4 : 3;
-  split.workers = solution.stream_k_grid > 0 ? solution.stream_k_grid : std::max<std::int64_t>(default_workers(solution, split, room), 1);
+  split.workers = solution.stream_k_grid > 0
+                      ? solution.stream_k_grid
+                      : std::max<std::int64_t>(default_workers(solution, split, room), 1);
   const std::int64_t rest = tiles % split.workers;
   if (split.mode == 1) {
     split.shared_tiles = tiles;
@@ -52,7 +55,8 @@ std::vector<StreamPiece> stream_pieces(const StreamSplit& split, std::int64_t wo
   }
   std::vector<StreamPiece> pieces;
   const auto take_whole_tiles = [&](std::int64_t first_tile) {
-    for (std::int64_t tile = worker; tile < whole; tile += split.workers) pieces.push_back({first_tile + tile, 0, split.steps});
+    for (std::int64_t tile = worker; tile < whole; tile += split.workers)
+      pieces.push_back({first_tile + tile, 0, split.steps});
   };
   const auto begin = [&](std::int64_t who) {
     return std::min(who * split.share + std::min(who, split.longer), split.shared_tiles * split.steps);
@@ -71,7 +75,8 @@ std::vector<StreamPiece> stream_pieces(const StreamSplit& split, std::int64_t wo
 std::int64_t worker_of(const StreamSplit& split, int chiplets, std::int64_t serial) {
   if (chiplets <= 1) return serial;
   const std::int64_t chiplet = serial % chiplets;
-  return chiplet * (split.workers / chiplets) + std::min(chiplet, split.workers % chiplets) + serial / chiplets;
+  return chiplet * (split.workers / chiplets) + std::min(chiplet, split.workers % chiplets) +
+         serial / chiplets;
 }
 
 }  // namespace heddle::runtime

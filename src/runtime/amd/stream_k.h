@@ -1,5 +1,5 @@
-// The host's side of Stream-K: how many workers there are, and which steps of which tiles each takes. A worker is
-// a cluster, or without ClusterDim a workgroup, and a step is DepthU of K.
+// The host's side of Stream-K: how many workers there are, and which steps of which tiles each takes. A
+// worker is a cluster, or without ClusterDim a workgroup, and a step is DepthU of K.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,9 @@ struct StreamSplit {
   std::int64_t pieces = 1;  // of each shared tile of a queue
 
   [[nodiscard]] std::int64_t items() const { return tiles + shared_tiles * (pieces - 1); }
-  [[nodiscard]] std::int64_t slots() const { return mode == 4 ? shared_tiles * pieces : shared_tiles > 0 ? workers : 0; }
+  [[nodiscard]] std::int64_t slots() const {
+    return mode == 4 ? shared_tiles * pieces : shared_tiles > 0 ? workers : 0;
+  }
 };
 
 // `room` is the workers that the device has a compute unit for.
