@@ -11,6 +11,8 @@ heddle_layer(tensile USES plan LINKS yaml-cpp)
 if(HEDDLE_AMD)
   heddle_layer(amd USES plan schedule LINKS heddle::llvm)
   heddle_layer(emulator USES support LINKS heddle::llvm)
+  # At -O2 g++ does not vectorise a loop over lanes, whose count it does not know.
+  target_compile_options(heddle_emulator PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
   set(amd_layers amd emulator)
 endif()
 heddle_layer(runtime USES plan hopper select ${amd_layers} LINKS ${CMAKE_DL_LIBS})

@@ -36,7 +36,7 @@ std::span<PageHistory::Cell> GlobalRaces::cells(Page& page, u32 offset, u32 byte
   const int shift = std::min(std::countr_zero(offset | bytes), kCoarsestGranuleShift);
   if (history.cells.empty() || shift < history.granule_shift) {
     std::vector<PageHistory::Cell> finer(kPageBytes >> shift);
-    space_.charge(static_cast<i64>((finer.size() - history.cells.size()) * sizeof finer[0]));
+    space_.charge((finer.size() - history.cells.size()) * sizeof finer[0]);
     for (std::size_t i = 0; !history.cells.empty() && i < finer.size(); ++i) {
       finer[i] = history.cells[i >> (history.granule_shift - shift)];
     }

@@ -38,7 +38,8 @@ bool SpinWatch::on_loop(Wave& wave, u32 branch) {
       return true;
     }
   }
-  if (++quiet_trips_ >= kFirstLook && std::has_single_bit(quiet_trips_)) {
+  ++quiet_trips_;
+  if (quiet_trips_ >= kFirstLook && std::has_single_bit(quiet_trips_)) {
     compares_ = true;
     branch_ = branch;
     fingerprint_ = fingerprint_of(wave);

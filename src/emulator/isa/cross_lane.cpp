@@ -157,7 +157,7 @@ LaneShuffle dpp_shuffle(const Binding& binding) {
     const u64 rows = instruction.number("row_mask", 15);
     const u64 banks = instruction.number("bank_mask", 15);
     for (int lane = 0; lane < lanes_of(binding.arch); ++lane) {
-      shuffle.from[lane] = static_cast<std::int8_t>(dpp_source(control, value, amount, lane));
+      shuffle.from[lane] = static_cast<i16>(dpp_source(control, value, amount, lane));
       shuffle.enabled |= u64{bit(rows, lane / 16) && bit(banks, lane / 4 % 4)} << lane;
     }
     return shuffle;

@@ -157,6 +157,8 @@ constexpr u64 by_truth_table(u64 a, u64 b, u64 c, u64 table) {
 }
 
 constexpr u64 permuted_bytes(u64 bytes, u64 selectors) {
+  const auto picked = [&](int i) { return field(bytes, 8 * field(selectors, 8 * i, 3), 8) << (8 * i); };
+  if ((selectors & 0xF8F8F8F8) == 0) return picked(0) | picked(1) | picked(2) | picked(3);
   u64 result = 0;
   for (int i = 0; i < 4; ++i) {
     const u64 selector = field(selectors, 8 * i, 8);

@@ -61,7 +61,7 @@ struct Part {
 
 // Where DPP takes each lane's first source from.
 struct LaneShuffle {
-  std::array<std::int8_t, kMaxLanes> from = {};  // -1: nowhere
+  std::array<i16, kMaxLanes> from = {};  // -1: nowhere
   u64 enabled = ~u64{0};
   bool missing_is_zero = false;
   bool fetches_inactive = false;

@@ -90,7 +90,7 @@ std::vector<ByteRange> Buffer::stored() const {
 
 void Buffer::forget_launch() {
   for (const auto& [number, page] : pages_) {
-    space_.charge(-static_cast<i64>(page->history.cells.size() * sizeof(PageHistory::Cell)));
+    space_.refund(page->history.cells.size() * sizeof(PageHistory::Cell));
     page->history = {};
     page->stored = {};
   }
@@ -111,7 +111,7 @@ Buffer& AddressSpace::add(std::string name, u64 bytes, const BufferOptions& opti
 
 void AddressSpace::remove_last() {
   buffers_.back()->forget_launch();
-  used_bytes_ -= buffers_.back()->host_bytes();
+  refund(buffers_.back()->host_bytes());
   buffers_.pop_back();
 }
 
@@ -123,8 +123,8 @@ Buffer& AddressSpace::holding(u64 address, u64 bytes) const {
   return *buffer;
 }
 
-void AddressSpace::charge(i64 bytes) {
-  if ((used_bytes_ += bytes) > limit_bytes_ && bytes > 0) {
+void AddressSpace::charge(u64 bytes) {
+  if (used_bytes_.fetch_add(bytes) + bytes > limit_bytes_) {
     throw InputError("the launch passes the memory limit of {} MiB", limit_bytes_ >> 20);
   }
 }

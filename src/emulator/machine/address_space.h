@@ -95,7 +95,8 @@ class AddressSpace {
   [[nodiscard]] Buffer& holding(u64 address, u64 bytes) const;
 
   // Counts host memory against the limit.
-  void charge(i64 bytes);
+  void charge(u64 bytes);
+  void refund(u64 bytes) { used_bytes_ -= bytes; }
   void forget_launch();
 
  private:
