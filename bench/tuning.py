@@ -1,7 +1,7 @@
 """How close a budget of tuning comes to timing every candidate, and how close the untuned choice does.
 
-For each shape it tunes twice. The budgeted run goes first, with an empty driver cache, so it pays for compiling.
-The two winners and the untuned choice are then compared by the exhaustive run's own timings.
+For each shape it tunes twice. The budgeted run goes first, with an empty driver cache, so it pays for
+compiling. Its winner and the untuned choice are then judged by the exhaustive run's own timings.
 """
 
 import argparse
@@ -14,7 +14,8 @@ from pathlib import Path
 
 import heddle
 
-SIZES = "6288x24x7168 3584x24x7168 4096x16x14336 6144x64x4096 1024x1034x5120 2048x2048x2048 4096x512x4096 7168x128x2048 1024x1024x1024 512x512x16384"
+SIZES = """6288x24x7168 3584x24x7168 4096x16x14336 6144x64x4096 1024x1034x5120
+2048x2048x2048 4096x512x4096 7168x128x2048 1024x1024x1024 512x512x16384"""
 
 
 def main() -> None:

@@ -106,6 +106,7 @@ typedef struct heddle_arguments {
 
 typedef struct heddle_plan heddle_plan;
 
+/* NOLINTBEGIN(modernize-use-nullptr): this is C */
 /* One dense, untransposed product with C, aligned to 16 bytes. Change the fields that differ. */
 static inline heddle_problem heddle_make_problem(int64_t m, int64_t n, int64_t k, heddle_type input,
                                                  heddle_type output) {
@@ -140,6 +141,7 @@ static inline heddle_arguments heddle_make_arguments(const void* a, const void* 
       sizeof(heddle_arguments), a, b, NULL, d, 1, 0, NULL, NULL, NULL, NULL, 0};
   return arguments;
 }
+/* NOLINTEND(modernize-use-nullptr) */
 
 /* Chooses a kernel, generates it if it is new, and loads it on GPU number `ordinal`. It may be called while a
  * stream is being captured. On failure, *plan is NULL. */

@@ -3,6 +3,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 
+#include <bit>
+
 #include "bindings.h"
 #include "runtime/cuda/gemm.h"
 #include "select/modes.h"

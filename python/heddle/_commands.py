@@ -1,7 +1,7 @@
 """The commands as functions. Each returns what the command prints with `--json`.
 
-A keyword is the flag of that name: `sample=5` is `--sample 5`, `full_waits=True` is `--full-waits`, and a list
-repeats its flag. Bad input raises `ValueError`.
+A keyword is the flag of that name: `sample=5` is `--sample 5`, `full_waits=True` is `--full-waits`, and a
+list repeats its flag. Bad input raises `ValueError`.
 """
 
 import json
@@ -66,7 +66,8 @@ def check(
 ) -> dict[str, Any]:
     """Generate the kernels of `configs`, run them, and compare with the reference.
 
-    A size is "MxNxK" or (M, N, K), column-major, and a batch may follow. The report has `valid`, `results` and `rejected`.
+    A size is "MxNxK" or (M, N, K), column-major, and a batch may follow.
+    The report has `valid`, `results` and `rejected`.
     """
     return run("check", configs, size=list(sizes), arch=arch, sample=sample, **options)
 
@@ -79,8 +80,8 @@ def tune(
     budget: float | None = None,
     **options: Any,
 ) -> dict[str, Any]:
-    """Find the best solution for each size of a config or a CSV, or with `[]` of `size=`. The report has `winners`.
+    """Find the best solution for each size of a config or a CSV, or with `[]` of `size=`.
 
-    `load_tuning(output)` makes `matmul` use them.
+    The report has `winners`. `load_tuning(output)` makes `matmul` use them.
     """
     return run("tune", file, output=output, arch=arch, budget=budget, **options)

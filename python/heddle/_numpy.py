@@ -37,7 +37,8 @@ def _output_type(a: Array, b: Array, out: Array | None, asked: Any) -> np.dtype[
         _expect_type("out", out.dtype, _OUTPUTS if asked is None else (np.dtype(asked).name,))
         return out.dtype
     if asked is not None:
-        return np.dtype(asked)
+        named: np.dtype[Any] = np.dtype(asked)
+        return named
     return np.dtype(ml_dtypes.bfloat16) if a.dtype.name in _NARROW else a.dtype
 
 

@@ -36,9 +36,12 @@ _DERIVATIVES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 }
 
 
-def _run(a: Tensor, b: Tensor, *rest: Any) -> Tensor:
-    *middle, solution = rest
-    return _torch.matmul(a, b, None, *middle, None, _parse_solution(solution))
+def _run(*inputs: Any) -> Tensor:
+    a, b, out_dtype, c, alpha, beta, bias, activation, scale_a, scale_b, solution = inputs
+    forced = _parse_solution(solution)
+    return _torch.matmul(
+        a, b, None, out_dtype, c, alpha, beta, bias, activation, scale_a, scale_b, None, forced
+    )
 
 
 def _describe_result(a: Tensor, b: Tensor, out_dtype: torch.dtype | None, *_: Any) -> Tensor:
@@ -106,7 +109,7 @@ torch.library.register_autograd("heddle::matmul", _backward, setup_context=_reme
 def _wants_gradient(*inputs: Any) -> bool:
     for value in inputs:
         if value is not None and getattr(value, "requires_grad", False):
-            return torch.is_grad_enabled()
+            return bool(torch.is_grad_enabled())
     return False
 
 

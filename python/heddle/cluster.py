@@ -1,8 +1,8 @@
 """`heddle tune` over a Ray cluster: `python -m heddle.cluster CONFIG -o DIR [tune's other flags]`.
 
-The sizes are cut into shards, and each is a task that Ray runs again if its worker dies. Tasks take the config and
-return their outcomes as bytes, so the nodes need no shared disk. Each outcome is saved as it arrives, so a run that
-is killed goes on from there.
+The sizes are cut into shards, and each is a task that Ray runs again if its worker dies. Tasks take the
+config and return their outcomes as bytes, so the nodes need no shared disk. Each outcome is saved as it
+arrives, so a run that is killed goes on from there.
 """
 
 import argparse

@@ -185,6 +185,11 @@ class Reader {
       if (!is_derived && std::ranges::count(known, name) == 0) {
         key->fail("unknown ProblemType key {}{}", excerpt(name), did_you_mean(name, known));
       }
+      // TensileLite would take an empty TransposeB for False, though its default is True.
+      if (value->kind == Node::Kind::null &&
+          (name == "TransposeB" || name == "UseBeta" || name == "Batched" || name == "TransposeA")) {
+        key->fail("{} has no value: write True or False", name);
+      }
       if (std::ranges::count(kLackedKeys, name) > 0 &&
           (value->kind == Node::Kind::scalar ? value->integer(name, 0, 3) != 0
                                              : !value->list(name).empty())) {

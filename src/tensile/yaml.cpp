@@ -170,7 +170,8 @@ Document::Document(std::istream&& text, std::string file, const ItemTaker& take)
     YAML::Parser parser(text);
     if (parser.HandleNextDocument(builder)) parser.HandleNextDocument(builder);
   } catch (const YAML::Exception& error) {
-    throw InputError("{}:{}: broken YAML: {}", file_, error.mark.line + 1, excerpt(error.msg));
+    throw InputError("{}:{}: broken YAML: {} (check the brackets, and that the indentation is all spaces)",
+                     file_, error.mark.line + 1, excerpt(error.msg));
   }
   if (nodes_.empty()) nodes_.push_back({.file = &file_});
 }

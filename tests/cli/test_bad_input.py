@@ -35,6 +35,7 @@ MISTAKES = {
     "value": (config_text(PrefetchGlobalRead=[99]), "PrefetchGlobalRead cannot be 99"),
     "bare value": (config_text(DepthU=64), "as in `DepthU: [64]`"),
     "brackets": (config_text(MatrixInstruction=[16, 16, 32, 1]), "two pairs of brackets"),
+    "empty flag": (GOOD.replace("TransposeB: false", "TransposeB: "), "TransposeB has no value"),
     "data type": (config_text(problem={"DataType": "Q"}), "DataType cannot be 'Q'"),
     "no target": (config_text(top={"GlobalParameters": None}), "pass --arch"),
     "short size": (config_text(sizes=[(1, 2, 3)]), "[M, N, batch, K]"),

@@ -89,6 +89,7 @@ BenchmarkProblems:
 """
 SAVED = {
     "crlf": config_text().replace("\n", "\r\n").encode(),
+    "cr": config_text().replace("\n", "\r").encode(),
     "bom": config_text().encode("utf-8-sig"),
     "utf-16": config_text().encode("utf-16"),
     "markers": f"%YAML 1.1\n---\n# caf\xe9\n{config_text()}...\n".encode("latin-1"),

@@ -130,8 +130,8 @@ TEST(CycleModel, ABarrierHoldsAllWavesToTheSlowest) {
   const std::string before = "v_readfirstlane_b32 s6, v3\n";
   const auto run = Loop{.body = body + "s_barrier\n" + matrices(4), .before = before}.run();
   EXPECT_GT(run.main_loop_cycles, 640);
-  EXPECT_NEAR(lost_to(run, "barrier"), 640 * 3 / 4, 20);
-  EXPECT_NEAR(lost_to(run, "nop"), 640 / 4, 10);
+  EXPECT_NEAR(lost_to(run, "barrier"), 640 * 0.75, 20);
+  EXPECT_NEAR(lost_to(run, "nop"), 640 * 0.25, 10);
 }
 
 TEST(CycleModel, ASecondWorkgroupFillsTheGapsOfTheFirst) {

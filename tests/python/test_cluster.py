@@ -17,6 +17,9 @@ def test_a_dying_node_loses_nothing(cli, root, tmp_path, monkeypatch):
     ray = pytest.importorskip("ray")
     from ray.cluster_utils import Cluster
 
+    # Ray's API server asks the clouds' metadata services where it is, even with usage statistics off.
+    monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
+
     sizes = [(m, 130, 1, 500) for m in range(100, 148)]
     config = write_config(tmp_path, sizes=sizes, MatrixInstruction=[instruction(2, 2), instruction(4, 4)])
     node = {"num_cpus": 1, "num_gpus": 0, "node_ip_address": "127.0.0.1", "object_store_memory": 100 << 20}

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-
 from conformance import run_cases
 
 

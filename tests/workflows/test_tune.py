@@ -181,7 +181,7 @@ def test_names_from_a_config_stay_text(cli, tmp_path):
         "m,n,k\n4096,16,1024\n128,256,512\n",
         "\ufeffM;N;K\r\n4096;16;1024\r\n\r\n;;\r\n128;256;512",
         "Shapes, March\n\nk\tnote\tn\tm\n1024\ta, b\t16\t4096\n512\t\t256\t128\n# the end\n",
-        'name, m, n, k, Batch Count\n"a ""b"",\nc","4,096", 16.0 ,1 024,\nd,128,256,5.12E+02,1\nd,128,256,512,1\n',
+        'name, m, n, k, Batch Count\n"a ""b"",\nc","4,096", 16.0 ,1 024,\nd,128,256,5.12E+02,1\nd,128,256,512,1\nTotal,4352,528,2048\n',
         "m,n,k\r4096,16,1024\r128,256,512\r",
     ],
 )
@@ -209,6 +209,7 @@ def test_a_list_may_be_row_major_and_name_its_types(cli, tmp_path):
         ("m,n,k\n", "no shape follows"),
         ("m,n,k\n1,2,3\n4.000,2,3\n", ":3: m must be a whole number"),
         ("m,n,k\n4,096,2,3\n", ":2: this row has 4 cells"),
+        ("m,n,k\n#DIV/0!,2,3\n", ":2: m must be"),
         ("m,n,k\n1,2\n", ":2: k must be"),
         ("m,n,k,M\n1,2,3,4\n", "two columns"),
         ("m,n,k\n1,2,3\n".encode("utf-16"), "not UTF-8"),

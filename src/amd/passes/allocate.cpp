@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <climits>
 #include <numeric>
+#include <tuple>
 
 #include "amd/passes/passes.h"
 #include "support/error.h"

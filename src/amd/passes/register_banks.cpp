@@ -8,7 +8,7 @@
 namespace heddle::amd {
 namespace {
 
-constexpr int kBankSize = 256;
+constexpr int kRegistersPerBank = 256;
 constexpr int kAny = -1;
 constexpr int kResultPosition = 3;
 
@@ -21,7 +21,8 @@ Banks needed_banks(const Instruction& instruction) {
   // A matrix instruction's scales, which come after its three sources, ignore the mode.
   for (int i = 0; i < std::min(instruction.operand_count, results + 3); ++i) {
     const Reg& reg = instruction.operand[i].reg;
-    if (reg.file == File::vector) banks[i < results ? kResultPosition : i - results] = reg.first / kBankSize;
+    if (reg.file == File::vector)
+      banks[i < results ? kResultPosition : i - results] = reg.first / kRegistersPerBank;
   }
   return banks;
 }

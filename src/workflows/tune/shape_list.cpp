@@ -45,7 +45,14 @@ std::string trimmed(std::string cell) {
   return cell.erase(cell.find_last_not_of(" \t") + 1);
 }
 
-// Hands `take` each row that is neither blank nor a comment.
+// A comment, or a spreadsheet's sum. A cell such as #DIV/0! is neither.
+bool is_remark(const Row& row) {
+  const std::string& first = row.cells.front();
+  return first.starts_with("# ") || (first.starts_with('#') && row.cells.size() == 1) ||
+         same_letters(first, "total");
+}
+
+// Hands `take` each row that is neither blank nor a remark.
 template <typename Take>
 void for_each_row(std::string_view text, char separator, const Take& take) {
   Row row{1, {""}};
@@ -64,7 +71,7 @@ void for_each_row(std::string_view text, char separator, const Take& take) {
     } else if (ends_line && (!quoted || i == text.size())) {
       for (std::string& cell : row.cells) cell = trimmed(std::move(cell));
       while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
-      if (!row.cells.empty() && !row.cells.front().starts_with('#') && !take(row)) return;
+      if (!row.cells.empty() && !is_remark(row) && !take(row)) return;
       row = {line, {""}};
     } else if (c != '\r') {
       row.cells.back() += c;

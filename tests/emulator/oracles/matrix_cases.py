@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass, replace
 
 import numpy as np
-
 from emulator.oracles.harness import bits_of
 
 F8F6F4 = ["e4m3", "e5m2", "e2m3", "e3m2", "e2m1"]

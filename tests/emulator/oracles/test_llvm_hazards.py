@@ -8,7 +8,6 @@ import re
 import subprocess
 
 import pytest
-
 from emulator.oracles.harness import emulate
 from emulator.oracles.hazard_pairs import MATRIX, pairs_by_first
 

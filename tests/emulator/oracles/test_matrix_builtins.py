@@ -5,7 +5,6 @@ import itertools
 
 import numpy as np
 import pytest
-
 from emulator.oracles.harness import DTYPES, compile_hip, emulate, encode, exact_values
 from emulator.oracles.matrix_cases import CASES, factor_layout, result_layout
 

@@ -6,7 +6,6 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-
 from emulator.oracles.harness import HERE, compile_hip, emulate
 
 every_arch = pytest.mark.parametrize("arch", ["gfx942", "gfx950", "gfx1250"])

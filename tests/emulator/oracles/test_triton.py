@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from emulator.oracles.harness import DTYPES, emulate, encode, exact_values
 
 triton = pytest.importorskip("triton")

@@ -198,7 +198,8 @@ def cases() -> list[Case]:
             Case(arch, "mxfp4", scaled, "e2m1", "e2m1", (64, 64, 256)),
             Case(arch, "mxfp8_mxfp4", scaled, "e4m3", "e2m1", (64, 64, 256)),
         ]
-    return out + [
+    return [
+        *out,
         Case("gfx950", "bf16_lds", plain, "bf16", "bf16", (64, 64, 64), async_lds=True),
         Case("gfx950", "bf16_edges_lds", plain, "bf16", "bf16", (64, 64, 64), masked=True, async_lds=True),
         Case("gfx950", "mxfp8_mxfp4_32", scaled, "e4m3", "e2m1", (64, 64, 256), mfma=32),
