@@ -49,3 +49,9 @@ target_link_options(heddle_library PRIVATE LINKER:--version-script=${CMAKE_CURRE
 set_target_properties(heddle_library PROPERTIES OUTPUT_NAME heddle EXPORT_NAME heddle
                       SOVERSION ${PROJECT_VERSION_MAJOR} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(products heddle_library)
+
+if(HEDDLE_AMD)
+  add_executable(bench_amd_select EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/amd_select.cpp)
+  target_link_libraries(bench_amd_select PRIVATE heddle_select)
+  set_target_properties(bench_amd_select PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()

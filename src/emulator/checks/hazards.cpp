@@ -254,6 +254,7 @@ bool HazardWindow::report_hazards(Wave& wave, const Instruction& instruction) co
   constexpr u32 kLongestAfterMatrix = 20, kLongestAfterOthers = 5;
   bool found = false;
   bool matrix_drained = false;
+  bool exec_replaced = false;
   for (u32 back = 1; back <= std::min(count_, kSize); ++back) {
     const Entry& entry = recent_[(count_ - back) % kSize];
     const u32 between = clock_ - entry.end;
@@ -263,6 +264,12 @@ bool HazardWindow::report_hazards(Wave& wave, const Instruction& instruction) co
     // the MFMA out for those that follow it.
     matrix_drained = matrix_drained || (wave.arch != Arch::gfx1250 && is_packed_f32(*entry.instruction));
     if (matrix_drained && entry.instruction->unit == Unit::matrix && is_packed_f32(instruction)) continue;
+    // Once a scalar instruction has set EXEC, an earlier v_cmpx no longer matters. TensileLite relies on it.
+    const RegisterList& writes = entry.instruction->writes;
+    if (exec_replaced && is_valu(*entry.instruction) &&
+        std::ranges::all_of(writes, [](const Registers& each) { return each == kExecMask; }))
+      continue;
+    exec_replaced = exec_replaced || (named(*entry.instruction, "s_mov_b64") && writes.overlaps(kExecMask));
     const Hazard hazard =
         hazard_between(wave.arch, wave.launch.request.stepping, *entry.instruction, instruction);
     if (static_cast<int>(between) >= hazard.wait_states) continue;

@@ -16,6 +16,7 @@ constexpr int kEdge = 16;  // these instructions draw less power than the 32x32 
 constexpr std::array kTileSizes = {256, 224, 192, 160, 128, 96, 64, 32, 16};
 constexpr std::array kSliceRowBytes = {64, 128, 256, 512};
 constexpr int kLineBytes = 128;
+constexpr int kDeepSliceBytes = 64 << 10;
 constexpr int kPlainTileSize = 64;
 constexpr std::size_t kCataloguesKept = 32;
 
@@ -65,7 +66,11 @@ std::vector<Solution> tile_solutions(const Request& request, const AmdMachine& m
         // Half a cache line suits only tiles that would not fit twice otherwise.
         const bool needlessly_shallow =
             row_bytes < kLineBytes && 2 * (m + n) * kLineBytes <= target.lds_bytes / 2;
-        if (base.depth_u >= instruction.k && !needlessly_shallow) solutions.push_back(base);
+        // Deep slices pay on small tiles, whose trips would otherwise be all latency.
+        const bool needlessly_deep = row_bytes > kLineBytes && (m + n) * row_bytes > kDeepSliceBytes &&
+                                     !(m == n && row_bytes == 2 * kLineBytes);
+        if (base.depth_u >= instruction.k && !needlessly_shallow && !needlessly_deep)
+          solutions.push_back(base);
       }
     }
   }

@@ -21,12 +21,20 @@ Shape modelled_shape(const Request& request) {
 }
 
 // The most ways to split K that still give each workgroup a compute unit of its own.
-int filling_splits(const Catalogue& catalogue, const TileCosts& tile, const Shape& shape) {
-  if (!catalogue.may_split) return 1;
-  const double tiles = std::ceil(shape.m / tile.rows[kA]) * std::ceil(shape.n / tile.rows[kB]) * shape.batch;
-  const double most = std::min({catalogue.machine.compute_units / std::max(tiles, 1.0),
-                                shape.k / (kLeastTripsPerSplit * tile.depth), kMaxSplits});
+int filling_splits(const Catalogue& catalogue, const TileCosts& tile, const Shape& shape, double tiles) {
+  if (!catalogue.may_split || 2 * tiles > catalogue.machine.compute_units) return 1;
+  const double most = std::min(
+      {catalogue.machine.compute_units / tiles, shape.k / (kLeastTripsPerSplit * tile.depth), kMaxSplits});
   return std::max(1, static_cast<int>(most));
+}
+
+// A tile of half the size would cover that side too, and the catalogue has one unless parameters are forced.
+bool is_oversized(const Request& request, const TileCosts& tile, const Shape& shape) {
+  constexpr double kSmallestTile = 16;
+  const auto is_too_long = [&](Side side) {
+    return tile.rows[side] >= 2 * std::max<double>(shape.rows(side), kSmallestTile);
+  };
+  return request.forced.begin() == request.forced.end() && (is_too_long(kA) || is_too_long(kB));
 }
 
 int own_splits(const Solution& solution) { return std::max(solution.global_split_u, 1); }
@@ -50,8 +58,8 @@ Choice choose_amd(const Request& request) {
   const CatalogueEntry* best = nullptr;
   Estimate least{.compute = std::numeric_limits<double>::infinity()};
   int best_splits = 1;
-  const auto consider = [&](const CatalogueEntry& entry, int splits) {
-    if (least_cycles(machine, entry.tile, shape, splits) >= least.total()) return;
+  const auto consider = [&](const CatalogueEntry& entry, double tiles, int splits) {
+    if (least_cycles(machine, entry.tile, shape, tiles, splits) >= least.total()) return;
     const Estimate cost = estimate(machine, entry.tile, shape, splits);
     if (cost.total() >= least.total() || why_not_applicable(entry.plan, request.problem.shape)) return;
     best = &entry;
@@ -63,8 +71,11 @@ Choice choose_amd(const Request& request) {
   const bool is_large = 1.0 * shape.m * shape.n * shape.batch > machine.compute_units * 128 * 128;
   for (std::size_t i = 0; i < count; ++i) {
     const CatalogueEntry& entry = catalogue->entries[is_large ? i : count - 1 - i];
-    consider(entry, own_splits(entry.solution));
-    if (const int splits = filling_splits(*catalogue, entry.tile, shape); splits > 1) consider(entry, splits);
+    if (is_oversized(request, entry.tile, shape)) continue;
+    const double tiles = tile_count(entry.tile, shape);
+    consider(entry, tiles, own_splits(entry.solution));
+    if (const int splits = filling_splits(*catalogue, entry.tile, shape, tiles); splits > 1)
+      consider(entry, tiles, splits);
   }
   if (best == nullptr) refuse_shape(*catalogue, request.problem.shape);
   return {with_splits(best->solution, best_splits), describe(machine, best->tile, least, best_splits)};
@@ -75,13 +86,16 @@ std::vector<Candidate> amd_candidates(const Request& request) {
   const Shape shape = modelled_shape(request);
   std::vector<Candidate> candidates;
   for (const CatalogueEntry& entry : catalogue->entries) {
-    if (why_not_applicable(entry.plan, request.problem.shape)) continue;
+    if (is_oversized(request, entry.tile, shape) || why_not_applicable(entry.plan, request.problem.shape))
+      continue;
     const auto add = [&](int splits) {
       candidates.push_back({with_splits(entry.solution, splits),
                             estimate(catalogue->machine, entry.tile, shape, splits).total()});
     };
     add(own_splits(entry.solution));
-    if (const int splits = filling_splits(*catalogue, entry.tile, shape); splits > 1) add(splits);
+    if (const int splits = filling_splits(*catalogue, entry.tile, shape, tile_count(entry.tile, shape));
+        splits > 1)
+      add(splits);
   }
   if (candidates.empty()) refuse_shape(*catalogue, request.problem.shape);
   std::ranges::stable_sort(candidates, {}, &Candidate::cost);

@@ -214,13 +214,22 @@ Estimate estimate(const AmdMachine& machine, const TileCosts& tile, const Shape&
   return result;
 }
 
-// The loop, the start and compulsory memory traffic alone.
-double least_cycles(const AmdMachine& machine, const TileCosts& tile, const Shape& shape, int splits) {
+double tile_count(const TileCosts& tile, const Shape& shape) {
   const PerSide<double> tiles = tile_counts(tile, shape);
-  const double average = tiles[kA] * tiles[kB] * shape.batch * splits / machine.compute_units;
-  const double busiest = tile.streams_k ? average : std::max(average, 1 - kIdleGain);
-  return busiest * tile.least_per_k * shape.k / splits + (1 - kIdleGain) * kStartCycles +
-         (splits > 1 ? kFixUpCycles : 0) + compulsory_bytes(tile, shape) / machine.memory_rate;
+  return tiles[kA] * tiles[kB] * std::max<double>(shape.batch, 1);
+}
+
+// It leaves out latency, barriers, the tail, whole trips and the L2 caches' misses.
+double least_cycles(const AmdMachine& machine, const TileCosts& tile, const Shape& shape, double tiles,
+                    int splits) {
+  const double average = tiles * splits / machine.compute_units;
+  const double most = tile.streams_k ? average : std::ceil(average);
+  const double each = tile.least_per_k * shape.k / splits + (tile.load + tile.lds) / 2;
+  const double once = kStartCycles + tile.rows[kA] * tile.rows[kB] *
+                                         std::min(tile.output_bytes, tile.partial_bytes) / machine.store_rate;
+  const double partials = splits > 1 ? 2 * splits * tile.partial_bytes * shape.m * shape.n * shape.batch : 0;
+  return ((1 - kIdleGain) * most + kIdleGain * average) * each + (1 - kIdleGain) * once +
+         (splits > 1 ? kFixUpCycles : 0) + (compulsory_bytes(tile, shape) + partials) / machine.memory_rate;
 }
 
 std::string describe(const AmdMachine& machine, const TileCosts& tile, const Estimate& estimate, int splits) {

@@ -68,8 +68,12 @@ struct Estimate {
 
 Estimate estimate(const AmdMachine& machine, const TileCosts& tile, const Shape& shape, int splits);
 
+// Over all batches.
+double tile_count(const TileCosts& tile, const Shape& shape);
+
 // Never more than estimate().total(), and far quicker.
-double least_cycles(const AmdMachine& machine, const TileCosts& tile, const Shape& shape, int splits);
+double least_cycles(const AmdMachine& machine, const TileCosts& tile, const Shape& shape, double tiles,
+                    int splits);
 
 // The estimate in a sentence.
 std::string describe(const AmdMachine& machine, const TileCosts& tile, const Estimate& estimate, int splits);

@@ -62,9 +62,9 @@ def summary(findings):
 def emulate(cli, folder, code, arguments, status=0, **launch):
     """Each array among `arguments` becomes a buffer and receives its final contents. Returns the run."""
     buffers, packed = {}, []
-    for number, argument in enumerate(arguments):
+    for argument in arguments:
         if isinstance(argument, np.ndarray):
-            name = f"argument{number}"
+            name = f"argument{[each is argument for each in arguments].index(True)}"
             (folder / name).write_bytes(argument.tobytes())
             buffers[name] = {"read": name, "write": f"{name}.out"}
             packed.append({"buffer": name})

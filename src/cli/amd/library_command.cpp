@@ -1,0 +1,136 @@
+#include "cli/amd/library_command.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "cli/progress.h"
+#include "cli/sweep_command.h"
+#include "support/spelling.h"
+#include "support/text.h"
+#include "workflows/reports.h"
+
+namespace heddle::cli {
+namespace {
+
+constexpr std::uint64_t kFailuresShown = 10;
+
+// "gfx942:xnack-;gfx950". Empty for all.
+std::set<std::string> architectures_in(std::string list) {
+  for (char& c : list)
+    c = c == ',' || c == ';' || c == '_' ? ' '
+                                         : static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  std::set<std::string> names;
+  std::istringstream words(list);
+  for (std::string word; words >> word;) {
+    if (word == "all") return {};
+    if (!word.starts_with("gfx"))
+      throw InputError("'{}' is not an AMD architecture{}", excerpt(word), did_you_mean(word, kArchNames));
+    names.insert(word.substr(0, word.find_first_of(":-")));
+  }
+  return names;
+}
+
+}  // namespace
+
+std::vector<Option> LibraryCommand::shared_options() {
+  return {
+      {"--logic-filter", &options_.filter, "Take only the files that match, such as 'gfx942/Equality/*'"},
+      {"--custom-kernels", &custom_kernels_, "The folder of the hand-written .s files that solutions name"},
+      {"--check", &options_.check, "Run every generated kernel in the emulator on two ragged sizes"},
+      {"--kern-args-version", &options_.kern_args_version,
+       "The layout of the kernels' arguments: 2 (2024, the default) or 3 (2026)"},
+      {"-j,--jobs", &options_.threads, "Threads (default: one a core)"},
+  };
+}
+
+void LibraryCommand::finish_options() {
+  if (output_.empty()) throw InputError("the output needs the name of a folder");
+  if (options_.threads != -1) check_threads(options_.threads);  // hipBLASLt's build says -1 for all cores
+  if (options_.kern_args_version != 2 && options_.kern_args_version != 3)
+    throw InputError("--kern-args-version must be 2 or 3, not {}", options_.kern_args_version);
+  if (!custom_kernels_.empty() && !std::filesystem::is_directory(custom_kernels_))
+    throw InputError("--custom-kernels: there is no folder {}", custom_kernels_);
+  options_.logic = logic_;
+  options_.output = output_;
+  options_.custom_kernels = custom_kernels_;
+  options_.architectures = architectures_in(architectures_);
+}
+
+void LibraryCommand::note(const LibraryOutcome& outcome) {
+  const auto add = [&](const char* list, const Json& item) {
+    long_lists[list].add(item.dump(-1, ' ', false, Json::error_handler_t::replace));
+  };
+  ++solutions_;
+  show_progress(excerpt(std::filesystem::path(outcome.origin.place).filename().string(), 60),
+                outcome.position + 1, outcome.of);
+  if (outcome.rejection) {
+    ++rejected_;
+    Reason& reason =
+        reasons_[fmt::format("{}: {}", name(outcome.rejection->kind()), outcome.rejection->what())];
+    if (reason.count++ == 0) reason.first = outcome.origin.place;
+    if (!as_json) return;
+    Json item = to_json(RejectedSolution{&outcome.origin, outcome.built.given, *outcome.rejection});
+    item["logic_index"] = outcome.entry.logic_index;
+    return add("rejected", item);
+  }
+  reused_ += outcome.reused ? 1 : 0;
+  checked_ += outcome.checks.empty() ? 0 : 1;
+  if (outcome.is_wrong() && wrong_++ < kFailuresShown) {
+    failures_ += fmt::format("{}: {}", outcome.origin.place, to_text(outcome.built));
+    for (const CheckResult& result : outcome.checks) failures_ += to_text(result);
+  }
+  if (!as_json) return;
+  for (const CheckResult& result : outcome.checks) add("results", to_json(result, outcome.entry.kernel));
+  if (outcome.is_wrong()) return;
+  Json item = to_json(outcome.built, {outcome.assembly, outcome.code_object});
+  item["index"] = outcome.entry.index;
+  item["logic_index"] = outcome.entry.logic_index;
+  add("kernels", item);
+}
+
+std::string LibraryCommand::summary(const LibrarySummary& built) const {
+  std::string text = failures_;
+  for (const auto& [why, reason] : reasons_)
+    text += fmt::format("{}: {} {}\n", reason.first, counted(reason.count, "solution"), why);
+  if (!built.unknown_keys.empty())
+    text += fmt::format("Unknown keys, which had no effect: {}\n",
+                        excerpt(fmt::to_string(fmt::join(built.unknown_keys, ", ")), 2000));
+  const std::uint64_t kept = solutions_ - rejected_ - wrong_;
+  text += fmt::format("{} in {}: {} in the library ({} from the last build), {} rejected.\n",
+                      counted(solutions_, "solution"), counted(built.logic_files, "logic file"), kept,
+                      reused_, rejected_);
+  if (options_.check) {
+    text += fmt::format("{} checked in the emulator: {}.\n", counted(checked_, "kernel"),
+                        wrong_ == 0 ? "all right" : fmt::format("{} wrong, and left out", wrong_));
+    if (kept + wrong_ > checked_)
+      text += fmt::format("{} not checked.\n", counted(kept + wrong_ - checked_, "hand-written kernel"));
+  }
+  if (built.dropped_sizes != 0)
+    text += fmt::format("{} left out, having lost the winner.\n", counted(built.dropped_sizes, "size"));
+  return text + (built.files.empty() ? "No solution is left, and nothing was written.\n"
+                                     : fmt::format("Written to {}\n", built.folder.string()));
+}
+
+Status LibraryCommand::build(Json& json, std::string& text) {
+  finish_options();
+  for (const char* list : {"kernels", "rejected"}) long_lists[list];
+  if (options_.check) long_lists["results"];
+  const LibrarySummary built =
+      build_library(options_, [this](const LibraryOutcome& outcome) { note(outcome); });
+  clear_progress();
+  json["library"] = built.folder.string();
+  json["files"] = built.files;
+  json["logic_files"] = built.logic_files;
+  json["solutions"] = solutions_;
+  json["reused"] = reused_;
+  json["dropped_sizes"] = built.dropped_sizes;
+  json["unknown_keys"] = built.unknown_keys;
+  if (options_.check) json["valid"] = wrong_ == 0 && !built.files.empty();
+  text += summary(built);
+  return wrong_ != 0 || built.files.empty() ? Status::wrong : Status::done;
+}
+
+}  // namespace heddle::cli

@@ -1,0 +1,42 @@
+// What `heddle library` and TensileCreateLibrary share: the build and its report.
+#pragma once
+
+#include <map>
+
+#include "cli/command.h"
+#include "workflows/amd/library.h"
+
+namespace heddle::cli {
+
+class LibraryCommand : public Command {
+ protected:
+  // The options that both have, under the same names.
+  std::vector<Option> shared_options();
+  Status build(Json& json, std::string& text);
+
+  LibraryOptions options_;
+  std::string logic_;
+  std::string output_;
+  std::string architectures_;  // separated by commas, semicolons or underscores
+
+ private:
+  struct Reason {
+    std::uint64_t count = 0;
+    std::string first;  // the first solution that met it
+  };
+
+  void finish_options();
+  void note(const LibraryOutcome& outcome);
+  [[nodiscard]] std::string summary(const LibrarySummary& built) const;
+
+  std::string custom_kernels_;
+  std::uint64_t solutions_ = 0;
+  std::uint64_t reused_ = 0;
+  std::uint64_t rejected_ = 0;
+  std::uint64_t checked_ = 0;
+  std::uint64_t wrong_ = 0;
+  std::map<std::string, Reason> reasons_;
+  std::string failures_;
+};
+
+}  // namespace heddle::cli

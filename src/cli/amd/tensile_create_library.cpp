@@ -1,0 +1,86 @@
+// TensileCreateLibrary: `heddle library` behind the command line that hipBLASLt's build uses.
+#include <fmt/ranges.h>
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "cli/amd/library_command.h"
+#include "support/text.h"
+
+namespace heddle::cli {
+namespace {
+
+// They steer a compiler, temporary files or logging that Heddle does not have.
+constexpr auto kIdleFlags = std::to_array<const char*>(
+    {"--merge-files", "--no-merge-files", "--short-file-names", "--no-short-file-names",
+     "--no-library-print-debug", "--no-enumerate", "--print-timing", "--no-compress",
+     "--disable-asm-comments", "--enable-marker", "--no-generate-solution-table", "--experimental"});
+constexpr auto kIdleOptions = std::to_array<const char*>(
+    {"--cxx-compiler", "--cmake-cxx-compiler", "--c-compiler", "--assembler", "--offload-bundler",
+     "--code-object-version", "--build-id", "--num-merged-files", "--logic-format", "-v,--verbose"});
+
+class TensileCreateLibrary final : public LibraryCommand {
+ public:
+  std::vector<Option> options() override {
+    std::vector<Option> all = {
+        {"LOGIC_DIR", &logic_, "A folder of library-logic files", true},
+        {"OUTPUT_DIR", &output_, "The library goes into the folder `library` in this one", true},
+        {"LANGUAGE", &language_, "HIP", true},
+        {"--architecture", &architectures_, "Take only the files for these targets, such as 'gfx942;gfx950'"},
+        {"--lazy-library-loading", &lazy_, "Write a .dat file for each problem type (the default)"},
+        {"--no-lazy-library-loading", &eager_, "Write one TensileLibrary.dat"},
+        {"--separate-architectures", &separate_, "With lazy loading, each target has its own files anyway"},
+        {"--library-format", &format_, "msgpack"},
+        {"--keep-build-tmp,--asm-debug", &options_.keep_assembly, "Also write each kernel's .s file"},
+        {"--validate-library", &validate_, "As --check"},
+        {"--generate-manifest-and-exit,--generate-sources-and-exit", &stop_early_,
+         "Builds everything, which is as quick"},
+    };
+    std::ranges::move(shared_options(), std::back_inserter(all));
+    for (std::size_t i = 0; i < kIdleFlags.size(); ++i)
+      all.push_back({kIdleFlags[i], &idle_flags_[i], "Has no effect"});
+    for (std::size_t i = 0; i < kIdleOptions.size(); ++i)
+      all.push_back({kIdleOptions[i], &idle_options_[i], "Has no effect"});
+    return all;
+  }
+
+  Status run(Json& json, std::string& text) override {
+    if (!same_letters(language_, "HIP"))
+      throw InputError("the runtime language must be HIP, not {}", excerpt(language_));
+    if (format_ != "msgpack")
+      throw InputError("--library-format {}: Heddle writes msgpack only", excerpt(format_));
+    if (lazy_ && eager_)
+      throw InputError("--lazy-library-loading and --no-lazy-library-loading contradict each other");
+    // A command line of 2024, which shows itself by --merge-files or --separate-architectures, is lazy only
+    // if it says so.
+    options_.lazy = lazy_ || !(eager_ || idle_flags_[0] || separate_);
+    options_.check = options_.check || validate_;
+    std::vector<std::string> unused;
+    for (std::size_t i = 0; i < kIdleFlags.size(); ++i) {
+      if (idle_flags_[i]) unused.emplace_back(kIdleFlags[i]);
+    }
+    for (std::size_t i = 0; i < kIdleOptions.size(); ++i) {
+      if (!idle_options_[i].empty()) unused.emplace_back(kIdleOptions[i]);
+    }
+    json["unused_options"] = unused;
+    if (!unused.empty()) text += fmt::format("These have no effect on Heddle: {}\n", fmt::join(unused, " "));
+    return build(json, text);
+  }
+
+ private:
+  std::string language_;
+  std::string format_ = "msgpack";
+  bool lazy_ = false;
+  bool eager_ = false;
+  bool separate_ = false;
+  bool validate_ = false;
+  bool stop_early_ = false;
+  std::array<bool, kIdleFlags.size()> idle_flags_ = {};
+  std::array<std::string, kIdleOptions.size()> idle_options_;
+};
+
+const Registered<TensileCreateLibrary> create_library_command(
+    "TensileCreateLibrary", "The library command, with TensileLite's arguments");
+
+}  // namespace
+}  // namespace heddle::cli

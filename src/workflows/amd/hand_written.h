@@ -1,0 +1,17 @@
+// A kernel that a solution names with CustomKernelName, in place of one that Heddle generates.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "plan/settings.h"
+#include "runtime/kernel.h"
+
+namespace heddle {
+
+// The parameters in the kernel's own file override those in `given`, which receives them. Throws a Rejection,
+// also if the file is broken.
+std::unique_ptr<runtime::Kernel> plan_hand_written(Arch arch, const ProblemType& type,
+                                                   const std::filesystem::path& folder, Settings& given);
+
+}  // namespace heddle

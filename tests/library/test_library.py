@@ -1,0 +1,268 @@
+"""heddle library, seen as hipBLASLt and as a build system see it."""
+
+import itertools
+import shutil
+import subprocess
+
+import ml_dtypes
+import msgpack
+import numpy as np
+import pytest
+
+from emulator.oracles.harness import emulate
+from library import host
+from library.logic_files import solution, write
+
+LAZY_ROOT = "TensileLibrary_lazy_gfx950"
+TOO_LARGE = solution((8, 8), DepthU=512)
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def multiply(cli, folder, library, chosen, p):
+    """Runs the solution's launches in the emulator, and compares D and E with NumPy's."""
+    rng = np.random.default_rng(7)
+
+    def values(*shape, dtype=ml_dtypes.bfloat16):
+        return rng.integers(-3, 4, shape).astype(dtype)
+
+    a, b, c = values(p.batch, p.m, p.k), values(p.batch, p.n, p.k), values(p.batch, p.n, p.m)
+    d, e = np.full_like(c, 99), np.full_like(c, 99)
+    bias = values(p.m, dtype=np.float32 if p.bias == "Float" else ml_dtypes.bfloat16) if p.bias else None
+    vector = values(p.m, dtype=np.float32) if p.alpha_vector else None
+    launches = host.launches(
+        chosen, p, a=a, b=b, c=c, d=d, e=e, alpha=2.0, beta=-1.0, bias=bias, alpha_vector=vector
+    )
+    for name, geometry, arguments in launches:
+        code = chosen["code"] if name == chosen["kernelName"] else f"Kernels.so-000-{p.arch}.hsaco"
+        assert (
+            emulate(cli, folder, library.folder / code, arguments, kernel=name, **geometry)["findings"] == []
+        )
+
+    expected = 2 * b.astype(np.float32) @ a.astype(np.float32).transpose(0, 2, 1)
+    expected = expected * (vector if p.alpha_vector else 1) - c + (bias if p.bias else 0)
+    if p.auxiliary:
+        np.testing.assert_array_equal(e.astype(np.float32), expected.astype(e.dtype).astype(np.float32))
+    expected = np.maximum(expected, 0) if p.activation == "Relu" else expected
+    np.testing.assert_array_equal(d.astype(np.float32), expected.astype(d.dtype).astype(np.float32))
+
+
+@pytest.fixture(scope="module")
+def logic(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("logic")
+    exact = [
+        solution(SolutionIndex=40, WorkGroupMapping=2, WorkGroupMappingXCC=8, StaggerU=4, StaggerUStride=256),
+        TOO_LARGE,
+        solution((4, 1), InternalSupportParams={"KernArgsVersion": 0}, AssertFree0ElementMultiple=8),
+        solution((1, 1), GlobalSplitU=3, GlobalSplitUAlgorithm="SingleBuffer"),
+    ]
+    rows = {
+        (200, 150, 1, 600): 0,
+        (512, 512, 1, 512): 1,
+        (136, 40, 2, 70): 2,
+        (135, 40, 2, 70): 2,
+        (68, 33, 1, 450): 3,
+    }
+    write(folder / "gfx950/Equality/bf16.yaml", exact, rows)
+    nearest = {(1, 1, 1, 64): 0, (900, 900, 1, 64): 1}
+    write(
+        folder / "gfx950/GridBased/bf16.yaml", [solution((1, 2)), solution((2, 4))], nearest, kind="GridBased"
+    )
+    write(folder / "gfx950/FreeSize/half.yaml", [solution()], {}, kind="FreeSize", DataType=4, DestDataType=4)
+    write(
+        folder / "gfx950_32cu/bf16.yaml",
+        [solution((3, 1))],
+        {(200, 150, 1, 600): 0},
+        {"Architecture": "gfx950", "CUCount": 32},
+    )
+    write(folder / "gfx1250/bf16.yaml", [solution()], {(100, 70, 2, 200): 0}, "gfx1250")
+    write(folder / "gfx90a/bf16.yaml", [solution()], {}, "gfx90a")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def built(cli, logic, tmp_path_factory):
+    output = tmp_path_factory.mktemp("built")
+    return output / "library", cli.json("library", logic, "-o", output, "--check")
+
+
+@pytest.mark.parametrize(
+    ("problem", "tile"),
+    [
+        (host.Problem(200, 150, 600), [64, 64]),
+        (host.Problem(200, 150, 600, compute_units=32), [96, 32]),
+        (host.Problem(136, 40, 70, 2), [128, 32]),
+        (host.Problem(135, 40, 70, 2), [32, 64]),  # not a multiple of 8, so the nearest size's
+        (host.Problem(68, 33, 450), [32, 32]),
+        (host.Problem(68, 33, 450, workspace=0), [32, 64]),
+        (host.Problem(100, 70, 200, 2, arch="gfx1250"), [64, 64]),
+    ],
+)
+def test_the_host_finds_and_runs_a_kernel(cli, tmp_path, built, problem, tile):
+    library = host.Library(built[0], f"TensileLibrary_lazy_{problem.arch}")
+    chosen = next(library.find(problem))
+    assert chosen["sizeMapping"]["macroTile"][:2] == tile
+    assert len(library.loaded) == 2
+    multiply(cli, tmp_path, library, chosen, problem)
+
+
+EPILOGUE = {
+    "UseBias": 1,
+    "BiasDataTypeList": [0, 7],
+    "UseScaleAlphaVec": 1,
+    "Activation": True,
+    "ActivationType": "hipblaslt_all",
+}
+
+
+@pytest.mark.parametrize("auxiliary", [False, True])
+def test_an_epilogue_with_each_way_of_splitting_k(cli, tmp_path, auxiliary):
+    one_kernel = {"GlobalSplitU": 2, "GlobalSplitUAlgorithm": "MultipleBufferSingleKernel"}
+    solutions = [solution(k=16), solution(k=16, GlobalSplitU=3), solution(k=16, **one_kernel)]
+    rows = {
+        (70, 37, 1, 300): 0,
+        (70, 37, 2, 300): 1,
+        (72, 37, 1, 300): 1,
+        (9, 7, 1, 300): 1,
+        (71, 37, 1, 300): 2,
+    }
+    path = write(tmp_path / "a.yaml", solutions, rows, "gfx942", UseE=auxiliary, **EPILOGUE)
+    assert cli.json("library", path, "-o", tmp_path)["rejected"] == []
+    library = host.Library(tmp_path / "library", "TensileLibrary_lazy_gfx942")
+    features = [
+        {"bias": "Float", "activation": "Relu"},
+        {"bias": "BFloat16", "alpha_vector": True, "activation": "Relu"},
+        {},
+    ]
+    for ((m, n, batch, k), winner), used in zip(rows.items(), itertools.cycle(features)):
+        problem = host.Problem(m, n, k, batch, "gfx942", 304, auxiliary=auxiliary, **used)
+        chosen = next(library.find(problem))
+        assert chosen["libraryLogicIndex"] == winner
+        multiply(cli, tmp_path, library, chosen, problem)
+
+
+@pytest.mark.long
+def test_a_file_that_hipblaslt_ships(cli, tmp_path, shared):
+    report = cli.json(
+        "library", shared / "tensile-files/logic-large", "-o", tmp_path, "--check", timeout=1800
+    )
+    assert len(report["results"]) == 2 * len(report["kernels"]) == 2 * 224
+    assert all("--custom-kernels" in each["reason"] for each in report["rejected"])
+    library = host.Library(tmp_path / "library", "TensileLibrary_lazy_gfx942")
+    for m, n, k in [(512, 14, 256), (256, 14, 2560), (1, 1024, 128), (384, 154, 1472)]:
+        problem = host.Problem(m, n, k, 1, "gfx942", 304, bias="BFloat16", activation="Relu")
+        multiply(cli, tmp_path, library, next(library.find(problem)), problem)
+
+
+def test_what_cannot_be_built_is_listed_and_leaves_no_entry(built):
+    folder, report = built
+    assert report["valid"]
+    assert len(report["results"]) == 2 * len(report["kernels"]) == 16
+    assert [(each["kind"], each["logic_index"]) for each in report["rejected"]] == [
+        ("unsupported", 0),
+        ("invalid", 1),
+    ]
+    assert "gfx90a" in report["rejected"][0]["reason"]
+    assert report["dropped_sizes"] == 1
+    library = host.Library(folder, LAZY_ROOT)
+    assert next(library.find(host.Problem(512, 512, 512)))["sizeMapping"]["macroTile"][:2] == [64, 128]
+    assert len(list(library.find(host.Problem(5, 5, 5, input="Half", output="Half")))) == 1
+    assert not list(library.find(host.Problem(200, 150, 600, bias="Float")))
+
+    solutions = [
+        (path, each)
+        for path in folder.glob("*.dat")
+        for each in msgpack.unpackb(path.read_bytes())["solutions"]
+    ]
+    assert sorted(each["index"] for _, each in solutions) == list(range(8))
+    for path, each in solutions:
+        notes = subprocess.check_output(
+            ["llvm-readelf-22", "--notes", "--dyn-syms", path.with_suffix(".co")], text=True
+        )
+        assert notes.count(each["kernelName"] + ".kd") == 2
+
+
+def test_replaced_parameters_are_reported(built):
+    superseded = [name for kernel in built[1]["kernels"] for name in kernel["superseded"]]
+    assert {"KernArgsVersion", "GlobalSplitUAlgorithm"} <= set(superseded)
+
+
+def test_the_bytes_depend_on_neither_threads_nor_place(cli, tmp_path, logic, built):
+    shutil.copytree(logic, tmp_path / "moved")
+    cli("library", tmp_path / "moved", "-o", tmp_path / "out", "-j", "3")
+    assert contents(tmp_path / "out/library") == contents(built[0])
+
+
+def test_a_second_build_redoes_only_what_changed(cli, tmp_path):
+    first, out = tmp_path / "logic/first.yaml", tmp_path / "out"
+    write(first, [solution(), solution((1, 1))], {(1, 1, 1, 1): 0})
+    half = write(tmp_path / "logic/half.yaml", [solution()], {(1, 1, 1, 1): 0}, DataType=4)
+
+    def build():
+        reused = cli.json("library", tmp_path / "logic", "-o", out)["reused"]
+        return reused, {path.name: path.stat().st_mtime_ns for path in (out / "library").iterdir()}
+
+    _, before = build()
+    assert build() == (3, before)
+    write(first, [solution(), solution((1, 2))], {(1, 1, 1, 1): 0})
+    reused, after = build()
+    assert reused == 2
+    assert sorted(name.rsplit(".")[-1] for name in after if after[name] != before[name]) == ["co", "dat"]
+
+    half.unlink()
+    for stored in out.rglob("*.kernel"):
+        stored.write_bytes(stored.read_bytes()[:-4])
+    assert build()[0] == 0
+    cli("library", tmp_path / "logic", "-o", tmp_path / "fresh")
+    assert contents(out) == contents(tmp_path / "fresh")
+
+
+def test_a_broken_file_leaves_the_last_library_as_it_was(cli, tmp_path):
+    path = write(tmp_path / "logic/a.yaml", [solution()], {(1, 1, 1, 1): 0})
+    cli("library", path.parent, "-o", tmp_path / "out")
+    before = contents(tmp_path / "out")
+    path.write_text(path.read_text()[:-40])
+    assert "a.yaml:" in cli.json("library", path.parent, "-o", tmp_path / "out", status=2)["message"]
+    write(path, [TOO_LARGE], {})
+    assert cli.json("library", path.parent, "-o", tmp_path / "out", status=1)["kernels"] == []
+    assert contents(tmp_path / "out") == before
+
+
+def test_the_command_line_of_hipblaslts_build(cli, tmp_path, logic, built):
+    program = tmp_path / "TensileCreateLibrary"
+    program.symlink_to(cli.path)
+    flags = (
+        "--merge-files --separate-architectures --no-short-file-names --no-library-print-debug --code-object-version=default "
+        "--cxx-compiler=amdclang++ --library-format=msgpack --architecture=gfx950:xnack-_gfx1250 --build-id=sha1 --jobs=2"
+    ).split()
+    subprocess.run([program, *flags, "--lazy-library-loading", logic, tmp_path / "lazy", "HIP"], check=True)
+    assert contents(tmp_path / "lazy/library") == contents(built[0])
+
+    subprocess.run(
+        [program, *flags, "--logic-filter=gfx950/Grid*/*", logic, tmp_path / "eager", "HIP"], check=True
+    )
+    library = host.Library(tmp_path / "eager/library", "TensileLibrary")
+    assert len(list(library.find(host.Problem(200, 150, 600)))) == len(library.root[1]) == 2
+
+
+def test_a_hand_written_kernel(cli, tmp_path):
+    """Here it is one of Heddle's, renamed. Its own parameters override the logic file's."""
+    path = write(tmp_path / "a.yaml", [solution((1, 2))], {})
+    (kernel,) = cli.json("library", path, "-o", tmp_path / "source", "--keep-assembly")["kernels"]
+    config = '"custom.config": {MatrixInstruction: [16, 16, 32, 1, 1, 1, 2, 2, 2], InternalSupportParams: {KernArgsVersion: 2}},'
+    with open(kernel["assembly"]) as file:
+        (tmp_path / "Mine.s").write_text(
+            file.read().replace(kernel["name"], "Mine").replace("---\n{", "---\n{" + config)
+        )
+    named = [solution(CustomKernelName=name) for name in ("Mine", "Absent", "../Mine", "")]
+    write(path, named, {(70, 70, 1, 100): 0, (1, 1, 1, 1): 3})
+
+    assert "--custom-kernels" in cli.json("library", path, "-o", tmp_path / "out")["rejected"][0]["reason"]
+    report = cli.json("library", path, "-o", tmp_path / "out", "--custom-kernels", tmp_path)
+    assert [each["logic_index"] for each in report["rejected"]] == [1, 2]
+    library, problem = host.Library(tmp_path / "out/library", LAZY_ROOT), host.Problem(70, 70, 100)
+    chosen = next(library.find(problem))
+    assert (chosen["kernelName"], chosen["sizeMapping"]["macroTile"]) == ("Mine", [32, 64, 1])
+    multiply(cli, tmp_path, library, chosen, problem)

@@ -1,0 +1,68 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <random>
+
+#include "plan/amd/plan.h"
+#include "select/select.h"
+#include "support/error.h"
+
+namespace heddle::select {
+namespace {
+
+Request amd_request(Arch arch, const Shape& shape) { return {.arch = arch, .problem = {.shape = shape}}; }
+
+std::array<int, 3> chosen_tile(const Request& request) {
+  return plan_amd(request.arch, request.problem.type, choose_amd(request).solution).macro_tile();
+}
+
+// choose_amd skips most candidates by a lower bound, which must never cost it the best.
+TEST(AmdChoice, IsTheCheapestCandidate) {
+  std::mt19937 random(1);
+  const auto size = [&] {
+    return std::llround(std::exp2(std::uniform_real_distribution(0.0, 15.0)(random)));
+  };
+  for (const Arch arch : {Arch::gfx942, Arch::gfx950, Arch::gfx1250}) {
+    for (int trial = 0; trial < 200; ++trial) {
+      Request request =
+          amd_request(arch, {.m = size(), .n = size(), .k = size() - 1, .batch = 1 + trial % 3});
+      request.compute_units = trial % 2 * 20;
+      EXPECT_DOUBLE_EQ(amd_cost_of(request, choose_amd(request).solution)(request.problem.shape),
+                       amd_candidates(request).front().cost)
+          << name(arch) << ' ' << size_text(request.problem.shape);
+    }
+  }
+}
+
+TEST(AmdChoice, FitsTheTileToTheProblemAndTheCard) {
+  Request request = amd_request(Arch::gfx950, {.m = 4096, .n = 4096, .k = 8192});
+  EXPECT_EQ(chosen_tile(request)[kA] * chosen_tile(request)[kB], 256 * 256);
+  request.problem.shape.n = 8;
+  EXPECT_EQ(chosen_tile(request)[kB], 16);
+  request.problem.shape = {.m = 64, .n = 64, .k = 65536};
+  EXPECT_GT(choose_amd(request).solution.global_split_u, 1);
+  request.compute_units = 1;
+  EXPECT_EQ(choose_amd(request).solution.global_split_u, 1);
+}
+
+TEST(AmdChoice, ObeysWhatIsForcedOrSaysWhyNot) {
+  Request request = amd_request(Arch::gfx950, {.m = 64, .n = 64, .k = 65536});
+  request.forced.put("GlobalSplitU", 1);
+  request.forced.put("DepthU", 96);
+  EXPECT_EQ(choose_amd(request).solution.global_split_u, 1);
+  EXPECT_EQ(chosen_tile(request)[2], 96);
+  request.forced.put("AssertFree0ElementMultiple", 128);
+  EXPECT_THROW(choose_amd(request), Rejection);
+}
+
+TEST(AmdChoice, IsOneKernelForEveryBatchSizeWhenInvariant) {
+  Request request = amd_request(Arch::gfx942, {.m = 1024, .n = 1, .k = 16384});
+  request.batch_invariant = true;
+  const Solution first = choose_amd(request).solution;
+  request.problem.shape.n = 9000;
+  EXPECT_EQ(choose_amd(request).solution, first);
+  EXPECT_EQ(first.stagger_u, 0);
+}
+
+}  // namespace
+}  // namespace heddle::select
