@@ -1,9 +1,10 @@
 #include "amd/epilogue/finisher.h"
 
+#include <span>
+
 #include "amd/epilogue/activations.h"
 #include "amd/epilogue/convert.h"
 #include "amd/epilogue/scratch.h"
-#include "plan/amd/split.h"
 
 namespace heddle::amd {
 namespace {
@@ -13,6 +14,22 @@ constexpr int kArrivalsOffset = 0;
 constexpr int kLargestOffset = 4;
 
 Condition is_given(const Wide& pointer) { return (pointer.low | pointer.high) != 0; }
+
+// The two halves of a Remap. A wave's accesses to LDS happen in order, and no other wave has a part in these.
+void write_runs(Builder& b, Reg address, std::span<const int> offsets, const Packed& data) {
+  for (int i = 0; i < std::ssize(offsets); i += data.width) {
+    b.emit(isa::ds_write(data.width * data.bytes), {address, data.of(i, data.width)}).offset = offsets[i];
+  }
+}
+
+Packed read_runs(Builder& b, Reg address, std::span<const int> offsets, int bytes, int width) {
+  Packed data{{}, bytes, width};
+  data.registers = b.vector(static_cast<int>(offsets.size()) / width * data.run_registers());
+  for (int i = 0; i < std::ssize(offsets); i += width) {
+    b.emit(isa::ds_read(width * bytes), {data.of(i, width), address}).offset = offsets[i];
+  }
+  return data;
+}
 
 }  // namespace
 
@@ -28,7 +45,7 @@ Finisher::Finisher(Context& context, const Arguments& arguments, const TilePlace
       activation_arguments_{scalar_argument(context, arguments, Field::activation_alpha),
                             scalar_argument(context, arguments, Field::activation_beta)} {
   const Solution& solution = context.plan.solution;
-  if (const std::optional<Remap>& remap = context.plan.output.remap; remap && !adds_into_d(type_, solution)) {
+  if (const std::optional<Remap>& remap = context.plan.output.remap; remap) {
     remapped_bounds_.emplace(context, arguments, place, remap->shape);
     Indices indices(context);
     remap_addresses_ = {indices(remap->written).reg, indices(remap->read).reg};
@@ -37,8 +54,8 @@ Finisher::Finisher(Context& context, const Arguments& arguments, const TilePlace
              arguments.pointer(arguments.has(Field::final_d) ? Field::final_d : Field::pointer),
              solution.non_temporal_d);
   if (type_.use_beta) {
-    c_.emplace(b_, bounds, arguments, Buffer::c, arguments.pointer(Field::pointer, Buffer::c),
-               solution.non_temporal_c);
+    c_.emplace(b_, remapped_bounds_ ? *remapped_bounds_ : bounds, arguments, Buffer::c,
+               arguments.pointer(Field::pointer, Buffer::c), solution.non_temporal_c);
   }
   if (type_.epilogue.auxiliary) {
     e_.emplace(b_, bounds, arguments, Buffer::e, arguments.pointer(Field::pointer, Buffer::e),
@@ -74,14 +91,23 @@ void Finisher::add_into_d(const Batch& batch) const {
   d_->add_atomically(batch.origin, numbers_.atomic_add(), batch.values);
 }
 
+// Where D is remapped, C is loaded in the same way and turned back.
 void Finisher::add_c(const Batch& batch) const {
+  const int bytes = bits(type_.output) / 8;
+  const auto add = [&](int first, int count, const Packed& data) {
+    for (int i = 0; i < count; ++i) {
+      const Reg x = numbers_.element(batch.values, first + i);
+      numbers_.multiply_add(x, coefficients_.beta, widen(numbers_, type_.output, data, i), x);
+    }
+  };
   when(magnitude_bits(b_, coefficients_.beta, numbers_.type) != 0, [&] {
-    c_->load(batch.origin, bits(type_.output) / 8, [&](int first, int count, const Packed& data) {
-      for (int i = 0; i < count; ++i) {
-        const Reg x = numbers_.element(batch.values, first + i);
-        numbers_.multiply_add(x, coefficients_.beta, widen(numbers_, type_.output, data, i), x);
-      }
+    if (!remapped_bounds_) return c_->load(batch.origin, bytes, add);
+    const Remap& remap = *context_.plan.output.remap;
+    c_->load(batch.origin, bytes, [&](int first, int count, const Packed& data) {
+      write_runs(b_, remap_addresses_[1], std::span(remap.read_offsets).subspan(first, count), data);
     });
+    add(0, bounds_.shape.size(),
+        read_runs(b_, remap_addresses_[0], remap.write_offsets, bytes, bounds_.width(bytes)));
   });
 }
 
@@ -143,21 +169,10 @@ void Finisher::track_largest(const Batch& batch) const {
   });
 }
 
-// A wave's accesses to LDS happen in order, and no other wave has a part in these.
 Packed Finisher::remapped(const Packed& data) const {
   const Remap& remap = *context_.plan.output.remap;
-  const int size = remap.shape.size();
-  for (int i = 0; i < size; i += data.width) {
-    b_.emit(isa::ds_write(data.width * data.bytes), {remap_addresses_[0], data.of(i, data.width)}).offset =
-        remap.write_offsets[i];
-  }
-  Packed turned{{}, data.bytes, remap.shape.width};
-  turned.registers = b_.vector(size / turned.width * turned.run_registers());
-  for (int i = 0; i < size; i += turned.width) {
-    b_.emit(isa::ds_read(turned.width * data.bytes), {turned.of(i, turned.width), remap_addresses_[1]})
-        .offset = remap.read_offsets[i];
-  }
-  return turned;
+  write_runs(b_, remap_addresses_[0], remap.write_offsets, data);
+  return read_runs(b_, remap_addresses_[1], remap.read_offsets, data.bytes, remap.shape.width);
 }
 
 // Magnitudes are ordered as their bits are. The last wave of the launch takes the largest and leaves 0.

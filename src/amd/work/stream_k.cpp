@@ -95,12 +95,11 @@ class DelayedStore {
     state_.set(kHolding);
   }
 
-  // Falls through if there is none.
+  // Falls through if there is none. The jump settles, so that no analysis takes it for a way into the main
+  // loop.
   void store_last() const {
-    when(state_ != kNothingYet, [&] {
-      state_.set(kLast);
-      context_.b.jump(label_);
-    });
+    state_.set(select(state_ == kHolding, kLast, kNothingYet));
+    jump_if(state_ == kLast, label_).settles = true;
   }
 
  private:

@@ -11,6 +11,7 @@ namespace heddle {
 namespace {
 
 constexpr int kWidestStoreBits = 128;
+constexpr int kWidestRemap = 8;
 constexpr int kLdsAlignment = 16;
 // The exchange takes what the main loop's buffers leave behind, within these.
 constexpr int kLeastExchangeBytes = 8 << 10;
@@ -34,7 +35,10 @@ int batch_limit(const AmdPlan& plan) {
   const Tile& tile = plan.tile;
   const int registers = tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.accumulator_registers();
   const bool plain = plan.type.epilogue == Epilogue{};
-  const int limit = registers >= 128 && plain ? 32 : registers >= 32 ? 16 : 8;
+  const int limit = registers >= 512 && plain   ? 64
+                    : registers >= 128 && plain ? 32
+                    : registers >= 32           ? 16
+                                                : 8;
   return std::min(limit, registers / tile.local_split) * 32 / bits(tile.instruction.accumulator);
 }
 
@@ -53,16 +57,33 @@ int plan_exchange(AmdPlan& plan, int room) {
   return plan.output.exchange_round * batch_bytes();
 }
 
+// Whether the workgroup can have so much LDS at no cost in occupancy.
+bool is_spare(const AmdPlan& plan, int lds_bytes) {
+  const auto resident = [&](int bytes) {
+    return plan.target->lds_bytes / round_up(std::max(bytes, 1), plan.target->lds_unit_bytes);
+  };
+  return resident(lds_bytes) >= resident(plan.lds_bytes);
+}
+
+// Neighbouring lanes that store to different columns take a cycle each. So, left to choose, results are
+// remapped wherever that costs no occupancy. TensileLite's subtile kernels have no such choice, and say 0.
 void derive_remap(AmdPlan& plan, int& lds_end) {
-  const int width = plan.solution.store_remap_vector_width;
-  if (width <= 0) return;
-  if (!is_power_of_two(width)) reject_invalid("StoreRemapVectorWidth {} is not a power of two", width);
+  int& width = plan.solution.store_remap_vector_width;
+  const int asked = width;
+  const bool derives = asked == kAuto || (asked == 0 && plan.solution.use_subtile_impl);
+  if (asked == 0 && !derives) return;
+  if (!derives && !is_power_of_two(asked))
+    reject_invalid("StoreRemapVectorWidth {} is not a power of two", asked);
   const int output_bits = bits(plan.type.output);
-  plan.output.remap = plan_remap(plan.tile, plan.output.shape,
-                                 std::min(width, kWidestStoreBits / output_bits), output_bits / 8, lds_end);
-  if (!plan.output.remap || plan.output.remap->shape.width != width) {
-    plan.superseded.emplace_back("StoreRemapVectorWidth");
-  }
+  const int widest = std::min(derives ? kWidestRemap : asked, kWidestStoreBits / output_bits);
+  int end = lds_end;
+  std::optional<Remap>& remap = plan.output.remap;
+  if (!adds_into_d(plan.type, plan.solution))
+    remap = plan_remap(plan.tile, plan.output.shape, widest, output_bits / 8, end);
+  if (derives && !is_spare(plan, end + kLdsAlignment)) remap.reset();
+  if (remap) lds_end = end;
+  width = remap ? remap->shape.width : 0;
+  if (!derives && width != asked) plan.superseded.emplace_back("StoreRemapVectorWidth");
 }
 
 }  // namespace

@@ -17,7 +17,8 @@ void add_store_parameters(ParameterTable& table) {
       .field(&Solution::non_temporal_workspace);
   table
       .add("StoreRemapVectorWidth", Domain::range(-1, 8),
-           "Pass the results through LDS and store them at this width")
+           "Pass the results through LDS and store them at this width; -1, or 0 in a subtile kernel, if that "
+           "is free")
       .field(&Solution::store_remap_vector_width)
       .also_neutral(-1);
   table.add("BufferStore", Domain::flag(), "Store through buffer descriptors").refused(true);

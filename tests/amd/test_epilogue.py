@@ -1,0 +1,192 @@
+"""Every part of the epilogue against the reference, and its corners, which the test data does not reach."""
+
+import json
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from amd.splits import ACTIVATIONS, ARCHS, BF16, PIECEWISE, small_tile, sweep, write_sweeps
+
+# A whole tile beside edges that cut a run of rows, and edges that cut none.
+SIZES = [(71, 37, 2, 70), (72, 33, 1, 64)]
+EVERYTHING = {
+    "UseBias": 3,
+    "BiasDataTypeList": ["S", "B", "H"],
+    "UseScaleAlphaVec": 3,
+    "UseScaleAB": "Vector",
+    "UseScaleCD": True,
+    "UseE": True,
+    "OutputAmaxD": True,
+    "Activation": True,
+    "ActivationType": "all",
+}
+
+
+def check(cli, tmp_path, arch, sweeps, *options):
+    report = cli.json("check", write_sweeps(tmp_path / "config.yaml", arch, sweeps), *options)
+    assert report["valid"]
+    assert not report["rejected"]
+    assert not report["not_applicable"]
+    return report
+
+
+def choices(activations):
+    return [[{"Enum": name}] for name in activations]
+
+
+@pytest.mark.parametrize("arch", ARCHS)
+def test_output_types(cli, tmp_path, arch):
+    layouts = [{}, {"SourceSwap": True}, {"StoreVectorWidth": 2}, {"StoreRemapVectorWidth": 8}]
+    sweeps = [
+        sweep({**BF16, "DestDataType": output}, small_tile(arch, **layout), SIZES)
+        for output in ["S", "H", "B", "F8", "B8", "I8"]
+        for layout in layouts
+    ]
+    check(cli, tmp_path, arch, sweeps)
+
+
+@pytest.mark.parametrize("arch", ARCHS)
+def test_everything_at_once(cli, tmp_path, arch):
+    launches = {"BiasTypeArgs": ["S", "B", "H"], "FactorDimArgs": [0, 1]}
+    sweeps = [
+        sweep(BF16 | EVERYTHING, small_tile(arch, GlobalSplitU=splits), SIZES[:1], **launches)
+        for splits in (1, 2)
+    ]
+    problem = {**BF16, "DestDataType": "S", "Activation": True, "ActivationType": "all"}
+    check(
+        cli,
+        tmp_path,
+        arch,
+        [*sweeps, sweep(problem, small_tile(arch), SIZES[:1], ActivationArgs=choices(ACTIVATIONS))],
+    )
+
+
+@pytest.mark.parametrize("arch", ARCHS)
+def test_gradients(cli, tmp_path, arch):
+    problem = {
+        **BF16,
+        "Gradient": True,
+        "UseE": True,
+        "UseBias": 1,
+        "Activation": True,
+        "ActivationType": "all",
+    }
+    sweeps = [
+        sweep(
+            {**problem, "BiasSrc": source},
+            small_tile(arch),
+            SIZES[:1],
+            ActivationArgs=choices(["none", "dgelu"]),
+        )
+        for source in "ABD"
+    ]
+    check(cli, tmp_path, arch, sweeps)
+
+
+@pytest.mark.parametrize(
+    ("types", "k"),
+    [
+        (("D", "D", "D"), 4),
+        (("I8", "I", "I"), 32),
+        (("I8", "I8", "I"), 32),
+        (("I8", "H", "S"), 32),
+        (("H", "H", "H"), 16),
+    ],
+)
+def test_compute_types(cli, tmp_path, types, k):
+    problem = BF16 | dict(zip(("DataType", "DestDataType", "ComputeDataType"), types, strict=True))
+    problem |= {
+        "HighPrecisionAccumulate": False,
+        "UseBias": 1,
+        "UseScaleAlphaVec": 2,
+        "Activation": True,
+        "ActivationType": "all",
+    }
+    parameters = {"MatrixInstruction": [16, 16, k, 1, 1, 2, 2, 2, 1], "DepthU": 4 * k}
+    sweeps = [
+        sweep(problem, parameters | {"GlobalSplitU": splits}, SIZES[:1], ActivationArgs=choices(PIECEWISE))
+        for splits in (1, 2)
+    ]
+    check(cli, tmp_path, "gfx942", sweeps)
+
+
+@pytest.mark.parametrize("arch", ARCHS)
+def test_local_split(cli, tmp_path, arch):
+    sweeps = [
+        sweep(
+            {**BF16, "UseBias": 1},
+            small_tile(
+                arch, tiles, (1, 1), UseSubtileImpl=False, DepthU=128, WorkGroup=[16, 16, split], **more
+            ),
+            SIZES,
+        )
+        for tiles, split, more in [
+            ((1, 1), 4, {}),
+            ((3, 3), 2, {"StreamK": 3}),
+            ((2, 3), 4, {"SourceSwap": True}),
+        ]
+    ]
+    check(cli, tmp_path, arch, sweeps)
+
+
+@pytest.mark.parametrize("arch", ARCHS)
+def test_columns_further_apart_than_4_gib(cli, tmp_path, arch):
+    sweeps = [sweep(BF16, small_tile(arch, **more), [(130, 5, 1, 16)]) for more in ({}, {"GlobalSplitU": 2})]
+    check(cli, tmp_path, arch, sweeps, "--ldd", 2**29, "--ldc", 2**30 + 1)
+
+
+FORMATS = {
+    "B": (ml_dtypes.bfloat16,) * 2,
+    "H": (np.float16,) * 2,
+    "F8": (ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e4m3fnuz),
+    "B8": (ml_dtypes.float8_e5m2, ml_dtypes.float8_e5m2fnuz),
+}
+
+
+@pytest.mark.parametrize("arch", ARCHS)
+@pytest.mark.parametrize("output", FORMATS)
+def test_rounding_saturation_and_null_pointers(cli, tmp_path, arch, output):
+    """With K = 0 and null scales, D is the bias, rounded."""
+    problem = {
+        **BF16,
+        "DestDataType": output,
+        "UseBias": 1,
+        "BiasDataTypeList": ["S"],
+        "UseScaleAlphaVec": 1,
+        "UseScaleCD": True,
+    }
+    config = write_sweeps(tmp_path / "config.yaml", arch, [sweep(problem, small_tile(arch))])
+    (kernel,) = cli.json("generate", config, "-o", tmp_path)["kernels"]
+    dtype = FORMATS[output][arch == "gfx942"]
+    info = ml_dtypes.finfo(dtype)
+    eps, largest = float(info.eps), float(info.max)
+    ties = [1 + eps / 2, 1 + 3 * eps / 2, -1 - eps / 2, 1 + eps * 0.51, float(info.smallest_subnormal) * 1.5]
+    bias = np.array([*ties, largest, 3.4e38, np.inf, -np.inf, np.nan, np.nan], np.float32)
+    bias.view(np.uint32)[-1] = 0x7FFFFFFF  # rounding would carry it into the sign
+    bias.tofile(tmp_path / "bias")
+    m = len(bias)
+    launch = {
+        "code": kernel["code_object"],
+        "grid": [1, 1, 1],
+        "block": [kernel["threads"], 1, 1],
+        "buffers": {"bias": {"read": "bias"}, "d": {"bytes": m * np.dtype(dtype).itemsize, "write": "d"}},
+        "arguments": [
+            *({"u32": word} for word in (1, 1, 1, 1, m, 1, 1, 0)),
+            {"buffer": "d"},
+            *[{"u64": 0}] * 3,
+            *[{"u32": m}] * 8,
+            {"f32": 1},
+            {"f32": -0.0},
+            *[{"u64": 0}] * 3,
+            {"buffer": "bias"},
+            {"u64": 0},
+        ],
+    }
+    (tmp_path / "launch.json").write_text(json.dumps(launch))
+    assert cli.json("emulate", tmp_path / "launch.json")["valid"]
+    with np.errstate(over="ignore", invalid="ignore"):
+        expected = (np.clip(bias, -largest, largest) if info.bits == 8 else bias).astype(dtype)
+    np.testing.assert_array_equal(
+        np.fromfile(tmp_path / "d", dtype).astype(np.float32), expected.astype(np.float32)
+    )
