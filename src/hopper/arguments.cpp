@@ -25,12 +25,35 @@ OrderArguments order_arguments(const TileOrder& order) {
           .last_band = make_divisor(order.last_band())};
 }
 
-SplitArguments split_arguments(const WorkSplit& split) {
+// A region that is not needed starts after the last tile.
+std::array<RegionArguments, kMaxRegions> region_arguments(const Plan& plan, const Launch& launch,
+                                                          const Shape& shape) {
+  std::array<RegionArguments, kMaxRegions> all = {};
+  std::int64_t tiles = 0;
+  std::int64_t strips = 0;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    all[i].first_tile = word(tiles);
+    if (i >= launch.regions.size()) continue;
+    const Region& region = launch.regions[i];
+    const TileOrder order = make_tile_order(region.tiles, launch.mapping);
+    all[i] = {order_arguments(order),
+              word(tiles),
+              word(strips),
+              word(region.columns),
+              word(box_lines(plan, shape, region, plan.column_side())),
+              word(loaded_bytes(plan, shape, region))};
+    tiles += order.per_batch() * shape.batch;
+    strips += region.tiles[plan.row_side];
+  }
+  return all;
+}
+
+SplitArguments split_arguments(const Plan& plan, const WorkSplit& split) {
   const auto cut = [](const EvenCut& even) { return CutArgument{word(even.least), word(even.longer)}; };
   return {.workers = word(split.workers),
           .dealt_items = word(split.dealt_tiles() * split.parts),
           .dealt_tiles = word(split.dealt_tiles()),
-          .parts = split.steps == 0 ? 0 : word(split.parts),
+          .parts = split.steps == 0 ? 0 : word(split.parts / plan.cluster_parts),
           .sharers = word(split.sharers),
           .tiles = make_divisor(split.tiles),
           .steps = make_divisor(std::max<std::int64_t>(split.steps, 1)),
@@ -61,11 +84,12 @@ Arguments make_arguments(const Plan& plan, const Solution& solution, const Shape
   Arguments arguments{
       .rows = {word(shape.m), word(shape.n)},
       .k = word(shape.k),
-      .order = order_arguments(launch.order),
-      .split = split_arguments(launch.split),
-      .evict_output_first = solution.non_temporal_d != 0,
-      .prefetch_steps = tuning.dependent_launch == DependentLaunch::never ? 0 : word(tuning.prefetch_steps),
-      .release_at_start = tuning.dependent_launch == DependentLaunch::at_start,
+      .regions = region_arguments(plan, launch, shape),
+      .split = split_arguments(plan, launch.split),
+
+      .prefetch_steps = tuning.dependent_launch ? word(tuning.prefetch_steps) : 0,
+      .first_loads =
+          word(tuning.first_loads == kAuto ? plan.stages : std::clamp(tuning.first_loads, 1, plan.stages)),
       .store_step_mask = store_step_mask(plan, launch.split),
       .c = matrix(shape.c, plan.type.output),
       .d = matrix(shape.d, plan.type.output),
@@ -73,7 +97,7 @@ Arguments make_arguments(const Plan& plan, const Solution& solution, const Shape
   for (const Side side : kSides) {
     const bool broadcast = shape.operands[side].batch == 0;
     arguments.batch_step[side] = !broadcast;
-    arguments.evict_operand_first[side] = solution.operands[side].non_temporal != 0;
+
     if (!plan.operands[side].repacked) continue;
     const DataType type = plan.type.operands[side].stored;
     arguments.repack[side] = {matrix(shape.operands[side], type), matrix(launch.operands[side], type),

@@ -37,12 +37,22 @@ struct OrderArguments {
   Divisor last_band;
 };
 
+// A Region.
+struct RegionArguments {
+  OrderArguments order;
+  std::uint32_t first_tile;
+  std::uint32_t first_strip;
+  std::uint32_t columns;
+  std::uint32_t box_lines;  // of the column operand
+  std::uint32_t loaded_bytes;
+};
+
 // A WorkSplit.
 struct SplitArguments {
   std::uint32_t workers;
   std::uint32_t dealt_items;
   std::uint32_t dealt_tiles;
-  std::uint32_t parts;
+  std::uint32_t parts;  // that the second kernel adds up
   std::uint32_t sharers;
   Divisor tiles;
   Divisor steps;
@@ -64,21 +74,23 @@ struct RepackArguments {
 };
 
 struct Arguments {
-  PerSide<TensorMap> operand_maps;
-  TensorMap chunk_map;       // D, a whole chunk at a time
-  TensorMap last_chunk_map;  // D, for the narrower chunk that ends a tile
+  TensorMap row_map;
+  std::array<TensorMap, kMaxRegions> column_maps;
+  // D's coordinates are M, N, a tile and the batch. An inner map has the tiles of a strip but the last, with
+  // the columns counted in the tile, so that TMA cuts a chunk off where its tile ends. The other has one
+  // tile, which is all of D.
+  TensorMap output_map;
+  std::array<TensorMap, kMaxRegions> inner_maps;
 
   PerSide<std::uint32_t> rows;  // M and N
   std::uint32_t k;
   PerSide<std::uint32_t> batch_step;  // 0 if one matrix serves the whole batch, else 1
-  OrderArguments order;
+  std::array<RegionArguments, kMaxRegions> regions;
   SplitArguments split;
 
-  PerSide<std::uint32_t> evict_operand_first;
-  std::uint32_t evict_output_first;
   std::uint32_t prefetch_steps;
-  std::uint32_t release_at_start;  // the next kernel may start at once, not just after the last load
-  std::uint32_t store_step_mask;   // a deferred chunk is stored at steps that have none of these bits
+  std::uint32_t first_loads;
+  std::uint32_t store_step_mask;  // a deferred chunk is stored at steps that have none of these bits
 
   MatrixArgument c;
   MatrixArgument d;

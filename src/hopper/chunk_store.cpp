@@ -8,7 +8,6 @@
 namespace heddle::hopper {
 namespace {
 
-constexpr int kUnitBytes = 16;
 constexpr int kElementBytes = 2;
 constexpr int kFirstGroupBarrier = 2;
 
@@ -19,28 +18,45 @@ ChunkStore::ChunkStore(Kernel& kernel, const Thread& thread)
       plan_(kernel.plan),
       thread_(thread),
       waiting_(kernel.variable(Type::i32, 0)),
+      buffer_index_(kernel.variable(Type::i32, 0)),
       origin_({kernel.variable(Type::i32, 0), kernel.variable(Type::i32, 0)}),
       batch_(kernel.variable(Type::i32, 0)),
-      buffer_index_(kernel.variable(Type::i32, 0)),
-      first_({kernel.reg(Type::i32), kernel.reg(Type::i32)}),
-      columns_(kernel.reg(Type::i32)) {
+      map_(kernel.variable(Type::i32, 0)),
+      inner_tile_(kernel.variable(Type::i32, 0)),
+      column_end_(kernel.variable(Type::i32, 0)),
+      first_({kernel.reg(Type::i32), kernel.reg(Type::i32)}) {
   for (int block = 0; block < plan_.row_blocks(); ++block) {
     for (int column = 0; column < plan_.columns(); column += kChunkWidth) {
       const int columns = std::min(kChunkWidth, plan_.columns() - column);
-      chunks_.push_back({block, column, columns, kernel.variables(columns / 4, Type::i32, 0)});
+      chunks_.push_back({block, column, kernel.variables(columns / 4, Type::i32, 0)});
     }
   }
   if (plan_.store.route != StoreRoute::tma) return;
   const Reg first_thread = equal(thread.index, 0);
-  kernel.emit_if(first_thread, "prefetch.tensormap", {at(kernel.address_of(kArguments.chunk_map))});
-  if (chunks_.back().columns < kChunkWidth) {
-    kernel.emit_if(first_thread, "prefetch.tensormap", {at(kernel.address_of(kArguments.last_chunk_map))});
+  kernel.emit_if(first_thread, "prefetch.tensormap", {at(kernel.address_of(kArguments.output_map))});
+  const int inner_maps = plan_.fits_tiles() ? kMaxRegions : plan_.clips_chunks();
+  for (int region = 0; region < inner_maps; ++region) {
+    kernel.emit_if(first_thread, "prefetch.tensormap",
+                   {at(kernel.address_of(kArguments.inner_maps.at(region)))});
   }
 }
 
-void ChunkStore::store(std::span<const Reg> accumulators, const PerSide<Reg>& origin, const Reg& batch) {
-  for (const Side side : kSides) origin_[side].set(origin[side]);
-  batch_.set(batch);
+void ChunkStore::aim(const TileOrigin& origin, const PerSide<Reg>& first) {
+  const Side columns = plan_.column_side();
+  for (const Side side : kSides) origin_[side].set(first[side]);
+  batch_.set(origin.batch);
+  column_end_.set(tile_end(kernel_, origin)[columns]);
+  if (plan_.store.route != StoreRoute::tma || !plan_.clips_chunks()) return;
+  const Reg is_last = column_end_ >= kernel_.load(kArguments.rows[columns]);
+  map_.set(select(!is_last, origin.region + 1, 0));
+  inner_tile_.set(select(!is_last, origin.column_tile, 0));
+  origin_[columns].set(select(is_last, first[columns], 0));
+}
+
+void ChunkStore::store(std::span<const Reg> accumulators, const TileOrigin& origin,
+                       const PerSide<Reg>& first) {
+  aim(origin, first);
+
   int at_once = plan_.chunks() - plan_.store.deferred;
   for (const Chunk& chunk : chunks_) {
     const Reg* value = &accumulators[(chunk.row_block * plan_.columns() + chunk.first_column) / 2];
@@ -96,6 +112,7 @@ void ChunkStore::acquire_buffer() {
   const int buffers = plan_.store.buffers;
   buffer_ = thread_.shared + (thread_.group * buffers + buffer_index_) * kChunkBytes + plan_.store.offset;
   if (buffers > 1) buffer_index_.set(select(buffer_index_ < buffers - 1, buffer_index_ + 1, 0));
+  if (plan_.store.in_ring) return;  // no buffer is used twice
   if (plan_.store.route == StoreRoute::tma) kernel_.emit("cp.async.bulk.wait_group.read", {buffers - 1});
   synchronise_group();
 }
@@ -107,26 +124,19 @@ void ChunkStore::fill_buffer(const Chunk& chunk) {
   const Reg row_eighth = thread_.warp * 2 + thread_.lane / 8 % 2;
   const Reg column_eighth = thread_.lane / 16;
   const bool transposed = plan_.row_side == kA;
-  // TMA packs the lines of a narrow chunk, and cannot swizzle them.
-  const bool packed_lines =
-      !transposed && chunk.columns < kChunkWidth && plan_.store.route == StoreRoute::tma;
   const Reg line = (transposed ? column_eighth : row_eighth) * 8 + line_of_eight;
   const Reg unit = transposed ? row_eighth : column_eighth;
-  const Reg first = buffer_ + (packed_lines ? line * (chunk.columns * kElementBytes) + unit * kUnitBytes
-                                            : line * kLineBytes + (unit ^ line_of_eight) * kUnitBytes);
-  for (int eighth = 0; eighth < chunk.columns / 8; eighth += 2) {
-    const Operand address = transposed     ? at(first, eighth * 8 * kLineBytes)
-                            : packed_lines ? at(first, eighth * kUnitBytes)
-                                           : at(first ^ eighth * kUnitBytes);
-    const auto matrices =
-        std::span(chunk.packed).subspan(eighth * 2, std::min(4, chunk.columns / 4 - eighth * 2));
+  const Reg first = buffer_ + line * kLineBytes + (unit ^ line_of_eight) * kUnitBytes;
+  const int eighths = static_cast<int>(chunk.packed.size()) / 2;
+  for (int eighth = 0; eighth < eighths; eighth += 2) {
+    const Operand address = transposed ? at(first, eighth * 8 * kLineBytes) : at(first ^ eighth * kUnitBytes);
+    const auto matrices = std::span(chunk.packed).subspan(eighth * 2, 2 * std::min(2, eighths - eighth));
     kernel_.emit(fmt::format("stmatrix.sync.aligned.m8n8.x{}{}.shared.b16", matrices.size(),
                              transposed ? ".trans" : ""),
                  {address, ptx::braced(matrices)});
   }
   first_[plan_.row_side].set(origin_[plan_.row_side] + chunk.row_block * kWgmmaRows);
   first_[plan_.column_side()].set(origin_[plan_.column_side()] + chunk.first_column);
-  columns_.set(chunk.columns);
 }
 
 void ChunkStore::send_buffer() {
@@ -138,12 +148,10 @@ void ChunkStore::send_by_tma() {
   kernel_.emit("fence.proxy.async.shared::cta");
   synchronise_group();
   const auto send = [&] {
-    Reg map = kernel_.address_of(kArguments.chunk_map);
-    if (chunks_.back().columns < kChunkWidth)
-      map = select(equal(columns_, kChunkWidth), map, kernel_.address_of(kArguments.last_chunk_map));
-    kernel_.emit("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group.L2::cache_hint",
-                 {tensor_at(map, std::array{first_[kA], first_[kB], batch_}), at(buffer_),
-                  kernel_.cache_policy(kArguments.evict_output_first)});
+    const Reg map = kernel_.address_of(kArguments.output_map) + widen(map_ * sizeof(TensorMap));
+    kernel_.copy("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group",
+                 {tensor_at(map, std::array{first_[kA], first_[kB], inner_tile_, batch_}), at(buffer_)},
+                 plan_.store.evict_first);
     kernel_.emit("cp.async.bulk.commit_group");
   };
   kernel_.when(equal(thread_.warp, 0), [&] { kernel_.when(kernel_.elect(), send, Flow::divergent); });
@@ -160,8 +168,8 @@ void ChunkStore::send_by_hand() {
   const PerSide<Reg> place = {index % threads_per_line * width, index / threads_per_line};
   PerSide<Reg> extent;
   for (const Side side : kSides) {
-    extent[side] = min(kernel_.load(kArguments.rows[side]) - first_[side],
-                       side == plan_.row_side ? Operand(kWgmmaRows) : Operand(columns_));
+    const Reg end = side == plan_.row_side ? kernel_.load(kArguments.rows[side]) : column_end_;
+    extent[side] = min(end - first_[side], kChunkWidth);
   }
   const Reg lines_left = select(place[kA] < extent[kA], extent[kB] - place[kB], 0);
   const Reg from = buffer_ + place[kB] * kLineBytes + (place[kA] * kElementBytes ^ place[kB] * kUnitBytes);

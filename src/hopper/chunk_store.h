@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "hopper/kernel.h"
+#include "hopper/work.h"
 
 namespace heddle::hopper {
 
@@ -15,8 +15,8 @@ class ChunkStore {
  public:
   ChunkStore(Kernel& kernel, const Thread& thread);
 
-  // Takes a consumer's finished values, whose first M and N are `origin`. No chunk may be waiting.
-  void store(std::span<const Reg> accumulators, const PerSide<Reg>& origin, const Reg& batch);
+  // Takes a consumer's finished values, whose first M and N are `first`. No chunk may be waiting.
+  void store(std::span<const Reg> accumulators, const TileOrigin& origin, const PerSide<Reg>& first);
   // Stores a waiting chunk, if there is one and this is a step for it.
   void at_step(const Reg& steps_left);
   void flush();
@@ -27,10 +27,11 @@ class ChunkStore {
   struct Chunk {
     int row_block;
     int first_column;
-    int columns;
+
     std::vector<Reg> packed;  // two for each 8 columns
   };
 
+  void aim(const TileOrigin& origin, const PerSide<Reg>& first);
   void store_next_waiting();
   void acquire_buffer();
   void fill_buffer(const Chunk& chunk);
@@ -44,13 +45,16 @@ class ChunkStore {
   const Thread& thread_;
   std::vector<Chunk> chunks_;
   Reg waiting_;  // how many chunks
+  Reg buffer_index_;
+  // Where the tile goes, in the coordinates of its route.
   PerSide<Reg> origin_;
   Reg batch_;
-  Reg buffer_index_;
+  Reg map_;         // for TMA: 0 is the output map, and the inner ones follow
+  Reg inner_tile_;  // for TMA
+  Reg column_end_;  // for ordinary stores
   // The chunk in the buffer.
   Reg buffer_;
   PerSide<Reg> first_;
-  Reg columns_;
 };
 
 }  // namespace heddle::hopper

@@ -38,31 +38,34 @@ class Consumer {
     const TileOrigin origin = locate_tile(kernel_, thread_, piece.tile);
     if (epilogue_) epilogue_->prefetch(thread_, origin.first, origin.batch);
     if (turns_) turns_->wait();
-    loop_.run(piece.steps, {.each_step =
-                                [&](const Reg& left) {
-                                  if (chunks_) chunks_->at_step(left);
-                                },
-                            .after_last_issue =
-                                [&] {
-                                  if (turns_) turns_->pass();
-                                }});
+    loop_.run(piece.steps, origin.columns,
+              {.each_step =
+                   [&](const Reg& left) {
+                     if (chunks_) chunks_->at_step(left);
+                   },
+               .after_last_issue =
+                   [&] {
+                     if (turns_) turns_->pass();
+                   }});
     if (chunks_) chunks_->flush();
     kernel_.comment("The epilogue");
+    if (plan_.store.in_ring) vacate_ring(kernel_);
+    if (plan_.cluster_parts == 1) return deliver(piece, origin);
+    sum_in_cluster(kernel_, thread_, loop_.accumulators(), [&] { deliver(piece, origin); });
+  }
+
+  void deliver(const WorkPiece& piece, const TileOrigin& origin) {
     switch (plan_.reduction) {
       case Reduction::none: return finish(origin);
       case Reduction::second_kernel: return store_part(piece, origin);
       case Reduction::stream_k: return finish_or_hand_over(piece, origin);
-      case Reduction::cluster: {
-        const Reg zero = kernel_.variable(Type::i32, 0);
-        return sum_in_cluster(kernel_, thread_, fragment({zero, zero}, zero), origin, *epilogue_);
-      }
     }
   }
 
   void finish(const TileOrigin& origin) {
-    const Fragment values = fragment(origin.first, origin.batch);
+    const Fragment values = fragment(origin, origin.batch);
     epilogue_->apply(values);
-    if (chunks_) return chunks_->store(loop_.accumulators(), group_origin(origin.first), origin.batch);
+    if (chunks_) return chunks_->store(loop_.accumulators(), origin, group_origin(origin.first));
     store_fragment(kernel_, values, kArguments.d, plan_.type.output, plan_.store.alignment);
   }
 
@@ -77,7 +80,7 @@ class Consumer {
 
   void store_part(const WorkPiece& piece, const TileOrigin& origin) {
     const Reg matrix = origin.batch * kernel_.load(kArguments.split.parts) + piece.part;
-    store_fragment(kernel_, fragment(origin.first, matrix), kArguments.partial_sums, DataType::f32,
+    store_fragment(kernel_, fragment(origin, matrix), kArguments.partial_sums, DataType::f32,
                    plan_.column_side() == kA ? 2 : 1);
   }
 
@@ -87,8 +90,9 @@ class Consumer {
     return first;
   }
 
-  [[nodiscard]] Fragment fragment(const PerSide<Reg>& first, const Reg& batch) const {
-    return accumulator_fragment(plan_, thread_, loop_.accumulators(), group_origin(first), batch);
+  [[nodiscard]] Fragment fragment(const TileOrigin& origin, const Reg& batch) const {
+    return accumulator_fragment(plan_, thread_, loop_.accumulators(), group_origin(origin.first),
+                                tile_end(kernel_, origin), batch);
   }
 
   Kernel& kernel_;

@@ -74,7 +74,7 @@ void EpilogueEmitter::combine(const Fragment& fragment, const Vector& vector, st
     Reg& value = loaded[offset];
     if (!value.exists()) {
       value = load_float(at(first, offset * bytes(vector.type)), vector.type,
-                         is_inside(kernel_, fragment, vector.side, offset));
+                         is_inside(fragment, vector.side, offset));
     }
     kernel_.emit(opcode, {element.value, element.value, value});
   }
@@ -84,7 +84,7 @@ void EpilogueEmitter::add_c(const Fragment& fragment) {
   const DataType type = kernel_.plan.type.output;
   ElementAddresses addresses(kernel_, fragment, kArguments.c, type);
   for (const Element& element : fragment.elements) {
-    const Reg c = load_float(addresses.of(element), type, is_inside(kernel_, fragment, element.offset));
+    const Reg c = load_float(addresses.of(element), type, is_inside(fragment, element.offset));
     element.value.set(fma(c, beta_, element.value));
   }
 }

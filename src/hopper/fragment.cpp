@@ -28,10 +28,10 @@ void store_neighbours(const Operand& address, DataType type, std::span<const Ele
 // A warp has 16 rows of each row block. In each 8 columns, a lane has two neighbours of row lane / 4 and
 // the same two of the row 8 further down.
 Fragment accumulator_fragment(const Plan& plan, const Thread& thread, std::span<const Reg> accumulators,
-                              const PerSide<Reg>& origin, const Reg& batch) {
+                              const PerSide<Reg>& origin, const PerSide<Reg>& end, const Reg& batch) {
   const Side rows = plan.row_side;
   const Side columns = plan.column_side();
-  Fragment fragment{.batch = batch};
+  Fragment fragment{.end = end, .batch = batch};
   fragment.first[rows] = origin[rows] + thread.warp * 16 + thread.lane / 4;
   fragment.first[columns] = origin[columns] + thread.lane % 4 * 2;
   for (int column = 0; column < plan.columns(); column += kWgmmaColumnStep) {
@@ -47,19 +47,20 @@ Fragment accumulator_fragment(const Plan& plan, const Thread& thread, std::span<
   return fragment;
 }
 
-Fragment row_fragment(std::span<const Reg> values, const PerSide<Reg>& first, const Reg& batch) {
-  Fragment fragment{first, batch};
+Fragment row_fragment(Kernel& kernel, std::span<const Reg> values, const PerSide<Reg>& first,
+                      const Reg& batch) {
+  Fragment fragment{first, {kernel.load(kArguments.rows[kA]), kernel.load(kArguments.rows[kB])}, batch};
   for (const Reg& value : values)
     fragment.elements.push_back({value, {static_cast<int>(&value - values.data()), 0}});
   return fragment;
 }
 
-Reg is_inside(Kernel& kernel, const Fragment& fragment, Side side, int offset) {
-  return kernel.load(kArguments.rows[side]) - fragment.first[side] > offset;
+Reg is_inside(const Fragment& fragment, Side side, int offset) {
+  return fragment.end[side] - fragment.first[side] > offset;
 }
 
-Reg is_inside(Kernel& kernel, const Fragment& fragment, const PerSide<int>& offset) {
-  return is_inside(kernel, fragment, kA, offset[kA]) & is_inside(kernel, fragment, kB, offset[kB]);
+Reg is_inside(const Fragment& fragment, const PerSide<int>& offset) {
+  return is_inside(fragment, kA, offset[kA]) & is_inside(fragment, kB, offset[kB]);
 }
 
 ElementAddresses::ElementAddresses(Kernel& kernel, const Fragment& fragment, const MatrixArgument& matrix,
@@ -99,7 +100,7 @@ void store_fragment(Kernel& kernel, const Fragment& fragment, const MatrixArgume
   for (std::size_t i = 0; i < fragment.elements.size(); i += width) {
     const auto neighbours = std::span(fragment.elements).subspan(i, width);
     store_neighbours(addresses.of(neighbours[0]), type, neighbours,
-                     is_inside(kernel, fragment, neighbours[0].offset));
+                     is_inside(fragment, neighbours[0].offset));
   }
 }
 

@@ -16,20 +16,22 @@ struct Element {
 
 struct Fragment {
   PerSide<Reg> first;
+  PerSide<Reg> end;  // what lies here or beyond is neither read nor stored
   Reg batch;
   std::vector<Element> elements;
 };
 
 // The accumulators of a consumer's thread. Its tile starts at `origin`.
 Fragment accumulator_fragment(const Plan& plan, const Thread& thread, std::span<const Reg> accumulators,
-                              const PerSide<Reg>& origin, const Reg& batch);
+                              const PerSide<Reg>& origin, const PerSide<Reg>& end, const Reg& batch);
 
 // `values` lie side by side along M.
-Fragment row_fragment(std::span<const Reg> values, const PerSide<Reg>& first, const Reg& batch);
+Fragment row_fragment(Kernel& kernel, std::span<const Reg> values, const PerSide<Reg>& first,
+                      const Reg& batch);
 
-// Whether the place `offset` beyond the fragment's first lies inside the problem.
-Reg is_inside(Kernel& kernel, const Fragment& fragment, Side side, int offset);
-Reg is_inside(Kernel& kernel, const Fragment& fragment, const PerSide<int>& offset);
+// Whether the place `offset` beyond the fragment's first lies before its end.
+Reg is_inside(const Fragment& fragment, Side side, int offset);
+Reg is_inside(const Fragment& fragment, const PerSide<int>& offset);
 
 // The addresses of a fragment's elements in a matrix shaped like D.
 class ElementAddresses {
@@ -50,7 +52,7 @@ Reg load_float(const Operand& address, DataType type, const Reg& condition);
 // Two f32 as 16-bit floats in one register.
 Reg pack(DataType type, const Reg& low, const Reg& high);
 
-// Writes `width` neighbours along M at a time, if the first of them is inside the problem.
+// Writes `width` neighbours along M at a time, if the first of them is inside.
 void store_fragment(Kernel& kernel, const Fragment& fragment, const MatrixArgument& matrix, DataType type,
                     int width);
 

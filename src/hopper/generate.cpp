@@ -13,7 +13,7 @@ namespace {
 
 std::string module_header() {
   return fmt::format(
-      ".version 8.0\n.target sm_90a\n.address_size 64\n\n.extern .shared .align {} .b8 {}[];\n",
+      ".version 8.1\n.target sm_90a\n.address_size 64\n\n.extern .shared .align {} .b8 {}[];\n",
       kSwizzleLines * kLineBytes, kSharedSymbol);
 }
 
@@ -23,8 +23,16 @@ std::string entry(std::string_view name, int threads, int blocks_per_sm, const p
       alignof(Arguments), kArgumentSymbol, sizeof(Arguments), threads, blocks_per_sm, body.text());
 }
 
+// The producer's warp does this while the others set up the barriers.
+void prefetch_operand_maps(Kernel& kernel, const Thread& thread) {
+  const Reg fetches = equal(thread.index, kernel.plan.consumers * kGroupThreads);
+  kernel.emit_if(fetches, "prefetch.tensormap", {at(kernel.address_of(kArguments.row_map))});
+  kernel.emit_if(fetches, "prefetch.tensormap", {at(kernel.address_of(kArguments.column_maps[0]))});
+}
+
 void emit_product(Kernel& kernel) {
   const Thread thread = locate_thread(kernel);
+  prefetch_operand_maps(kernel, thread);
   initialise_barriers(kernel, thread);
   kernel.either(
       thread.group < kernel.plan.consumers, [&] { emit_consumer(kernel, thread); },
@@ -47,7 +55,7 @@ std::string generate_ptx(const Plan& plan, std::string_view name) {
   };
   if (plan.repacks()) add(kRepackSuffix, kHelperThreads, 4, emit_repack);
   add("", plan.threads, plan.blocks_per_sm, emit_product);
-  if (plan.reduction == Reduction::second_kernel) add(kSumSuffix, kHelperThreads, 4, emit_sum);
+  if (plan.reduction == Reduction::second_kernel) add(kSumSuffix, kHelperThreads, 2, emit_sum);
   return text;
 }
 

@@ -24,6 +24,10 @@ Reg Kernel::address_of(const TensorMap& argument) {
   return make(Type::i64, "cvta.param.u64", {arguments}) + offset_of(&argument);
 }
 
+Reg Kernel::address_of(const std::array<TensorMap, kMaxRegions>& maps, const Reg& region) {
+  return address_of(maps[0]) + widen(region * sizeof(TensorMap));
+}
+
 Quotient Kernel::divide(const Reg& value, const Divisor& argument) {
   const Reg quotient =
       make(Type::i32, "mad.hi.u32", {value, load(argument.multiplier), value}) >> load(argument.shift);
@@ -40,10 +44,11 @@ Reg Kernel::element_address(const MatrixArgument& argument, int element_bytes, c
          widen(line) * load(argument.leading_bytes) + widen(index) * element_bytes;
 }
 
-Reg Kernel::cache_policy(const std::uint32_t& evict_first) {
-  const Reg first = make(Type::i64, "createpolicy.fractional.L2::evict_first.b64", {});
-  return select(load(evict_first) > 0, first,
-                make(Type::i64, "createpolicy.fractional.L2::evict_normal.b64", {}));
+void Kernel::copy(const std::string& opcode, std::vector<Operand> operands, bool evict_first) {
+  // What createpolicy gives for evict_first. ptxas would build it anew before each use.
+  constexpr std::uint64_t kEvictFirst = 0x12F0000000000000;
+  if (evict_first) operands.emplace_back(variable(Type::i64, kEvictFirst));
+  emit(evict_first ? opcode + ".L2::cache_hint" : opcode, operands);
 }
 
 Reg Kernel::elect() {

@@ -41,7 +41,10 @@ class Kernel : public ptx::Function {
   // The address of element (index, line) of one matrix of a batch.
   Reg element_address(const MatrixArgument& argument, int element_bytes, const Reg& index, const Reg& line,
                       const Reg& batch);
-  Reg cache_policy(const std::uint32_t& evict_first);
+  // One of the maps that each region has.
+  Reg address_of(const std::array<TensorMap, kMaxRegions>& maps, const Reg& region);
+  // A TMA instruction. With `evict_first`, what it moves is the first to leave L2.
+  void copy(const std::string& opcode, std::vector<Operand> operands, bool evict_first);
   // True in one thread of the warp, and always the same one.
   Reg elect();
 

@@ -2,12 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
+#include "support/math.h"
+
 namespace heddle::hopper {
 namespace {
 
 // A matrix descriptor counts in units of 16 bytes. Its low word has the address and the distance between
 // panels, and its high word the distance between groups of eight lines and the kind of swizzle.
-constexpr int kUnitBytes = 16;
+
 constexpr int kAddressMask = (1 << 14) - 1;
 constexpr int kPanelDistanceShift = 16;
 constexpr int kHighWord = kSwizzleLines * kLineBytes / kUnitBytes | 1 << 30;
@@ -29,8 +33,7 @@ MainLoop::MainLoop(Kernel& kernel, const Thread& thread)
       plan_(kernel.plan),
       ring_(kernel, thread),
       release_(kernel, thread),
-      accumulators_(kernel.variables(plan_.accumulators(), Type::f32, 0.0F)),
-      short_sums_(kernel.variables(plan_.promoted_columns / 2, Type::f32, 0.0F)) {
+      accumulators_(kernel.variables(plan_.accumulators(), Type::f32, 0.0F)) {
   for (const Side side : kSides) {
     const OperandPlan& operand = plan_.operands[side];
     Reg address = thread.shared + operand.offset;
@@ -42,10 +45,13 @@ MainLoop::MainLoop(Kernel& kernel, const Thread& thread)
   }
 }
 
-void MainLoop::run(const Reg& steps, const Hooks& hooks) {
+void MainLoop::run(const Reg& steps, const Reg& columns, const Hooks& hooks) {
   kernel_.comment("The main loop");
-  if (short_sums_.empty()) return run_in_place(steps, hooks);
-  run_promoted(steps, hooks);
+  narrowing_ = (kernel_.variable(Type::i32, plan_.columns()) - columns) / kWgmmaColumnStep;
+  if (plan_.short_sums == 0) return run_in_place(steps, hooks);
+  for (const Reg& accumulator : accumulators_) accumulator.set(0.0F);
+  if (plan_.short_sums == 1) return run_promoted(steps, hooks);
+  run_promoted_twofold(steps, hooks);
 }
 
 // One step's instructions are always in flight, so a stage is released a step after it is issued.
@@ -53,19 +59,9 @@ void MainLoop::run_in_place(const Reg& steps, const Hooks& hooks) {
   const Reg left = kernel_.variable(Type::i32, steps);
   const Reg started = kernel_.variable(Type::pred, 0);
   const Reg previous = kernel_.variable(Type::i32, 0);
-  const int per_block = plan_.columns() / 2;
   kernel_.repeat("main_loop", [&] {
     ring_.wait_until_full();
-    const PerSide<Reg> stage = stage_descriptors();
-    kernel_.emit("wgmma.fence.sync.aligned");
-    for (int k = 0; k < plan_.depth; k += instruction_depth(plan_)) {
-      for (int block = 0; block < plan_.row_blocks(); ++block) {
-        multiply(std::span(accumulators_).subspan(block * per_block, per_block), stage, block, 0, k,
-                 k == 0 ? Operand(started) : Operand(1));
-      }
-    }
-    kernel_.emit("wgmma.commit_group.sync.aligned");
-    kernel_.emit("wgmma.wait_group.sync.aligned", {1});
+    multiply_step(started);
     release_.release(previous, started);
     previous.set(ring_.stage());
     started.set(1);
@@ -79,43 +75,165 @@ void MainLoop::run_in_place(const Reg& steps, const Hooks& hooks) {
   release_.release(previous);
 }
 
+// Issues a step, a slice of K at a time, and waits for the step before.
+void MainLoop::multiply_step(const Reg& adds) {
+  const PerSide<Reg> stage = stage_descriptors();
+  const auto in_a_row = [&](int columns) {
+    multiply_slices(stage, columns, plan_.depth, adds);
+    kernel_.emit("wgmma.wait_group.sync.aligned", {1});
+  };
+  if (!plan_.loops_over_slices()) return for_each_width(plan_.columns(), in_a_row);
+  kernel_.either(
+      equal(narrowing_, 0), [&] { in_a_row(plan_.columns()); },
+      [&] {
+        constexpr int kSlices = kLineBytes / kWgmmaDepthBytes;
+        const int depth = instruction_depth(plan_);
+        const auto units = [&](Side side, int k) {
+          return offset_of(plan_.operands[side], 0, k) / kUnitBytes;
+        };
+        const Reg slice_adds = kernel_.variable(Type::pred, adds);
+        for (int k = 0; k < plan_.depth; k += kSlices * depth) {
+          const PerSide<Reg> slice = {stage[kA] + units(kA, k), stage[kB] + units(kB, k)};
+          const Reg left = kernel_.variable(Type::i32, kSlices);
+          kernel_.repeat("slice", [&] {
+            for_each_width(plan_.columns() - kWgmmaColumnStep,
+                           [&](int columns) { multiply_slices(slice, columns, depth, slice_adds); });
+            slice_adds.set(1);
+            for (const Side side : kSides) slice[side].set(slice[side] + units(side, depth));
+            left.set(left - 1);
+            return left > 0;
+          });
+        }
+        kernel_.emit("wgmma.wait_group.sync.aligned", {kSlices});
+      });
+}
+
+void MainLoop::multiply_slices(const PerSide<Reg>& descriptors, int columns, int depth, const Reg& adds) {
+  kernel_.emit("wgmma.fence.sync.aligned");
+  for (int k = 0; k < depth; k += instruction_depth(plan_)) {
+    for (int block = 0; block < plan_.row_blocks(); ++block) {
+      for (int column = 0; column < columns; column += plan_.instruction_columns) {
+        multiply(accumulators_of(block, column, columns), descriptors, block, column, k,
+                 k == 0 ? Operand(adds) : Operand(1));
+      }
+    }
+  }
+  kernel_.emit("wgmma.commit_group.sync.aligned");
+}
+
 // wgmma keeps only about 14 bits of a sum of 8-bit products, so each panel's is added to the accumulators
 // by ordinary instructions. Meanwhile another consumer has the tensor cores.
 void MainLoop::run_promoted(const Reg& steps, const Hooks& hooks) {
-  for (const Reg& accumulator : accumulators_) accumulator.set(0.0F);
   const Reg left = kernel_.variable(Type::i32, steps);
-  const int panel_depth = plan_.operands[kA].line_elements;
-  const int pieces_per_block = (plan_.columns() + plan_.promoted_columns - 1) / plan_.promoted_columns;
-  const int pieces_per_panel = pieces_per_block * plan_.row_blocks();
-  const int pieces = pieces_per_panel * (plan_.depth / panel_depth);
+  const std::vector<Piece> all = pieces();
   kernel_.repeat("main_loop", [&] {
     ring_.wait_until_full();
     const PerSide<Reg> stage = stage_descriptors();
-    for (int piece = 0; piece < pieces; ++piece) {
-      const int first_k = piece / pieces_per_panel * panel_depth;
-      const int block = piece % pieces_per_panel / pieces_per_block;
-      const int column = piece % pieces_per_block * plan_.promoted_columns;
-      const auto sums =
-          std::span(short_sums_).first(std::min(plan_.promoted_columns, plan_.columns() - column) / 2);
-      kernel_.emit("wgmma.fence.sync.aligned");
-      for (int k = 0; k < panel_depth; k += instruction_depth(plan_)) {
-        multiply(sums, stage, block, column, first_k + k, k == 0 ? 0 : 1);
-      }
-      kernel_.emit("wgmma.commit_group.sync.aligned");
-      if (piece == 0) hooks.each_step(left - 1);
-      kernel_.emit("wgmma.wait_group.sync.aligned", {0});
-      if (piece == pieces - 1) release_.release(ring_.stage());
-      const Reg* accumulator = &accumulators_[(block * plan_.columns() + column) / 2];
-      for (const Reg& sum : sums) {
-        kernel_.emit("add.f32", {*accumulator, *accumulator, sum});
-        ++accumulator;
+    for (const Piece& piece : all) {
+      const auto add_up = [&](int columns) {
+        const int count = static_cast<int>(accumulators_of(piece.row_block, piece.column, columns).size());
+        const std::vector<Reg> sums = kernel_.variables(count, Type::f32, 0.0F);
+        start_short_sums(sums, stage, piece);
+        kernel_.emit("wgmma.wait_group.sync.aligned", {0});
+        if (&piece == &all.back()) release_.release(ring_.stage());
+        promote(sums, piece);
+      };
+      if (piece.column == all.back().column) {
+        for_each_width(plan_.columns(), add_up);
+      } else {
+        add_up(plan_.columns());
       }
     }
     ring_.advance();
     left.set(left - 1);
+    hooks.each_step(left);
     return left > 0;
   });
   hooks.after_last_issue();
+}
+
+// With two sets of short sums, one is added while wgmma fills the other. ptxas allows that only in code
+// that does not loop, so a trip takes several steps and ends with nothing in flight.
+void MainLoop::run_promoted_twofold(const Reg& steps, const Hooks& hooks) {
+  constexpr int kPiecesPerTrip = 8;  // of all consumers, since one hides the end of another's trip
+  const std::vector<Piece> all = pieces();
+  const int steps_per_trip = ceil_div(kPiecesPerTrip, std::ssize(all) * plan_.groups_per_tile());
+  const Reg left = kernel_.variable(Type::i32, steps);
+  const Reg previous = kernel_.variable(Type::i32, 0);
+  std::vector<Reg> pending;
+  const auto step = [&] {
+    ring_.wait_until_full();
+    const PerSide<Reg> stage = stage_descriptors();
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      const int count =
+          static_cast<int>(accumulators_of(all[i].row_block, all[i].column, plan_.columns()).size());
+      const std::vector<Reg> finished = std::exchange(pending, kernel_.variables(count, Type::f32, 0.0F));
+      start_short_sums(pending, stage, all[i]);
+      if (finished.empty()) continue;
+      kernel_.emit("wgmma.wait_group.sync.aligned", {1});
+      if (i == 0) release_.release(previous);
+      promote(finished, i == 0 ? all.back() : all[i - 1]);
+    }
+    previous.set(ring_.stage());
+    ring_.advance();
+    left.set(left - 1);
+  };
+  const Operand drained = kernel_.label("drained");
+  const auto drain = [&] {
+    kernel_.emit("wgmma.wait_group.sync.aligned", {0});
+    release_.release(previous);
+    promote(pending, all.back());
+  };
+  kernel_.repeat("main_loop", [&] {
+    for (int i = 1; i < steps_per_trip; ++i) {
+      step();
+      kernel_.when(equal(left, 0), [&] { drain(), kernel_.jump(drained); });
+    }
+    step();
+    drain();
+    kernel_.place(drained);
+    hooks.each_step(kernel_.variable(Type::i32, 0));
+    return left > 0;
+  });
+  hooks.after_last_issue();
+}
+
+std::vector<MainLoop::Piece> MainLoop::pieces() const {
+  std::vector<Piece> all;
+  for (int k = 0; k < plan_.depth; k += plan_.operands[kA].line_elements) {
+    for (int block = 0; block < plan_.row_blocks(); ++block) {
+      for (int column = 0; column < plan_.columns(); column += plan_.instruction_columns)
+        all.push_back({block, column, k});
+    }
+  }
+  return all;
+}
+
+void MainLoop::start_short_sums(std::span<const Reg> sums, const PerSide<Reg>& stage, const Piece& piece) {
+  kernel_.emit("wgmma.fence.sync.aligned");
+  for (int k = 0; k < plan_.operands[kA].line_elements; k += instruction_depth(plan_)) {
+    multiply(sums, stage, piece.row_block, piece.column, piece.k + k, k == 0 ? 0 : 1);
+  }
+  kernel_.emit("wgmma.commit_group.sync.aligned");
+}
+
+void MainLoop::promote(std::span<const Reg> sums, const Piece& piece) {
+  const std::span<const Reg> totals = accumulators_of(piece.row_block, piece.column, plan_.columns());
+  for (std::size_t i = 0; i < sums.size(); ++i) kernel_.emit("add.f32", {totals[i], totals[i], sums[i]});
+}
+
+// wgmma's width is part of the instruction, so each width that a tile can have gets its own.
+void MainLoop::for_each_width(int widest, const std::function<void(int columns)>& body) {
+  kernel_.choose(narrowing_ - (plan_.columns() - widest) / kWgmmaColumnStep,
+                 (widest - plan_.least_columns) / kWgmmaColumnStep + 1,
+                 [&](int index) { body(widest - index * kWgmmaColumnStep); });
+}
+
+// Those of one wgmma.
+std::span<const Reg> MainLoop::accumulators_of(int row_block, int column, int tile_columns) const {
+  return std::span(accumulators_)
+      .subspan((row_block * plan_.columns() + column) / 2,
+               std::min(plan_.instruction_columns, tile_columns - column) / 2);
 }
 
 PerSide<Reg> MainLoop::stage_descriptors() const {

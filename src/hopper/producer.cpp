@@ -7,47 +7,55 @@
 namespace heddle::hopper {
 namespace {
 
-// This block's slice of one operand.
+// This block's slice of one operand of one tile.
 class OperandLoader {
  public:
-  OperandLoader(Kernel& kernel, const Thread& thread, Side side)
+  OperandLoader(Kernel& kernel, const Thread& thread, const TileOrigin& origin, Side side)
       : kernel_(kernel),
         side_(side),
         operand_(kernel.plan.operands[side]),
-        map_(kernel.address_of(kArguments.operand_maps[side])),
-        policy_(kernel.cache_policy(kArguments.evict_operand_first[side])),
-        first_line_(thread.place[other(side)] * (operand_.lines / operand_.sharers)),
-        destination_(thread.shared + first_line_ * kLineBytes + operand_.offset),
+        origin_(origin),
+        boxes_(operand_.boxes() / operand_.sharers),
+        batch_(origin.batch * kernel.load(kArguments.batch_step[side])),
         receivers_(receivers(thread)) {
-    kernel.emit("prefetch.tensormap", {at(map_)});
+    const bool is_columns = side == kernel.plan.column_side();
+    map_ = is_columns ? kernel.address_of(kArguments.column_maps, origin.region)
+                      : kernel.address_of(kArguments.row_map);
+    box_lines_ = is_columns && kernel.plan.fits_tiles()
+                     ? of_region(kernel, origin.region, &RegionArguments::box_lines)
+                     : kernel.variable(Type::i32, operand_.box_lines);
+    first_line_ = thread.place[other(side)] * boxes_ * box_lines_;
+    destination_ = thread.shared + first_line_ * kLineBytes + operand_.offset;
   }
 
-  void load(const TileOrigin& origin, const Reg& step, const Ring& ring) const {
+  void load(const Reg& step, const Ring& ring) const {
     const Reg stage = destination_ + ring.stage() * kernel_.plan.stage_bytes;
     const Operand barrier = at(ring.full_barrier());
     const std::string opcode = "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes";
-    for_each_box(origin, step, [&](const Operand& box, int offset) {
-      if (operand_.sharers == 1) {
-        kernel_.emit(opcode + ".L2::cache_hint", {at(stage, offset), box, barrier, policy_});
-      } else {
-        kernel_.emit(opcode + ".multicast::cluster.L2::cache_hint",
-                     {at(stage, offset), box, barrier, receivers_, policy_});
-      }
+    for_each_box(step, [&](const Operand& box, const Reg& offset) {
+      if (operand_.sharers == 1)
+        return kernel_.copy(opcode, {at(stage + offset), box, barrier}, operand_.evict_first);
+      kernel_.copy(opcode + ".multicast::cluster", {at(stage + offset), box, barrier, receivers_},
+                   operand_.evict_first);
     });
   }
 
   // The tiles that share these rows take the steps in turn, so that nothing is asked for twice.
-  void prefetch(const TileOrigin& origin, const WorkPiece& piece) const {
+  void prefetch(const WorkPiece& piece) const {
     const Reg end = piece.first_step + min(piece.steps, kernel_.load(kArguments.prefetch_steps));
-    const Reg step = piece.first_step + origin.tile[other(side_)];
+    const Reg step = piece.first_step + origin_.tile[other(side_)];
     const auto prefetch_step = [&] {
-      for_each_box(origin, step, [&](const Operand& box, int) {
-        kernel_.emit("cp.async.bulk.prefetch.tensor.3d.L2.global.L2::cache_hint", {box, policy_});
-      });
-      step.set(step + kernel_.load(kArguments.order.tiles[other(side_)]));
+      fetch(step);
+      step.set(step + kernel_.load(kArguments.regions[0].order.tiles[other(side_)]));
       return step < end;
     };
     kernel_.when(step < end, [&] { kernel_.repeat("prefetch", prefetch_step); });
+  }
+
+  void fetch(const Reg& step) const {
+    for_each_box(step, [&](const Operand& box, const Reg&) {
+      kernel_.copy("cp.async.bulk.prefetch.tensor.3d.L2.global", {box}, operand_.evict_first);
+    });
   }
 
  private:
@@ -63,16 +71,15 @@ class OperandLoader {
                         {kernel_.variable(Type::i32, pattern) << cluster_rank(plan, first, thread.part)});
   }
 
-  void for_each_box(const TileOrigin& origin, const Reg& step,
-                    const std::function<void(const Operand&, int)>& use) const {
+  void for_each_box(const Reg& step, const std::function<void(const Operand&, const Reg&)>& use) const {
     const Reg k = step * kernel_.plan.depth;
-    const Reg element = operand_.k_major ? k : origin.first[side_];
-    const Reg line = (operand_.k_major ? origin.first[side_] : k) + first_line_;
-    const Reg batch = origin.batch * kernel_.load(kArguments.batch_step[side_]);
+    const Reg element = operand_.k_major ? k : origin_.first[side_];
+    const Reg line = (operand_.k_major ? origin_.first[side_] : k) + first_line_;
     for (int panel = 0; panel < operand_.panels; ++panel) {
-      for (int box = 0; box < operand_.lines / operand_.sharers; box += operand_.box_lines) {
-        use(tensor_at(map_, std::array{element + panel * operand_.line_elements, line + box, batch}),
-            panel * operand_.panel_bytes() + box * kLineBytes);
+      for (int box = 0; box < boxes_; ++box) {
+        const Reg before = box_lines_ * box;
+        use(tensor_at(map_, std::array{element + panel * operand_.line_elements, line + before, batch_}),
+            before * kLineBytes + panel * operand_.panel_bytes());
       }
     }
   }
@@ -80,35 +87,42 @@ class OperandLoader {
   Kernel& kernel_;
   Side side_;
   const OperandPlan& operand_;
+  const TileOrigin& origin_;
+  int boxes_;  // of each panel
+  Reg batch_;
+  Reg receivers_;
   Reg map_;
-  Reg policy_;
+  Reg box_lines_;
   Reg first_line_;
   Reg destination_;
-  Reg receivers_;
 };
 
 // The kernel ahead may still be writing the operands, so they cannot be loaded yet. They can be fetched
 // into L2, though, since its writes pass through L2 too. That keeps memory busy between two kernels.
-void prefetch_first_piece(Kernel& kernel, const Thread& thread, const PerSide<OperandLoader>& loaders) {
-  const Operand done = kernel.label("prefetched");
-  for_each_piece(kernel, thread, [&](const WorkPiece& piece) {
-    const TileOrigin origin = locate_tile(kernel, thread, piece.tile);
-    for (const OperandLoader& loader : loaders) loader.prefetch(origin, piece);
-    kernel.jump(done);
-  });
-  kernel.place(done);
+void await_operands(Kernel& kernel, const PerSide<OperandLoader>& loaders, const WorkPiece& piece) {
+  for (const OperandLoader& loader : loaders) loader.prefetch(piece);
+  kernel.wait_for_previous_kernel();
 }
 
-void load_piece(Kernel& kernel, const Thread& thread, const PerSide<OperandLoader>& loaders, Ring& ring,
-                const WorkPiece& piece) {
+void load_piece(Kernel& kernel, const Thread& thread, Ring& ring, const WorkPiece& piece,
+                const Reg& is_first) {
   const TileOrigin origin = locate_tile(kernel, thread, piece.tile);
+  const PerSide<OperandLoader> loaders = {OperandLoader(kernel, thread, origin, kA),
+                                          OperandLoader(kernel, thread, origin, kB)};
+  const Reg bytes = of_region(kernel, origin.region, &RegionArguments::loaded_bytes);
   const Reg step = kernel.variable(Type::i32, piece.first_step);
   const Reg end = piece.first_step + piece.steps;
+  kernel.when(is_first, [&] { await_operands(kernel, loaders, piece); });
+  const Reg held_back = select(is_first, step + kernel.load(kArguments.first_loads), -1);
+  is_first.set(0);
   kernel.repeat("load_step", [&] {
     ring.wait_until_empty();
+    // If every block asked for its whole ring at once, one that starts a moment later would wait behind it
+    // all.
+    kernel.when(equal(step, held_back), [&] { Ring(kernel, thread).wait_until_full(); });
     kernel.emit("mbarrier.arrive.expect_tx.shared::cta.b64",
-                {Operand::named("_"), at(ring.full_barrier()), kernel.plan.stage_bytes});
-    for (const OperandLoader& loader : loaders) loader.load(origin, step, ring);
+                {Operand::named("_"), at(ring.full_barrier()), bytes});
+    for (const OperandLoader& loader : loaders) loader.load(step, ring);
     ring.advance();
     step.set(step + 1);
     return step < end;
@@ -127,14 +141,11 @@ void wait_for_last_releases(Kernel& kernel, Ring& ring) {
 }
 
 void produce(Kernel& kernel, const Thread& thread) {
-  const PerSide<OperandLoader> loaders = {OperandLoader(kernel, thread, kA),
-                                          OperandLoader(kernel, thread, kB)};
-  prefetch_first_piece(kernel, thread, loaders);
-  kernel.wait_for_previous_kernel();
-  kernel.when(kernel.load(kArguments.release_at_start) > 0, [&] { kernel.release_next_kernel(); });
   Ring ring(kernel, thread);
+
+  const Reg is_first = kernel.variable(Type::pred, 1);
   for_each_piece(kernel, thread,
-                 [&](const WorkPiece& piece) { load_piece(kernel, thread, loaders, ring, piece); });
+                 [&](const WorkPiece& piece) { load_piece(kernel, thread, ring, piece, is_first); });
   kernel.release_next_kernel();
   if (kernel.plan.cluster_tiles() > 1) wait_for_last_releases(kernel, ring);
 }

@@ -146,6 +146,24 @@ void Function::either(const Reg& condition, const Body& then, const Body& otherw
   place(end);
 }
 
+void Function::choose(const Reg& index, int count, const std::function<void(int)>& body) {
+  if (count == 1) return body(0);
+  const Operand table = label("cases");
+  const Operand end = label("end");
+  std::vector<Operand> cases;
+  cases.reserve(count);
+  for (int i = 0; i < count; ++i) cases.push_back(label("case"));
+  place(table);
+  emit(".branchtargets", cases);
+  emit("brx.idx.uni", {index, table});
+  for (int i = 0; i < count; ++i) {
+    place(cases[i]);
+    body(i);
+    jump(end);
+  }
+  place(end);
+}
+
 void Function::repeat(std::string_view name, const std::function<Reg()>& body, Flow flow) {
   const Operand top = label(name);
   place(top);

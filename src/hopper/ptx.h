@@ -97,6 +97,8 @@ class Function {
   void jump_if(const Reg& condition, const Operand& label, Flow flow = Flow::uniform);
   void when(const Reg& condition, const Body& body, Flow flow = Flow::uniform);
   void either(const Reg& condition, const Body& then, const Body& otherwise, Flow flow = Flow::uniform);
+  // Runs body(index), which all threads of a warp agree on and which is below `count`.
+  void choose(const Reg& index, int count, const std::function<void(int)>& body);
   // Runs `body`, and again as long as the predicate that it returns holds. ptxas does not unroll it.
   void repeat(std::string_view name, const std::function<Reg()>& body, Flow flow = Flow::uniform);
 

@@ -5,15 +5,16 @@ namespace {
 
 constexpr int kBarrierBytes = 8;
 
-// The barriers lie in a row: full, empty, then one turn for each consumer.
+// The barriers lie in a row: full, empty, then one for each consumer.
 int full_barriers(const Plan& plan) { return plan.barrier_offset; }
 int empty_barriers(const Plan& plan) { return full_barriers(plan) + plan.stages * kBarrierBytes; }
-int turn_barriers(const Plan& plan) { return empty_barriers(plan) + plan.stages * kBarrierBytes; }
+int consumer_barriers(const Plan& plan) { return empty_barriers(plan) + plan.stages * kBarrierBytes; }
 
 // The blocks in one row and one column of the cluster load for each other.
 int producers_per_stage(const Plan& plan) { return plan.cluster[kA] + plan.cluster[kB] - 1; }
 
-// Returns once the barrier's phase of that parity is over. On a new barrier, parity 1 counts as over.
+}  // namespace
+
 void wait_for_phase(Kernel& kernel, const Reg& barrier, const Reg& parity) {
   const Operand again = kernel.label("wait");
   kernel.place(again);
@@ -21,35 +22,41 @@ void wait_for_phase(Kernel& kernel, const Reg& barrier, const Reg& parity) {
   kernel.jump_if(!done, again, Flow::divergent);
 }
 
-}  // namespace
+Reg consumer_barrier(const Plan& plan, const Reg& shared, const Reg& consumer) {
+  return shared + consumer * kBarrierBytes + consumer_barriers(plan);
+}
 
 void initialise_barriers(Kernel& kernel, const Thread& thread) {
   const Plan& plan = kernel.plan;
-  int warp = 0;  // one for each kind
-  const auto initialise = [&](int offset, int count, int arrivals) {
-    const auto all = [&] {
-      for (int i = 0; i < count; ++i)
-        kernel.emit("mbarrier.init.shared::cta.b64",
-                    {at(thread.shared, offset + i * kBarrierBytes), arrivals});
-    };
-    kernel.when(equal(thread.group, 0) & equal(thread.warp, warp++),
-                [&] { kernel.when(kernel.elect(), all, Flow::divergent); });
+  int warp = 0;  // one for each kind, with a lane for each barrier
+  const auto initialise = [&](int offset, int count, int arrivals, int expected_bytes = 0) {
+    const Reg mine = equal(thread.index / kWarpThreads, warp++) & (thread.lane < count);
+    const Operand barrier = at(thread.shared + thread.lane * kBarrierBytes, offset);
+    kernel.emit_if(mine, "mbarrier.init.shared::cta.b64", {barrier, arrivals});
+    if (expected_bytes == 0) return;
+    kernel.emit_if(mine, "mbarrier.arrive.expect_tx.shared::cta.b64",
+                   {Operand::named("_"), barrier, expected_bytes});
   };
   initialise(full_barriers(plan), plan.stages, 1);
   initialise(empty_barriers(plan), plan.stages,
              producers_per_stage(plan) * plan.groups_per_tile() * kGroupWarps);
-  if (plan.ping_pong) initialise(turn_barriers(plan), plan.consumers, kGroupWarps);
+  if (plan.ping_pong) initialise(consumer_barriers(plan), plan.consumers, kGroupWarps);
+  if (plan.cluster_parts > 1)
+    initialise(consumer_barriers(plan), plan.consumers, 1,
+               (plan.cluster_parts - 1) * plan.consumer_sum_bytes());
   kernel.emit("fence.mbarrier_init.release.cluster");
   kernel.emit("bar.sync", {0});
-  if (plan.cluster_tiles() > 1) {
-    kernel.emit("barrier.cluster.arrive.relaxed");
-    kernel.emit("barrier.cluster.wait");
-  }
+  if (plan.cluster_blocks() > 1) kernel.emit("barrier.cluster.arrive.relaxed");
+  if (plan.cluster_tiles() > 1) kernel.emit("barrier.cluster.wait");
 }
 
-void synchronise_cluster(Kernel& kernel) {
-  kernel.emit("barrier.cluster.arrive");
-  kernel.emit("barrier.cluster.wait");
+void await_cluster(Kernel& kernel) {
+  if (kernel.plan.cluster_tiles() == 1) kernel.emit("barrier.cluster.wait");
+}
+
+void vacate_ring(Kernel& kernel) {
+  constexpr int kConsumerBarrier = 1;
+  kernel.emit("bar.sync", {kConsumerBarrier, kernel.plan.consumers * kGroupThreads});
 }
 
 Ring::Ring(Kernel& kernel, const Thread& thread)
@@ -105,16 +112,14 @@ Turns::Turns(Kernel& kernel, const Thread& thread)
       parity_(select(equal(thread.group, 0), kernel.variable(Type::i32, 1), 0)) {}
 
 void Turns::wait() {
-  wait_for_phase(kernel_, thread_.shared + thread_.group * kBarrierBytes + turn_barriers(kernel_.plan),
-                 parity_);
+  wait_for_phase(kernel_, consumer_barrier(kernel_.plan, thread_.shared, thread_.group), parity_);
   parity_.set(parity_ ^ 1);
 }
 
 void Turns::pass() {
   const Reg next = (thread_.group + 1) % kernel_.plan.consumers;
-  kernel_.emit_if(
-      equal(thread_.lane, 0), "mbarrier.arrive.shared::cta.b64",
-      {Operand::named("_"), at(thread_.shared + next * kBarrierBytes, turn_barriers(kernel_.plan))});
+  kernel_.emit_if(equal(thread_.lane, 0), "mbarrier.arrive.shared::cta.b64",
+                  {Operand::named("_"), at(consumer_barrier(kernel_.plan, thread_.shared, next))});
 }
 
 }  // namespace heddle::hopper

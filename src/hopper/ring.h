@@ -6,11 +6,20 @@
 
 namespace heddle::hopper {
 
-// Called by the whole block. No block of the cluster returns before all have their barriers.
+// Called by the whole block. Where blocks load for each other, none returns before all have their barriers.
 void initialise_barriers(Kernel& kernel, const Thread& thread);
 
-// All threads of the cluster that have not exited.
-void synchronise_cluster(Kernel& kernel);
+// Returns once the other blocks of the cluster have their barriers, whether or not they load for this one.
+void await_cluster(Kernel& kernel);
+
+// Each consumer has one more barrier: for its turn, or for the sums that the other blocks send it.
+Reg consumer_barrier(const Plan& plan, const Reg& shared, const Reg& consumer);
+
+// Returns once the barrier's phase of that parity is over. On a new barrier, parity 1 counts as over.
+void wait_for_phase(Kernel& kernel, const Reg& barrier, const Reg& parity);
+
+// Called by all consumers after their last step. Then the ring's memory is free for other uses.
+void vacate_ring(Kernel& kernel);
 
 // One thread's place in the ring.
 class Ring {

@@ -6,7 +6,7 @@
 namespace heddle::hopper {
 
 void emit_sum(Kernel& kernel) {
-  constexpr int kLoadsInFlight = 8;
+  constexpr int kLoadsInFlight = 16;
   constexpr int kThreadsPerLine = kSumPatch.elements / kSumVector;
   static_assert(kThreadsPerLine * kSumPatch.lines == kHelperThreads);
   const Reg thread = kernel.special("%tid.x");
@@ -14,10 +14,11 @@ void emit_sum(Kernel& kernel) {
       locate_patch(kernel, kernel.special("%ctaid.x"), kArguments.sum_patches, kSumPatch);
   const std::vector<Reg> total = kernel.variables(kSumVector, Type::f32, 0.0F);
   const Fragment fragment = row_fragment(
-      total, {patch.element + thread % kThreadsPerLine * kSumVector, patch.line + thread / kThreadsPerLine},
+      kernel, total,
+      {patch.element + thread % kThreadsPerLine * kSumVector, patch.line + thread / kThreadsPerLine},
       patch.batch);
   const Reg left = kernel.load(kArguments.split.parts);
-  const Reg inside = is_inside(kernel, fragment, {0, 0});
+  const Reg inside = is_inside(fragment, {0, 0});
   const Reg address = kernel.element_address(kArguments.partial_sums, 4, fragment.first[kA],
                                              fragment.first[kB], patch.batch * left);
   kernel.release_next_kernel();

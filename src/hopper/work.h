@@ -15,14 +15,23 @@ struct WorkPiece {
 };
 
 struct TileOrigin {
-  PerSide<Reg> tile;   // the cluster's, counted along M and N
+  PerSide<Reg> tile;   // the cluster's, counted along M and N in its region
   PerSide<Reg> first;  // the block's first M and N
   Reg batch;
+  Reg region;
+  Reg column_tile;  // the block's place in its strip
+  Reg columns;
 };
 
 // Emits `body` once, in a loop over the pieces. Every worker has at least one.
 void for_each_piece(Kernel& kernel, const Thread& thread, const std::function<void(const WorkPiece&)>& body);
 
 TileOrigin locate_tile(Kernel& kernel, const Thread& thread, const Reg& index);
+
+// The M and N before which a block's stores end.
+PerSide<Reg> tile_end(Kernel& kernel, const TileOrigin& origin);
+
+// One of the numbers of a tile's region.
+Reg of_region(Kernel& kernel, const Reg& region, std::uint32_t RegionArguments::* member);
 
 }  // namespace heddle::hopper

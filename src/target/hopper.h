@@ -14,12 +14,15 @@ inline constexpr int kWgmmaRows = 64;
 inline constexpr int kWgmmaColumnStep = 8;
 inline constexpr int kWgmmaMaxColumns = 256;
 inline constexpr int kWgmmaDepthBytes = 32;
+inline constexpr int kProductsPerCycle = 4096;  // rows times columns times bytes of K, on one SM
 
 // The 128-byte swizzle permutes the 16-byte units of a line by the line's place among eight.
 inline constexpr int kLineBytes = 128;
+inline constexpr int kUnitBytes = 16;
 inline constexpr int kSwizzleLines = 8;
 inline constexpr int kTmaAlignment = 16;  // of every address and stride
 inline constexpr int kTmaMaxBox = 256;
+inline constexpr double kCyclesPerLoadedLine = 1.6;  // into one SM, from L2
 inline constexpr std::int64_t kTmaMaxStrideBytes = std::int64_t{1} << 40;
 
 inline constexpr int kSharedBytesPerSm = 228 * 1024;

@@ -17,6 +17,22 @@ FAMILIES = {
         "ClusterSplitU": 4,
         "ClusterDim": [1, 1],
     },
+    "both_splits": {"BlockTile": [128, 48], "ClusterSplitU": 2, "GlobalSplitU": 3, "ClusterDim": [1, 1]},
+    "fitted": {"BlockTile": [128, 256], "FitTiles": True, "ClusterDim": [2, 1], "PersistentBlocks": 14},
+    "fitted_swapped": {
+        "BlockTile": [128, 192],
+        "FitTiles": True,
+        "SourceSwap": True,
+        "ClusterDim": [1, 2],
+        "PersistentBlocks": 10,
+    },
+    "fitted_cluster_split": {
+        "BlockTile": [128, 128],
+        "FitTiles": True,
+        "ClusterSplitU": 2,
+        "ClusterDim": [1, 1],
+    },
+    "one_wide_tile": {"BlockTile": [128, 288], "FitTiles": True, "StoreBuffers": 0, "ClusterDim": [1, 1]},
     "repacked": {
         "BlockTile": [128, 64],
         "LoadRouteA": "Repack",
@@ -26,7 +42,7 @@ FAMILIES = {
     "direct": {
         "BlockTile": [64, 128],
         "StoreRoute": "Direct",
-        "DependentLaunch": "Never",
+        "DependentLaunch": False,
         "ClusterDim": [1, 1],
     },
 }

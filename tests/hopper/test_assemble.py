@@ -76,7 +76,7 @@ def test_a_family_has_no_spill_and_no_serialised_wgmma(cli, ptxas, tmp_path, fam
         ({"BlockTile": [256, 256]}, "invalid", "registers a thread"),
         ({"BlockTile": [96, 128]}, "invalid", "M must be a multiple of 64"),
         ({"ClusterDim": [2, 2], "ClusterSplitU": 4}, "invalid", "a cluster of 16 blocks"),
-        ({"StreamK": 3, "ClusterSplitU": 2}, "unsupported", "only one of"),
+        ({"StreamK": 3, "ClusterSplitU": 2}, "unsupported", "StreamK cannot be used with"),
     ],
 )
 def test_a_rejection_says_why(cli, tmp_path, parameters, kind, words):

@@ -17,20 +17,24 @@ void check_count(double count, const char* what) {
     reject_unsupported("{:.0f} {} are more than sm_90a kernels count ({})", count, what, kMaxIndex);
 }
 
-WorkSplit split_work(const Plan& plan, const Solution& solution, std::int64_t tiles, std::int64_t steps,
-                     const DeviceProperties& device) {
-  const HopperTuning& tuning = solution.hopper;
+std::int64_t count_workers(const Plan& plan, const HopperTuning& tuning, const DeviceProperties& device) {
   const std::int64_t resident = device.resident_clusters.at(plan.cluster_blocks());
   if (resident == 0) reject_invalid("this device cannot run clusters of {} blocks", plan.cluster_blocks());
-  if (plan.reduction == Reduction::cluster) {
+  return tuning.persistent_blocks > 0 ? ceil_div(tuning.persistent_blocks, plan.cluster_blocks()) : resident;
+}
+
+WorkSplit split_work(const Plan& plan, const Solution& solution, std::int64_t tiles, std::int64_t steps,
+                     std::int64_t workers) {
+  const HopperTuning& tuning = solution.hopper;
+  if (!plan.is_persistent()) {
+    const std::int64_t clusters =
+        std::clamp<std::int64_t>(steps / plan.cluster_parts, 1, std::max(solution.global_split_u, 1));
     // A step beyond K loads zeros, and so gives every block something to do.
     return {.tiles = tiles,
             .steps = std::max<std::int64_t>(steps, plan.cluster_parts),
-            .workers = tiles,
-            .parts = plan.cluster_parts};
+            .workers = tiles * clusters,
+            .parts = clusters * plan.cluster_parts};
   }
-  const std::int64_t workers =
-      tuning.persistent_blocks > 0 ? ceil_div(tuning.persistent_blocks, plan.cluster_blocks()) : resident;
   if (plan.reduction == Reduction::stream_k) {
     return share_tiles(tiles, steps, workers, solution.stream_k == 1 ? tiles : tuning.stream_k_waves,
                        tuning.stream_k_parts);
@@ -60,7 +64,8 @@ void lay_out_workspace(Launch& launch, const Plan& plan, const Shape& shape) {
   if (plan.reduction == Reduction::second_kernel) {
     const std::int64_t leading = round_up(shape.m, 2 * kSumVector);
     launch.partial_sums = {leading, leading * shape.n};
-    workspace.partial_sums = take(launch.partial_sums.batch * shape.batch * launch.split.parts * 4);
+    workspace.partial_sums =
+        take(launch.partial_sums.batch * shape.batch * (launch.split.parts / plan.cluster_parts) * 4);
   } else if (plan.reduction == Reduction::stream_k) {
     const std::int64_t blocks = launch.split.sharers * plan.cluster_blocks();
     workspace.partial_sums = take(blocks * plan.tile[kA] * plan.tile[kB] * 4);
@@ -73,17 +78,18 @@ void lay_out_workspace(Launch& launch, const Plan& plan, const Shape& shape) {
 Launch make_launch(const Plan& plan, const Solution& solution, const Shape& shape,
                    const DeviceProperties& device) {
   check_count(std::max({shape.m, shape.n, shape.k, shape.batch}), "rows, columns or batches");
-  PerSide<std::int64_t> tiles = {};
-  for (const Side side : kSides)
-    tiles[side] = ceil_div(shape.rows(side), plan.tile[side] * plan.cluster[side]);
-  check_count(
-      1.0 * tiles[kA] * tiles[kB] * shape.batch * std::max(solution.global_split_u, plan.cluster_blocks()),
-      "tiles");
+  const std::int64_t workers = count_workers(plan, solution.hopper, device);
+  const int blocks_per_tile = std::max(solution.global_split_u, 1) * plan.cluster_blocks();
+  const int least_tile = plan.tile[plan.row_side] * plan.least_columns * plan.cluster_tiles();
+  check_count(1.0 * shape.m * shape.n * shape.batch / least_tile, "tiles");
 
-  Launch launch;
-  launch.order = make_tile_order(tiles, solution.work_group_mapping);
-  launch.split = split_work(plan, solution, launch.order.per_batch() * shape.batch,
-                            ceil_div(shape.k, plan.depth), device);
+  Launch launch{.regions = cut_regions(plan, shape, workers), .mapping = solution.work_group_mapping};
+  double tiles = 0;
+  for (const Region& region : launch.regions)
+    tiles += 1.0 * region.tiles[kA] * region.tiles[kB] * shape.batch;
+  check_count(tiles * blocks_per_tile, "tiles");
+  launch.split =
+      split_work(plan, solution, static_cast<std::int64_t>(tiles), ceil_div(shape.k, plan.depth), workers);
   check_count(1.0 * launch.split.shared_tiles * launch.split.steps, "shared steps");
   launch.blocks = launch.split.workers * plan.cluster_blocks();
   lay_out_workspace(launch, plan, shape);

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "plan/hopper/plan.h"
+#include "plan/hopper/regions.h"
 #include "plan/tile_order.h"
 #include "plan/work_split.h"
 
@@ -23,7 +23,8 @@ struct Workspace {
 };
 
 struct Launch {
-  TileOrder order;  // of the tiles of whole clusters
+  std::vector<Region> regions;
+  int mapping = 1;  // of each region's TileOrder
   WorkSplit split;  // among clusters
   std::int64_t blocks = 0;
   PerSide<Strides> operands;  // as TMA reads them, so after repacking

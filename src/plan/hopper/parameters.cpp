@@ -21,12 +21,20 @@ void add_block_parameters(ParameterTable& table) {
       .add("BlockTile", Domain::list(kAuto, 512, {2}),
            "The tile's M and N. M is a multiple of 64 and N of 8, or with SourceSwap the other way round")
       .field(&HopperTuning::block_tile);
+  table
+      .add("FitTiles", Domain::flag(),
+           "Each launch narrows the tiles, by up to 56 columns, so that they fill whole waves")
+      .field(&HopperTuning::fit_tiles);
   table.add("Consumers", Domain::one_of({kAuto, 1, 2, 3}), "Warpgroups that multiply")
       .field(&HopperTuning::consumers);
   table.add("PingPong", Domain::flag(), "Consumers take whole tiles in turn, in place of a part of each")
       .field(&HopperTuning::ping_pong);
   table.add("Stages", Domain::range(kAuto, 24), "Steps of K that shared memory holds; -1 is as many as fit")
       .field(&HopperTuning::stages);
+  table
+      .add("FirstLoads", Domain::range(kAuto, 24),
+           "Steps that a block asks for before the first has arrived; -1 is all Stages")
+      .field(&HopperTuning::first_loads);
   table
       .add("BlocksPerSM", Domain::range(1, 2),
            "Blocks that must fit on an SM; with 2 the next kernel starts beside this one")
@@ -51,7 +59,10 @@ void add_route_parameters(ParameterTable& table) {
       .add("StoreAlignment", Domain::one_of({kAuto, 1, 2, 4}),
            "Elements that one ordinary store writes; M, D's address and its strides are multiples of it")
       .field(&HopperTuning::store_alignment);
-  table.add("StoreBuffers", Domain::range(kAuto, 8), "Buffers for 64x64 outputs that each consumer has")
+  table
+      .add("StoreBuffers", Domain::range(kAuto, 8),
+           "Buffers for 64x64 outputs that each consumer has; with 0 a block has one tile, and uses its "
+           "stages")
       .field(&HopperTuning::store_buffers);
   table
       .add("DeferredStores", Domain::range(kAuto, 8),
@@ -75,8 +86,8 @@ void add_grid_parameters(ParameterTable& table) {
            "The most blocks to launch; -1 is one for each SM, 0 the fewest that need no more waves than that")
       .field(&HopperTuning::persistent_blocks);
   table
-      .add("DependentLaunch", Domain::choice({"Never", "AtStart", "AfterLoads"}),
-           "The kernel may start before the one ahead of it ends; and when it lets the next one start")
+      .add("DependentLaunch", Domain::flag(),
+           "The kernel may start before the one ahead of it ends, and waits for it before it reads or writes")
       .field(&HopperTuning::dependent_launch);
   table
       .add("PrefetchSteps", Domain::range(0, 1024),

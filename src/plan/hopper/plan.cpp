@@ -11,10 +11,12 @@ namespace heddle::hopper {
 namespace {
 
 constexpr int kBookkeepingRegisters = 32;  // what a consumer needs beside its sums
+constexpr int kLoopRegisters = 16;         // of those, in the loop that promotes short sums
 constexpr int kChunkRegisters = kChunkWidth * kWgmmaRows / 2 / kGroupThreads;
 constexpr int kLeastProducerRegisters = 24;
 constexpr int kBarrierBytes = 512;
 constexpr int kMaxStages = 24;
+constexpr int kMostNarrowing = 56;  // columns; each width adds to the time that compiling takes
 
 int given_or(int given, int derived) { return given == kAuto ? derived : given; }
 int whole_register_steps(int registers) { return registers / kRegisterStep * kRegisterStep; }
@@ -35,12 +37,10 @@ void plan_tile(Plan& plan, const Solution& solution) {
       given_or(tuning.block_tile[plan.column_side()], shrink > 2 ? 64 : 256 / shrink / shrink);
   plan.tile[plan.row_side] = rows;
   plan.tile[plan.column_side()] = columns;
-  if (rows <= 0 || rows % kWgmmaRows != 0 || columns <= 0 || columns % kWgmmaColumnStep != 0 ||
-      columns > kWgmmaMaxColumns) {
-    reject_invalid(
-        "BlockTile {}x{} with SourceSwap {}: {} must be a multiple of 64, and {} a multiple of 8 up to 256",
-        plan.tile[kA], plan.tile[kB], solution.source_swap, solution.source_swap ? "N" : "M",
-        solution.source_swap ? "M" : "N");
+  if (rows <= 0 || rows % kWgmmaRows != 0 || columns <= 0 || columns % kWgmmaColumnStep != 0) {
+    reject_invalid("BlockTile {}x{} with SourceSwap {}: {} must be a multiple of 64, and {} a multiple of 8",
+                   plan.tile[kA], plan.tile[kB], solution.source_swap, solution.source_swap ? "N" : "M",
+                   solution.source_swap ? "M" : "N");
   }
   const int blocks = rows / kWgmmaRows;
   plan.consumers = given_or(tuning.consumers, plan.ping_pong || blocks % 2 == 0 ? 2
@@ -64,17 +64,12 @@ void plan_split(Plan& plan, const Solution& solution) {
   if (solution.stream_k != 0 && solution.stream_k != 1 && solution.stream_k != 3) {
     reject_unsupported("StreamK {} is not supported on sm_90a; 1 and 3 are", solution.stream_k);
   }
-  const auto use = [&](bool asked, Reduction reduction) {
-    if (!asked) return;
-    if (plan.reduction != Reduction::none) {
-      reject_unsupported("only one of StreamK, GlobalSplitU and ClusterSplitU can be used at a time");
-    }
-    plan.reduction = reduction;
-  };
-  use(solution.stream_k != 0, Reduction::stream_k);
-  use(solution.global_split_u > 1, Reduction::second_kernel);
-  use(plan.cluster_parts > 1, Reduction::cluster);
-  if (plan.reduction == Reduction::cluster && plan.ping_pong) {
+  if (solution.stream_k != 0 && (solution.global_split_u > 1 || plan.cluster_parts > 1)) {
+    reject_unsupported("StreamK cannot be used with GlobalSplitU or ClusterSplitU");
+  }
+  if (solution.stream_k != 0) plan.reduction = Reduction::stream_k;
+  if (solution.global_split_u > 1) plan.reduction = Reduction::second_kernel;
+  if (plan.cluster_parts > 1 && plan.ping_pong) {
     reject_invalid("with ClusterSplitU a block has one tile, so PingPong has no second one to take");
   }
 }
@@ -90,6 +85,7 @@ void plan_operand(Plan& plan, const Solution& solution, Side side) {
   operand.repacked = transposed || load_route(solution, side) == LoadRoute::repack;
   operand.k_major = transposed || type.k_contiguous;
   operand.line_elements = line_elements(plan);
+  operand.evict_first = solution.operands[side].non_temporal != 0;
   operand.lines = operand.k_major ? plan.tile[side] : plan.depth;
   operand.panels = ceil_div(operand.k_major ? plan.depth : plan.tile[side], operand.line_elements);
   operand.sharers = plan.cluster[other(side)];
@@ -104,15 +100,21 @@ void plan_operand(Plan& plan, const Solution& solution, Side side) {
   plan.stage_bytes += operand.panels * operand.panel_bytes();
 }
 
-void plan_store_route(Plan& plan, const HopperTuning& tuning) {
-  const bool summed_later =
-      plan.reduction == Reduction::cluster || plan.reduction == Reduction::second_kernel;
+void plan_store_route(Plan& plan, const Solution& solution) {
+  const HopperTuning& tuning = solution.hopper;
+  const bool summed_later = plan.reduction == Reduction::second_kernel;
   const bool can_stage = bits(plan.type.output) == 16 && !summed_later;
   StorePlan& store = plan.store;
   store.route = tuning.store_route;
   if (store.route == StoreRoute::automatic) store.route = can_stage ? StoreRoute::tma : StoreRoute::direct;
   if (store.route != StoreRoute::direct && !can_stage) {
-    reject_unsupported("StoreRoute must be Direct with f32 output, GlobalSplitU or ClusterSplitU");
+    reject_unsupported("StoreRoute must be Direct with f32 output or GlobalSplitU");
+  }
+  store.evict_first = solution.non_temporal_d != 0 && store.route == StoreRoute::tma;
+  store.in_ring =
+      given_or(tuning.store_buffers, plan.cluster_parts == 1) == 0 && store.route != StoreRoute::direct;
+  if (store.in_ring && (plan.ping_pong || plan.reduction == Reduction::stream_k)) {
+    reject_invalid("with StoreBuffers 0 a block has one tile, so it cannot have PingPong or StreamK");
   }
   // Of a thread's accumulators, only pairs of columns are neighbours.
   const int from_accumulators = plan.column_side() == kA ? 2 : 1;
@@ -122,12 +124,14 @@ void plan_store_route(Plan& plan, const HopperTuning& tuning) {
   store.alignment = std::min(given_or(tuning.store_alignment, useful), useful);
 }
 
-// The widest short sums that fit beside the accumulators.
-int promoted_columns(const Plan& plan, int spare_registers) {
-  for (int pieces = 1;; ++pieces) {
-    const int columns = round_up(ceil_div(plan.columns(), pieces), kWgmmaColumnStep);
-    if (columns / 2 <= spare_registers || columns == kWgmmaColumnStep) return columns;
-  }
+// The tile's columns in the fewest pieces of at most `widest`, about equally wide. Where lines run along the
+// columns, a piece starts with a line.
+int piece_columns(const Plan& plan, int widest) {
+  if (plan.columns() <= widest) return plan.columns();
+  const OperandPlan& operand = plan.operands[plan.column_side()];
+  const int step = operand.k_major ? kWgmmaColumnStep : operand.line_elements;
+  const int pieces = ceil_div(plan.columns(), std::max(widest / step, 1) * step);
+  return round_up(ceil_div(plan.columns(), pieces), step);
 }
 
 // A thread's registers at launch. The warps of an SM are dealt out to its four register files.
@@ -137,20 +141,22 @@ int registers_at_launch(const Plan& plan, int threads) {
 }
 
 // Returns how many registers a consumer then needs.
-int spend_registers(Plan& plan, const HopperTuning& tuning, int available) {
-  const int chunks = plan.store.route == StoreRoute::direct ? 0 : plan.chunks();
+int spend_registers(Plan& plan, const HopperTuning& tuning, int available, int widest) {
+  const int chunks = plan.store.route == StoreRoute::direct || plan.store.in_ring ? 0 : plan.chunks();
   plan.store.deferred = std::clamp(tuning.deferred_stores, 0, chunks);
-  const auto needed = [&] {
-    return plan.accumulators() + kBookkeepingRegisters + plan.promoted_columns / 2 +
-           plan.store.deferred * kChunkRegisters;
-  };
+  const int held = plan.accumulators() + plan.store.deferred * kChunkRegisters;
+  int working = kBookkeepingRegisters;
+  plan.instruction_columns = piece_columns(plan, widest);
   if (tuning.promote_sums && bits(plan.type.operands[kA].stored) == 8) {
-    plan.promoted_columns = promoted_columns(plan, available - needed());
+    const int spare = available - held - kLoopRegisters;
+    plan.instruction_columns = piece_columns(plan, std::min(widest, 2 * spare));
+    plan.short_sums = !tuning.fit_tiles && plan.instruction_columns <= spare ? 2 : 1;
+    working = std::max(working, kLoopRegisters + plan.short_sums * plan.instruction_columns / 2);
   }
-  if (tuning.deferred_stores == kAuto && !plan.ping_pong) {
-    plan.store.deferred = std::clamp((available - needed() - kRegisterStep) / kChunkRegisters, 0, chunks);
-  }
-  return needed();
+  if (tuning.deferred_stores != kAuto || plan.ping_pong) return held + working;
+  const int storing = kRegisterStep + (plan.short_sums == 0 ? 0 : kChunkRegisters);
+  plan.store.deferred = std::clamp((available - held - working - storing) / kChunkRegisters, 0, chunks);
+  return held + working + plan.store.deferred * kChunkRegisters;
 }
 
 // The producer is one warp, unless the consumers need its registers: only a whole warpgroup can give them.
@@ -162,10 +168,12 @@ void plan_registers(Plan& plan, const HopperTuning& tuning) {
   const int after_moving =
       std::min(kMaxThreadRegisters,
                whole_register_steps((before_moving * groups - kLeastProducerRegisters) / plan.consumers));
-  // ptxas insists that one wgmma fits into the registers that a thread starts with.
-  const bool can_move = after_moving > own && plan.columns() / 2 + kBookkeepingRegisters <= before_moving;
+  const bool can_move = after_moving > own;
   const int available = can_move ? after_moving : own;
-  const int needed = spend_registers(plan, tuning, available);
+  // ptxas insists that one wgmma fits into the registers that a thread starts with.
+  const int widest =
+      std::min(kWgmmaMaxColumns, 2 * ((can_move ? before_moving : own) - kBookkeepingRegisters));
+  const int needed = spend_registers(plan, tuning, available, widest);
   if (needed > available) {
     reject_invalid(
         "BlockTile {}x{} with DeferredStores {} needs {} registers a thread; with Consumers {} and "
@@ -182,11 +190,15 @@ void plan_registers(Plan& plan, const HopperTuning& tuning) {
 void plan_shared_memory(Plan& plan, const HopperTuning& tuning) {
   const int available = kSharedBytesPerSm / plan.blocks_per_sm - kReservedSharedBytes;
   const int buffer_bytes = plan.consumers * kChunkBytes;
-  const int useful_buffers = plan.store.route == StoreRoute::tma      ? plan.chunks()
+  const int received_bytes =
+      ceil_div(plan.consumers, plan.cluster_parts) * (plan.cluster_parts - 1) * plan.consumer_sum_bytes();
+  const int shareable = available - kBarrierBytes - received_bytes;
+  const int useful_buffers = plan.store.in_ring                       ? 0
+                             : plan.store.route == StoreRoute::tma    ? plan.chunks()
                              : plan.store.route == StoreRoute::staged ? 1
                                                                       : 0;
   const auto stages_beside = [&](int buffers) {
-    return (available - kBarrierBytes - std::min(buffers, useful_buffers) * buffer_bytes) / plan.stage_bytes;
+    return (shareable - std::min(buffers, useful_buffers) * buffer_bytes) / plan.stage_bytes;
   };
   // A second store buffer is worth more than a fifth stage.
   const int fit = tuning.store_buffers != kAuto ? stages_beside(tuning.store_buffers)
@@ -196,20 +208,35 @@ void plan_shared_memory(Plan& plan, const HopperTuning& tuning) {
     reject_invalid("Stages {}: one stage is loaded while another is multiplied", plan.stages);
 
   plan.store.offset = plan.stages * plan.stage_bytes;
-  const int room = (available - kBarrierBytes - plan.store.offset) / buffer_bytes;
+  const int room = (shareable - plan.store.offset) / buffer_bytes;
   plan.store.buffers = std::min(useful_buffers, std::max(1, given_or(tuning.store_buffers, room)));
-  plan.barrier_offset = plan.store.offset + plan.store.buffers * buffer_bytes;
-  if (plan.reduction == Reduction::cluster) {  // the sums take the ring's place
-    plan.barrier_offset = std::max(plan.barrier_offset, plan.cluster_sum_pitch() * plan.tile[kB] * 4);
+  plan.cluster_sum_offset = plan.store.offset + plan.store.buffers * buffer_bytes;
+  if (plan.store.in_ring) {
+    plan.store.offset = 0;
+    plan.store.buffers = plan.chunks();
+    plan.cluster_sum_offset = std::max(plan.cluster_sum_offset, plan.chunks() * buffer_bytes);
   }
+  plan.barrier_offset = plan.cluster_sum_offset + received_bytes;
   plan.shared_bytes = plan.barrier_offset + kBarrierBytes;
   if (plan.shared_bytes > available) {
     reject_invalid(
-        "BlockTile {}x{}, DepthU {}, Stages {} and StoreBuffers {} need {} bytes of shared memory; with "
+        "BlockTile {}x{}, DepthU {}, Stages {}, StoreBuffers {} and ClusterSplitU {} need {} bytes of shared "
+        "memory; with "
         "BlocksPerSM {} there are {}",
-        plan.tile[kA], plan.tile[kB], plan.depth, plan.stages, plan.store.buffers, plan.shared_bytes,
-        plan.blocks_per_sm, available);
+        plan.tile[kA], plan.tile[kB], plan.depth, plan.stages, plan.store.buffers, plan.cluster_parts,
+        plan.shared_bytes, plan.blocks_per_sm, available);
   }
+}
+
+// Only a tile's last wgmma changes its width.
+void plan_widths(Plan& plan, const HopperTuning& tuning) {
+  plan.least_columns = plan.columns();
+  if (!tuning.fit_tiles) return;
+  if (plan.reduction != Reduction::none) {
+    reject_unsupported("FitTiles cannot be used with StreamK or GlobalSplitU");
+  }
+  const int fixed = (plan.columns() - 1) / plan.instruction_columns * plan.instruction_columns;
+  plan.least_columns = std::max(fixed + kWgmmaColumnStep, plan.columns() - kMostNarrowing);
 }
 
 }  // namespace
@@ -220,8 +247,9 @@ Plan make_plan(const ProblemType& type, const Solution& solution) {
   plan_tile(plan, solution);
   plan_split(plan, solution);
   for (const Side side : kSides) plan_operand(plan, solution, side);
-  plan_store_route(plan, solution.hopper);
+  plan_store_route(plan, solution);
   plan_registers(plan, solution.hopper);
+  plan_widths(plan, solution.hopper);
   plan_shared_memory(plan, solution.hopper);
   return plan;
 }
@@ -238,7 +266,7 @@ Solution derived_solution(const Plan& plan, Solution solution) {
   tuning.stages = plan.stages;
   tuning.store_route = plan.store.route;
   tuning.store_alignment = plan.store.alignment;
-  tuning.store_buffers = plan.store.buffers;
+  tuning.store_buffers = plan.store.in_ring ? 0 : plan.store.buffers;
   tuning.deferred_stores = plan.store.deferred;
   return solution;
 }

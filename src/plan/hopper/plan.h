@@ -24,6 +24,7 @@ inline int bytes(DataType type) { return bits(type) / 8; }
 struct OperandPlan {
   bool repacked = false;
   bool k_major = true;
+  bool evict_first = false;
   int line_elements = 0;
   int lines = 0;
   int panels = 0;
@@ -32,21 +33,24 @@ struct OperandPlan {
   int offset = 0;     // in the stage
 
   [[nodiscard]] int panel_bytes() const { return lines * kLineBytes; }
+  [[nodiscard]] int boxes() const { return lines / box_lines; }  // of each panel
   bool operator==(const OperandPlan&) const = default;
 };
 
 struct StorePlan {
   StoreRoute route = StoreRoute::direct;
   int alignment = 1;
-  int buffers = 0;   // for each consumer
-  int deferred = 0;  // the last chunks of a tile
-  int offset = 0;    // of the buffers in shared memory
+  int buffers = 0;       // for each consumer
+  int deferred = 0;      // the last chunks of a tile
+  int offset = 0;        // of the buffers in shared memory
+  bool in_ring = false;  // the buffers take the place of the stages
+  bool evict_first = false;
 
   bool operator==(const StorePlan&) const = default;
 };
 
-// How the partial sums of a tile meet, if it is cut along K.
-enum class Reduction : std::uint8_t { none, cluster, second_kernel, stream_k };
+// How the partial sums of a tile meet, if it is cut along K among several clusters.
+enum class Reduction : std::uint8_t { none, second_kernel, stream_k };
 
 struct Plan {
   ProblemType type;
@@ -59,7 +63,9 @@ struct Plan {
 
   int consumers = 0;
   bool ping_pong = false;
-  int promoted_columns = 0;  // of the short sums that are added to the accumulators; 0 if there are none
+  int instruction_columns = 0;  // of one wgmma; the last of a tile may have fewer
+  int least_columns = 0;        // of a tile that is narrowed at launch
+  int short_sums = 0;           // sets of them, if wgmma does not add straight to the accumulators
   int blocks_per_sm = 1;
   int threads = 0;
   int consumer_registers = 0;
@@ -69,12 +75,21 @@ struct Plan {
   int stages = 0;
   int stage_bytes = 0;
   StorePlan store;
+  int cluster_sum_offset = 0;
   int barrier_offset = 0;
   int shared_bytes = 0;
 
   [[nodiscard]] std::array<int, 3> macro_tile() const { return {tile[kA], tile[kB], depth}; }
   [[nodiscard]] Side column_side() const { return other(row_side); }
   [[nodiscard]] int columns() const { return tile[column_side()]; }
+  [[nodiscard]] bool fits_tiles() const { return least_columns < columns(); }
+  // ptxas takes about 20 ms for each wide wgmma, so a large tile has only one for each of its narrower
+  // widths.
+  [[nodiscard]] bool loops_over_slices() const { return fits_tiles() && accumulators() > 64; }
+  // Whether a tile can end inside a chunk.
+  [[nodiscard]] bool clips_chunks() const { return fits_tiles() || columns() % kChunkWidth != 0; }
+  [[nodiscard]] bool is_persistent() const { return cluster_parts == 1 && !store.in_ring; }
+  [[nodiscard]] bool splits_k() const { return reduction != Reduction::none || cluster_parts > 1; }
   [[nodiscard]] int groups_per_tile() const { return ping_pong ? 1 : consumers; }
   // These four count what one consumer has.
   [[nodiscard]] int row_blocks() const { return tile[row_side] / kWgmmaRows / groups_per_tile(); }
@@ -85,10 +100,7 @@ struct Plan {
   [[nodiscard]] int cluster_tiles() const { return cluster[kA] * cluster[kB]; }
   [[nodiscard]] int cluster_blocks() const { return cluster_tiles() * cluster_parts; }
   [[nodiscard]] bool repacks() const { return operands[kA].repacked || operands[kB].repacked; }
-  // Floats from one N to the next when a cluster adds up its tile; the padding avoids bank conflicts.
-  [[nodiscard]] int cluster_sum_pitch() const {
-    return row_side == kA ? tile[kA] + 4 : tile[kA] / 16 * 16 + 8;
-  }
+  [[nodiscard]] int consumer_sum_bytes() const { return accumulators() * kGroupThreads * 4; }
 
   bool operator==(const Plan&) const = default;
 };

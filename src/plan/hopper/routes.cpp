@@ -45,8 +45,7 @@ void route_output(Solution& solution, const Problem& problem, int alignment) {
   const Shape& shape = problem.shape;
   const Matrix matrix{alignment, bytes(problem.type.output), {shape.m, shape.n}, shape.batch, shape.d};
   HopperTuning& tuning = solution.hopper;
-  const bool can_stage =
-      matrix.element_bytes == 2 && solution.global_split_u <= 1 && tuning.cluster_split_u == 1;
+  const bool can_stage = matrix.element_bytes == 2 && solution.global_split_u <= 1;
   // A TMA store ends on a whole 16 bytes, so the rows must too.
   const bool suits_tma = matrix.suits_tma() && shape.m * matrix.element_bytes % kTmaAlignment == 0;
   if (tuning.store_route == StoreRoute::tma && !suits_tma) {

@@ -8,7 +8,6 @@ namespace heddle {
 
 enum class LoadRoute : std::uint8_t { automatic, tma, repack };
 enum class StoreRoute : std::uint8_t { automatic, tma, staged, direct };
-enum class DependentLaunch : std::uint8_t { never, at_start, after_loads };
 
 struct HopperTuning {
   std::array<int, 2> block_tile = {-1, -1};
@@ -16,6 +15,7 @@ struct HopperTuning {
   int consumers = -1;
   bool ping_pong = false;
   int stages = -1;
+  int first_loads = -1;
   int blocks_per_sm = 1;
   bool promote_sums = true;
 
@@ -30,8 +30,8 @@ struct HopperTuning {
   int stream_k_waves = 0;
   int stream_k_parts = 4;
   int persistent_blocks = -1;
-  DependentLaunch dependent_launch = DependentLaunch::after_loads;
-  int prefetch_steps = 4;
+  bool dependent_launch = true;
+  int prefetch_steps = 2;
 
   bool operator==(const HopperTuning&) const = default;
 };

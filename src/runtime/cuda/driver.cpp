@@ -23,7 +23,7 @@ Driver open_driver() {
   const auto find = [&]<typename Pointer>(Pointer& function, const char* name) {
     function = reinterpret_cast<Pointer>(dlsym(library, name));
     if (function == nullptr)
-      throw NoDevice("the NVIDIA driver lacks {}: Heddle needs one for CUDA 12 or later", name);
+      throw NoDevice("the NVIDIA driver lacks {}: Heddle needs one for CUDA 12.1 or later", name);
   };
   Driver api{};
   find(api.init, "cuInit");

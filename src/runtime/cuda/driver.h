@@ -31,7 +31,7 @@ enum class FunctionAttribute : int { max_dynamic_shared_bytes = 8, preferred_sha
 enum class JitOption : int { error_log = 5, error_log_bytes = 6 };
 enum class CaptureMode : int { relaxed = 2 };
 enum class MapElement : int { byte = 0, half_word = 1 };
-enum class MapSwizzle : int { none = 0, bytes_128 = 3 };
+enum class MapSwizzle : int { bytes_128 = 3 };
 enum class MapPromotion : int { bytes_128 = 2 };
 
 struct LaunchAttribute {

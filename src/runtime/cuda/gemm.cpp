@@ -3,6 +3,7 @@
 #include <atomic>
 #include <numeric>
 #include <random>
+#include <span>
 
 #include "support/error.h"
 #include "support/math.h"
@@ -22,23 +23,31 @@ std::uint64_t next_token() {
   return token++;
 }
 
-void encode(hopper::TensorMap& map, const PlacedMatrix& matrix, std::array<int, 2> box) {
-  const auto [length, lines] = matrix.extents;
-  const std::array sizes = {static_cast<std::uint64_t>(length), static_cast<std::uint64_t>(lines),
-                            static_cast<std::uint64_t>(matrix.batch)};
+// Innermost first.
+struct Dimension {
+  std::int64_t size;
+  std::int64_t stride;  // in elements
+  int box = 1;
+};
+
+// A box is one swizzled line wide.
+void encode(hopper::TensorMap& map, Address address, int element_bytes,
+            std::span<const Dimension> dimensions) {
+  constexpr std::size_t kMostDimensions = 4;
+  std::array<std::uint64_t, kMostDimensions> sizes = {};
+  std::array<std::uint64_t, kMostDimensions> strides = {};
+  std::array<std::uint32_t, kMostDimensions> box = {};
+  const std::array<std::uint32_t, kMostDimensions> steps = {1, 1, 1, 1};
   // The driver checks even the stride of a dimension of size 1.
-  const std::uint64_t unused = round_up(length * matrix.element_bytes, hopper::kTmaAlignment);
-  const std::uint64_t leading = lines > 1 ? matrix.strides.leading * matrix.element_bytes : unused;
-  const std::array<std::uint64_t, 2> strides = {
-      leading, matrix.batch > 1 ? matrix.strides.batch * matrix.element_bytes : leading};
-  const std::array<std::uint32_t, 3> box_sizes = {static_cast<std::uint32_t>(box[0]),
-                                                  static_cast<std::uint32_t>(box[1]), 1};
-  const std::array<std::uint32_t, 3> steps = {1, 1, 1};
-  const bool whole_lines = box[0] * matrix.element_bytes == hopper::kLineBytes;
-  check(driver().encode_tensor_map(
-            &map, matrix.element_bytes == 1 ? MapElement::byte : MapElement::half_word, sizes.size(),
-            matrix.address, sizes.data(), strides.data(), box_sizes.data(), steps.data(), 0,
-            whole_lines ? MapSwizzle::bytes_128 : MapSwizzle::none, MapPromotion::bytes_128, 0),
+  const std::int64_t unused = round_up(dimensions[0].size * element_bytes, hopper::kTmaAlignment);
+  for (std::size_t i = 0; i < dimensions.size(); ++i) {
+    sizes.at(i) = dimensions[i].size;
+    strides.at(i) = dimensions[i].size > 1 ? dimensions[i].stride * element_bytes : unused;
+    box.at(i) = dimensions[i].box;
+  }
+  check(driver().encode_tensor_map(&map, element_bytes == 1 ? MapElement::byte : MapElement::half_word,
+                                   dimensions.size(), address, sizes.data(), &strides[1], box.data(),
+                                   steps.data(), 0, MapSwizzle::bytes_128, MapPromotion::bytes_128, 0),
         "describe a matrix to TMA");
 }
 
@@ -75,7 +84,7 @@ Gemm::Gemm(Gpu& gpu, const Problem& problem, const hopper::Alignments& alignment
   launch_ = hopper::make_launch(plan_, routed, shape_, gpu.properties());
   arguments_ = hopper::make_arguments(plan_, routed, shape_, launch_);
   kernels_ = gpu.kernels(plan_);
-  dependent_ = routed.hopper.dependent_launch != DependentLaunch::never;
+  dependent_ = routed.hopper.dependent_launch;
 }
 
 void Gemm::launch(const Addresses& addresses, const EpilogueArguments& scalars, Stream stream) const {
@@ -154,20 +163,37 @@ void Gemm::describe_operands(Arguments& arguments, const Addresses& addresses) c
         operand.repacked ? addresses.workspace + launch_.workspace.repacked[side] : addresses.operands[side];
     arguments.repack[side].from.address = addresses.operands[side];
     arguments.repack[side].to.address = read;
-    encode(arguments.operand_maps[side],
-           {read, hopper::bytes(plan_.type.operands[side].stored),
-            hopper::extents(shape_, side, operand.k_major),
-            arguments.batch_step[side] == 0 ? 1 : shape_.batch, launch_.operands[side]},
-           {operand.line_elements, operand.box_lines});
+    const auto [length, lines] = hopper::extents(shape_, side, operand.k_major);
+    const Strides& strides = launch_.operands[side];
+    const auto describe = [&](hopper::TensorMap& map, int box_lines) {
+      encode(map, read, hopper::bytes(plan_.type.operands[side].stored),
+             std::array<Dimension, 3>{{{length, 1, operand.line_elements},
+                                       {lines, strides.leading, box_lines},
+                                       {strides.batch == 0 ? 1 : shape_.batch, strides.batch}}});
+    };
+    if (side == plan_.row_side)
+      describe(arguments.row_map, hopper::box_lines(plan_, shape_, launch_.regions[0], side));
+    for (std::size_t i = 0; side != plan_.row_side && i < launch_.regions.size(); ++i) {
+      describe(arguments.column_maps.at(i), arguments.regions.at(i).box_lines);
+    }
   }
 }
 
 void Gemm::describe_output(Arguments& arguments, Address d) const {
-  const PlacedMatrix matrix = output(d, shape_.d);
-  std::array box = {hopper::kChunkWidth, hopper::kChunkWidth};
-  encode(arguments.chunk_map, matrix, box);
-  box[plan_.column_side()] = plan_.columns() % hopper::kChunkWidth;
-  if (box[plan_.column_side()] != 0) encode(arguments.last_chunk_map, matrix, box);
+  const int element_bytes = hopper::bytes(plan_.type.output);
+  std::array<Dimension, 4> dimensions = {{{shape_.m, 1, hopper::kChunkWidth},
+                                          {shape_.n, shape_.d.leading, hopper::kChunkWidth},
+                                          {1, 0},
+                                          {shape_.batch, shape_.d.batch}}};
+  encode(arguments.output_map, d, element_bytes, dimensions);
+  if (!plan_.clips_chunks()) return;
+  const Side columns = plan_.column_side();
+  for (std::size_t i = 0; i < launch_.regions.size(); ++i) {
+    const int width = launch_.regions[i].columns;
+    dimensions[columns].size = width;
+    dimensions[2] = {(shape_.rows(columns) - 1) / width, width * dimensions[columns].stride};
+    if (dimensions[2].size > 0) encode(arguments.inner_maps.at(i), d, element_bytes, dimensions);
+  }
 }
 
 void Gemm::enqueue(Function function, LaunchConfig config, unsigned cluster, Arguments& arguments) const {

@@ -39,7 +39,7 @@ Costed costed(const Solution& offered, const Request& request, const Problem& pr
               const DeviceProperties& device) {
   Solution solution = make_solution(Arch::sm_90a, request.forced, offered);
   const Plan plan = make_plan(problem.type, with_routes(solution, problem, {}));
-  if (request.batch_invariant && plan.reduction != Reduction::none) {
+  if (request.batch_invariant && plan.splits_k()) {
     reject_invalid(
         "StreamK, GlobalSplitU and ClusterSplitU change the order of sums, which the batch-invariant mode "
         "fixes");
@@ -47,7 +47,7 @@ Costed costed(const Solution& offered, const Request& request, const Problem& pr
   Launch launch = make_launch(plan, solution, problem.shape, device);
   if (request.forced.find("WorkGroupMapping") == nullptr) {
     solution.work_group_mapping = best_mapping(plan, launch, problem.shape, device);
-    launch.order = make_tile_order(launch.order.tiles, solution.work_group_mapping);
+    launch.mapping = solution.work_group_mapping;
   }
   return {solution, estimate(plan, launch, problem.shape, device), launch.blocks};
 }
@@ -77,9 +77,8 @@ Choice choose_hopper(const Request& request) {
   return {solution,
           fmt::format(
               "the cheapest of {} candidates, at an estimated {:.1f} us on {} blocks: the busiest SM takes "
-              "{:.1f}, L2 {:.1f}, memory {:.1f} and the power limit {:.1f}, side by side; starting and "
-              "finishing add {:.1f}",
-              all.size(), cost.total, blocks, cost.sm, cost.l2, cost.memory, cost.power, cost.serial)};
+              "{:.1f}, L2 {:.1f} and memory {:.1f}, side by side; starting and finishing add {:.1f}",
+              all.size(), cost.total, blocks, cost.sm, cost.l2, cost.memory, cost.serial)};
 }
 
 std::vector<Candidate> hopper_candidates(const Request& request) {

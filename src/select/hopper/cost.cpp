@@ -8,110 +8,257 @@
 namespace heddle::hopper {
 namespace {
 
-constexpr double kProductsPerCycle = 4096;  // M times N times bytes of K, on one SM
 constexpr double kSharedBytesPerCycle = 128;
+constexpr double kSmGroups = 8;
+constexpr double kMemoryEfficiency = 0.96;
+constexpr double kLightCyclesPerUs = 1800;
 
+// The time of work that overlaps: a little more than the longest part, and the more so the closer the others.
 double blend(std::initializer_list<double> times, double sharpness) {
   double sum = 0;
   for (const double time : times) sum += std::pow(time, sharpness);
   return std::pow(sum, 1 / sharpness);
 }
 
-double operand_bytes(const Plan& plan, const Shape& shape, Side side) {
-  return 1.0 * shape.rows(side) * shape.k * shape.batch * bytes(plan.type.operands[side].stored);
-}
+class Model {
+ public:
+  Model(const Plan& plan, const Launch& launch, const Shape& shape, const DeviceProperties& device,
+        const Rates& rates)
+      : plan_(plan), launch_(launch), split_(launch.split), shape_(shape), device_(device), rates_(rates) {}
 
-double read_bytes(const Plan& plan, const TileOrder& order, const WorkSplit& split, const Shape& shape,
-                  double resident_bytes) {
-  const double bands = ceil_div(order.tiles[order.across], order.band);
-  const double band_bytes =
-      operand_bytes(plan, shape, order.across) / shape.batch / order.tiles[order.across] * order.band;
-  const double along_bytes = operand_bytes(plan, shape, order.along()) / shape.batch;
-  const double waves_per_band = 1.0 * order.band * order.tiles[order.along()] / split.workers;
-  const double wave_bytes = band_bytes + along_bytes / std::max(waves_per_band, 1.0);
-  const auto missed = [&](double between) { return std::clamp(between / resident_bytes - 1, 0.0, 1.0); };
-  const double across_reads = 1 + std::max(waves_per_band - 1, 0.0) * missed(wave_bytes);
-  const double passes = bands * std::min(waves_per_band, 1.0);
-  const double along_reads = 1 + std::max(passes - 1, 0.0) * missed(along_bytes + band_bytes);
-  return operand_bytes(plan, shape, order.across) * across_reads +
-         operand_bytes(plan, shape, order.along()) * along_reads;
-}
+  [[nodiscard]] Cost cost() const {
+    const double early = early_share();
+    Cost cost{.sm = sm_time() + rates_.late_start_us * (early < 1),
+              .l2 = l2_time(),
+              .memory = std::max(memory_time() - rates_.prefetch_us * early, 0.0),
+              .serial = rates_.start_us + rates_.cluster_start_us * std::log2(plan_.cluster_tiles()) +
+                        finish_time()};
+    cost.total = cost.serial + blend({cost.sm, cost.l2, cost.memory}, rates_.sharpness) +
+                 rates_.l2_energy * cost.l2 + rates_.memory_energy * cost.memory;
+    return cost;
+  }
+
+  // A band of tiles reads its own rows of one operand in every wave, and all of the other operand once.
+  // What is read again is still in L2 if little enough was read in between.
+  [[nodiscard]] double read_bytes(int mapping) const {
+    const double resident = rates_.resident_share * device_.l2_bytes;
+    const auto missed = [&](double between) { return std::clamp(between / resident - 1, 0.0, 1.0); };
+    double read = 0;
+    for (const Region& region : launch_.regions) {
+      const TileOrder order = make_tile_order(region.tiles, mapping);
+      const double across = region_bytes(region, order.across);
+      const double along = region_bytes(region, order.along());
+      const double bands = ceil_div(order.tiles[order.across], order.band);
+      const double waves = order.per_batch() * split_.parts / plan_.cluster_parts / wave_workers();
+      const double between_waves = across / bands + along / std::max(waves / bands, 1.0);
+      read += across * (1 + std::max(waves / bands - 1, 0.0) * missed(between_waves));
+      read += along * (1 + std::max(std::min(bands, waves) - 1, 0.0) * missed(along + across / bands));
+    }
+    if (launch_.regions.size() > 1) {  // both have read all columns
+      const double columns = operand_bytes(plan_.column_side());
+      read -= columns * (1 - missed(columns));
+    }
+    return read * shape_.batch;
+  }
+
+ private:
+  [[nodiscard]] double element_bytes() const { return bytes(plan_.type.operands[kA].stored); }
+  [[nodiscard]] double outputs() const { return 1.0 * shape_.m * shape_.n * shape_.batch; }
+  [[nodiscard]] double operand_bytes(Side side) const {
+    return element_bytes() * shape_.rows(side) * shape_.k;
+  }
+  [[nodiscard]] double region_bytes(const Region& region, Side side) const {
+    double strips = 0;
+    for (const Region& one : launch_.regions) strips += one.tiles[plan_.row_side];
+    return operand_bytes(side) * (side == plan_.row_side ? region.tiles[side] / strips : 1);
+  }
+  [[nodiscard]] double resident_workers() const { return device_.resident_clusters[plan_.cluster_blocks()]; }
+  [[nodiscard]] double wave_workers() const {
+    return std::min<double>(split_.workers, resident_workers() * plan_.blocks_per_sm);
+  }
+  // Blocks that find a free SM start early and prefetch. The others wait for the kernel ahead to leave.
+  [[nodiscard]] double early_share() const {
+    constexpr double kSpare = 1.2;  // with no SM to spare, some blocks are late
+    return std::min((resident_workers() * plan_.blocks_per_sm / wave_workers() - 1) / kSpare, 1.0);
+  }
+
+  // The same for every solution of a problem.
+  [[nodiscard]] double cycles_per_us() const {
+    const double products = outputs() * shape_.k * element_bytes() / kProductsPerCycle / device_.sms /
+                            rates_.loaded_cycles_per_us;
+    const double reading =
+        (operand_bytes(kA) + operand_bytes(kB)) * shape_.batch / device_.memory_bytes_per_us;
+    const double busy = products / (std::max(products, reading) + 2 * rates_.start_us);
+    return std::lerp(kLightCyclesPerUs, rates_.loaded_cycles_per_us, busy * busy);
+  }
+
+  // One step's products, in cycles.
+  [[nodiscard]] double multiplying(const Region& region) const {
+    const double depth_bytes = plan_.depth * element_bytes();
+    const double row_blocks = ceil_div(plan_.tile[plan_.row_side], kWgmmaRows);
+    const double pieces = ceil_div(region.columns, plan_.instruction_columns);
+    const double tensor = row_blocks * kWgmmaRows * region.columns * depth_bytes / kProductsPerCycle;
+    const double reads =
+        row_blocks * (pieces * kWgmmaRows + region.columns) * depth_bytes / kSharedBytesPerCycle;
+    const double shared =
+        reads + rates_.shared_write_weight * loaded_bytes(plan_, shape_, region) / kSharedBytesPerCycle;
+
+    // What one consumer does in sequence.
+    const double lines = depth_bytes / kLineBytes;
+    double chain = std::max(tensor, reads) / plan_.groups_per_tile() + rates_.step_cycles;
+    if (plan_.short_sums == 1) {
+      chain +=
+          lines * plan_.row_blocks() *
+          (pieces * rates_.promote_cycles + region.columns / 2.0 + rates_.fit_cycles * plan_.fits_tiles());
+    } else if (plan_.loops_over_slices() && region.columns < plan_.columns()) {
+      chain = std::max(chain, 2 * depth_bytes / kWgmmaDepthBytes * rates_.fit_cycles) + rates_.fit_cycles;
+    }
+    return blend({tensor, shared, chain}, 4 * rates_.step_sharpness);
+  }
+
+  // What TMA takes for the block's own part of one step, in cycles. `at_edge` is how often that tile is the
+  // last.
+  [[nodiscard]] double asking(const Region& region, double at_edge) const {
+    double cycles = 0;
+    for (const Side side : kSides) {
+      const OperandPlan& operand = plan_.operands[side];
+      const std::int64_t lines = box_lines(plan_, shape_, region, side) * operand.boxes() / operand.sharers;
+      const std::int64_t width = side == plan_.row_side ? plan_.tile[side] : region.columns;
+      const std::int64_t zeros =
+          operand.k_major && lines * operand.sharers >= width
+              ? std::min(round_up(shape_.rows(side), width * plan_.cluster[side]) - shape_.rows(side), lines)
+              : 0;
+      const bool is_split =
+          launch_.operands[side].leading * bytes(plan_.type.operands[side].stored) % kLineBytes != 0;
+      cycles += operand.panels *
+                std::lerp(is_split ? rates_.split_line_cycles : rates_.line_cycles, rates_.zero_line_cycles,
+                          at_edge * zeros / lines) *
+                lines;
+    }
+    return cycles;
+  }
+
+  [[nodiscard]] double step_time(const Region& region, double tiles_per_worker) const {
+    const double latency =
+        rates_.load_latency_us + rates_.multicast_latency_us * std::log2(plan_.cluster_tiles());
+    return blend({multiplying(region) / cycles_per_us(),
+                  asking(region, 1 / std::max(tiles_per_worker, 1.0)) / cycles_per_us(),
+                  loaded_bytes(plan_, shape_, region) / rates_.sm_bytes_per_us, latency / (plan_.stages - 1)},
+                 rates_.step_sharpness);
+  }
+
+  [[nodiscard]] double between_tiles() const {
+    if (!plan_.is_persistent()) return rates_.start_us + rates_.late_start_us + sm_store_time();
+    const double chunks = plan_.reduction == Reduction::second_kernel ? 4 * plan_.chunks()
+                                                                      : plan_.chunks() - plan_.store.deferred;
+    return plan_.ping_pong ? 0
+                           : (rates_.tile_cycles + rates_.fit_tile_cycles * plan_.fits_tiles() +
+                              chunks * rates_.chunk_cycles) /
+                                 cycles_per_us();
+  }
+
+  [[nodiscard]] double sm_time() const {
+    const auto workers =
+        std::min<std::int64_t>(split_.workers, device_.resident_clusters[plan_.cluster_blocks()]);
+    double time = 0;
+    std::int64_t dealt = 0;
+    for (const Region& region : launch_.regions) {
+      const std::int64_t items = (region.tiles[kA] * region.tiles[kB] * shape_.batch - split_.shared_tiles) *
+                                 split_.parts / plan_.cluster_parts;
+      const std::int64_t own = ceil_div(dealt + items, workers) - ceil_div(dealt, workers);
+      const double tile = ceil_div(split_.steps, split_.parts) * step_time(region, own) + between_tiles();
+      // A tile is stored during the next one, which may have to wait for that.
+      if (own > 0)
+        time += tile + (own - 1) * blend({tile, stored_bytes(region) / rates_.l2_store_bytes_per_sm_us},
+                                         rates_.step_sharpness);
+      dealt += items;
+    }
+    if (split_.sharers == 0) return time - between_tiles();
+    const double drift = split_.sharers % split_.shared_tiles == 0 ? 0 : rates_.unaligned_share_loss;
+    return time + share() * step_time(launch_.regions[0], 1.0 * split_.tiles / workers) * (1 + drift);
+  }
+
+  [[nodiscard]] double share() const { return ceil_div(split_.shared_tiles * split_.steps, split_.sharers); }
+
+  // Each group of SMs has one way to L2, which a line takes once if several of them ask for it together.
+  [[nodiscard]] double l2_time() const {
+    double asked = 0;
+    for (const Region& region : launch_.regions) {
+      const TileOrder order = make_tile_order(region.tiles, launch_.mapping);
+      const double together =
+          std::min<double>(wave_workers() * plan_.cluster_parts / split_.parts, order.per_batch());
+      PerSide<double> readers = {};
+      readers[order.across] = std::clamp<double>(together / order.band, 1, order.tiles[order.along()]);
+      readers[order.along()] = std::max(together / readers[order.across], 1.0);
+      for (const Side side : kSides) {
+        const double groups = kSmGroups * (1 - std::pow(1 - 1 / kSmGroups, readers[side]));
+        asked += region_bytes(region, side) * region.tiles[other(side)] * groups / readers[side];
+      }
+    }
+    // Blocks that start late take the SMs as they come free, which fills some groups and leaves others empty.
+    const double sms =
+        wave_workers() * plan_.cluster_blocks() * (early_share() < 1 ? 1 : rates_.early_spread);
+    return asked * shape_.batch / (rates_.l2_bytes_per_sm_us * std::min<double>(sms, device_.sms));
+  }
+
+  [[nodiscard]] double memory_time() const {
+    const double lines = plan_.depth * element_bytes() / kLineBytes;
+    return (read_bytes(launch_.mapping) * (1 + rates_.short_read_loss / lines) +
+            outputs() * bytes(plan_.type.output)) /
+           (kMemoryEfficiency * device_.memory_bytes_per_us);
+  }
+
+  [[nodiscard]] double stored_bytes(const Region& region) const {
+    const double tile = plan_.tile[plan_.row_side] * region.columns;
+    if (plan_.reduction == Reduction::second_kernel) return 4 * tile;
+    const bool is_split = plan_.column_side() == kA && region.columns % kChunkWidth != 0;
+    return tile * bytes(plan_.type.output) * (is_split ? rates_.split_store_weight : 1);
+  }
+
+  [[nodiscard]] double sm_store_time() const {
+    return stored_bytes(launch_.regions.back()) / std::min(plan_.cluster_parts, plan_.consumers) /
+           rates_.sm_store_bytes_per_us;
+  }
+
+  [[nodiscard]] double finish_time() const {
+    const double l2_rate = rates_.l2_store_bytes_per_sm_us * device_.sms;
+    double time = std::max(sm_store_time(), stored_bytes(launch_.regions.back()) * wave_workers() *
+                                                plan_.cluster_tiles() / l2_rate);
+    if (plan_.cluster_parts > 1) {
+      time += rates_.cluster_sum_us +
+              (plan_.barrier_offset - plan_.cluster_sum_offset) / rates_.cluster_bytes_per_us;
+    }
+    if (plan_.reduction == Reduction::second_kernel) {
+      time += rates_.second_kernel_us + outputs() * 4 * split_.parts / plan_.cluster_parts / l2_rate;
+    }
+    if (split_.sharers > split_.shared_tiles) {  // one worker writes, and then another reads from each
+      const double transfers = std::max(2.0, std::ceil(split_.steps / share()));
+      time += transfers *
+              (rates_.hand_over_us + 4.0 * plan_.tile[kA] * plan_.tile[kB] / rates_.hand_over_bytes_per_us);
+    }
+    return time;
+  }
+
+  const Plan& plan_;
+  const Launch& launch_;
+  const WorkSplit& split_;
+  const Shape& shape_;
+  const DeviceProperties& device_;
+  const Rates& rates_;
+};
 
 }  // namespace
 
 Cost estimate(const Plan& plan, const Launch& launch, const Shape& shape, const DeviceProperties& device,
               const Rates& rates) {
-  const WorkSplit& split = launch.split;
-  const double depth_bytes = plan.depth * bytes(plan.type.operands[kA].stored);
-  const double tile = plan.tile[kA] * plan.tile[kB];
-  const double tensor = tile * depth_bytes / kProductsPerCycle;
-  const int width = plan.promoted_columns != 0 ? plan.promoted_columns : plan.columns();
-  const double pieces = ceil_div(plan.columns(), width);
-  const double reads =
-      plan.tile[plan.row_side] / kWgmmaRows * (pieces * kWgmmaRows + plan.columns()) * depth_bytes;
-  const double shared = (reads + rates.shared_write_weight * plan.stage_bytes) / kSharedBytesPerCycle;
-  double chain = std::max(tensor, reads / kSharedBytesPerCycle) / plan.groups_per_tile() + rates.step_cycles;
-  if (plan.promoted_columns != 0)
-    chain +=
-        depth_bytes / kLineBytes * (pieces * plan.row_blocks() * rates.promote_cycles + plan.accumulators());
-  const double resident = device.resident_clusters[plan.cluster_blocks()];
-  const double crowd = std::ceil(split.workers / resident);
-  const double waves = std::ceil(crowd / plan.blocks_per_sm);
-  const double step =
-      std::max(crowd * std::max({tensor, shared, plan.stage_bytes / rates.sm_bytes_per_cycle}),
-               waves * std::max(chain, rates.load_latency_cycles / (plan.stages - 1)));
-  const bool in_cluster = plan.reduction == Reduction::cluster;
-  const double dealt = in_cluster ? 1 : ceil_div(split.dealt_tiles() * split.parts, split.workers);
-  const double share = split.sharers == 0 ? 0 : ceil_div(split.shared_tiles * split.steps, split.sharers);
-  const double steps = dealt * ceil_div(split.steps, split.parts) + share;
-  const double tiles = dealt + (share == 0 ? 0 : std::ceil(share / split.steps));
-  const double tile_bytes = tile * (plan.reduction == Reduction::second_kernel ? 4 : bytes(plan.type.output));
-  const double store = tile_bytes / rates.store_bytes_per_cycle / plan.cluster_parts;
-  const double exposed =
-      plan.ping_pong ? 0 : rates.tile_cycles + store * (1 - 1.0 * plan.store.deferred / plan.chunks());
-  Cost cost;
-  cost.sm = (steps * step + (tiles - 1) * exposed) / rates.cycles_per_us;
-
-  double requested = 0;
-  for (const Side side : kSides)
-    requested += operand_bytes(plan, shape, side) * launch.order.tiles[other(side)];
-  const double outputs = 1.0 * shape.m * shape.n * shape.batch;
-  const double written = outputs * bytes(plan.type.output);
-  cost.l2 = (requested + written) / (rates.l2_bytes_per_sm_cycle * device.sms * rates.cycles_per_us);
-  cost.memory =
-      (read_bytes(plan, launch.order, split, shape, rates.resident_share * device.l2_bytes) + written) /
-      (rates.memory_efficiency * device.memory_bytes_per_us);
-  cost.power = rates.product_energy * outputs * shape.k * depth_bytes / plan.depth / kProductsPerCycle /
-                   device.sms / rates.cycles_per_us +
-               rates.l2_energy * cost.l2 + rates.memory_energy * cost.memory;
-
-  cost.serial = (plan.blocks_per_sm > 1 ? rates.overlapped_start_us : rates.start_us) * waves +
-                store / rates.cycles_per_us;
-  if (in_cluster)
-    cost.serial +=
-        waves * (rates.cluster_sum_us + tile * 4 / rates.cluster_bytes_per_cycle / rates.cycles_per_us);
-  if (plan.reduction == Reduction::second_kernel) {
-    cost.serial += rates.helper_us + outputs * 4 * split.parts /
-                                         (rates.l2_bytes_per_sm_cycle * device.sms * rates.cycles_per_us);
-  }
-  if (split.sharers > split.shared_tiles ||
-      split.shared_tiles % std::max<std::int64_t>(split.sharers, 1) != 0) {
-    cost.serial += (1 + std::ceil(split.steps / share)) *
-                   (rates.hand_over_us / 2 + tile * 4 / rates.sm_bytes_per_cycle / rates.cycles_per_us);
-  }
-  cost.total = cost.serial + blend({cost.sm, cost.l2, cost.memory, cost.power}, rates.sharpness);
-  return cost;
+  return Model(plan, launch, shape, device, rates).cost();
 }
 
 int best_mapping(const Plan& plan, const Launch& launch, const Shape& shape, const DeviceProperties& device) {
-  int best = 1;
-  double least = HUGE_VAL;
-  for (const int mapping : {8, -8, 4, -4, 16, -16, 6, -6, 12, -12, 32, -32}) {
-    const double read = read_bytes(plan, make_tile_order(launch.order.tiles, mapping), launch.split, shape,
-                                   Rates().resident_share * device.l2_bytes);
-    if (read < least) std::tie(best, least) = std::pair(mapping, read);
-  }
-  return best;
+  const Rates rates;
+  const Model model(plan, launch, shape, device, rates);
+  return std::ranges::min({8, -8, 16, -16, 12, -12, 6, -6, 4, -4}, {},
+                          [&](int mapping) { return model.read_bytes(mapping); });
 }
 
 }  // namespace heddle::hopper

@@ -6,16 +6,16 @@
 
 namespace heddle::hopper {
 
-// Microseconds. The first four pass at the same time, so the largest of them matters most.
+// Microseconds. The first three pass at the same time, so the largest of them matters most.
 struct Cost {
   double sm = 0;      // the busiest SM's steps and epilogues
   double l2 = 0;      // everything that the SMs ask of L2
   double memory = 0;  // what L2 does not have
-  double power = 0;   // the energy of it all, at the card's limit
-  double serial = 0;  // starting, repacking, adding up parts and storing the last tile
+  double serial = 0;  // starting, adding up parts and storing the last tile
   double total = 0;
 };
 
+// Repacking is left out, since it costs every solution the same.
 Cost estimate(const Plan& plan, const Launch& launch, const Shape& shape, const DeviceProperties& device,
               const Rates& rates = {});
 

@@ -1,4 +1,9 @@
+// The menu is kept short, so that the many values of M that a server meets share few kernels.
 #include "select/hopper/menu.h"
+
+#include <algorithm>
+#include <bit>
+#include <span>
 
 #include "plan/hopper/plan.h"
 #include "support/math.h"
@@ -6,64 +11,137 @@
 namespace heddle::hopper {
 namespace {
 
-void add_splits(std::vector<Solution>& all, const Solution& whole, const Problem& problem,
-                const DeviceProperties& device) {
-  const Shape& shape = problem.shape;
-  std::int64_t tiles = shape.batch;
-  for (const Side side : kSides)
-    tiles *= ceil_div(shape.rows(side), whole.hopper.block_tile[side] * whole.cluster_dim[side]);
-  const int cluster = whole.cluster_dim[kA] * whole.cluster_dim[kB];
-  const std::int64_t steps = ceil_div(shape.k, whole.depth_u);
-  const std::int64_t workers = device.resident_clusters[cluster];
-  all.push_back(whole);
-  if (workers == 0 || whole.hopper.ping_pong) return;
-  if (tiles % workers != 0 && steps >= 8 && whole.hopper.blocks_per_sm == 1)
-    all.emplace_back(whole).stream_k = 3;
-  if (const int parts = std::min({workers / tiles, steps / 2, std::int64_t{64}}); parts > 1)
-    all.emplace_back(whole).global_split_u = parts;
-  for (const int parts : {2, 3, 4, 6, 8}) {
-    if (parts * cluster <= kMaxClusterBlocks && parts <= steps &&
-        tiles * parts <= workers * whole.hopper.blocks_per_sm) {
-      all.emplace_back(whole).hopper.cluster_split_u = parts;
+struct Tile {
+  int rows;
+  int columns;
+  bool fits = false;
+
+  // Such a tile keeps the tensor cores busy however it is loaded.
+  [[nodiscard]] bool is_large() const { return rows * columns > 128 * 192; }
+};
+
+constexpr auto kSmallTiles = std::to_array<Tile>({{64, 8},
+                                                  {64, 16},
+                                                  {64, 32},
+                                                  {64, 48},
+                                                  {64, 64},
+                                                  {64, 80},
+                                                  {64, 96},
+                                                  {64, 128},
+                                                  {128, 8},
+                                                  {128, 16},
+                                                  {128, 32},
+                                                  {128, 64},
+                                                  {192, 96}});
+constexpr auto kHalfTiles = std::to_array<Tile>({{128, 128, true},
+                                                 {128, 192, true},
+                                                 {128, 256, true},
+                                                 {128, 288, true},
+                                                 {128, 256},
+                                                 {192, 192, true},
+                                                 {192, 256, true}});
+// Only a tile of fixed width has two sets of short sums.
+constexpr auto kByteTiles = std::to_array<Tile>({{128, 80},
+                                                 {128, 96},
+                                                 {128, 112},
+                                                 {128, 128},
+                                                 {128, 144},
+                                                 {128, 176},
+                                                 {128, 192, true},
+                                                 {128, 208},
+                                                 {128, 224},
+                                                 {128, 256},
+                                                 {128, 256, true},
+                                                 {192, 128},
+                                                 {192, 128, true}});
+
+class Menu {
+ public:
+  Menu(const Problem& problem, const DeviceProperties& device)
+      : shape_(problem.shape), device_(device), element_bytes_(bytes(problem.type.operands[kA].stored)) {}
+
+  std::vector<Solution> list() && {
+    for (const Side row_side : kSides) {
+      for (const Tile& tile : kSmallTiles) add_tile(tile, row_side);
+      for (const Tile& tile : element_bytes_ == 1 ? std::span<const Tile>(kByteTiles) : kHalfTiles)
+        add_tile(tile, row_side);
     }
+    return std::move(all_);
   }
-}
+
+ private:
+  void add_tile(const Tile& tile, Side row_side) {
+    const Side column_side = other(row_side);
+    if (tile.rows - kWgmmaRows >= shape_.rows(row_side)) return;
+    if (tile.columns > kWgmmaColumnStep && tile.columns >= 2 * shape_.rows(column_side)) return;
+    // A step has up to 50 KB, in as many lines of each row as that allows, since memory likes long reads.
+    const int lines = std::bit_floor<unsigned>(std::clamp(400 / (tile.rows + tile.columns), 1, 4));
+    Solution solution{.depth_u = lines * kLineBytes / element_bytes_, .source_swap = row_side == kB};
+    solution.hopper.block_tile[row_side] = tile.rows;
+    solution.hopper.block_tile[column_side] = tile.columns;
+    solution.hopper.fit_tiles = tile.fits;
+    solution.hopper.first_loads = 2;
+    const auto add_cluster = [&](int along_rows, int along_columns) {
+      solution.cluster_dim[row_side] = along_rows;
+      solution.cluster_dim[column_side] = along_columns;
+      add_splits(solution, tile);
+    };
+    const std::int64_t strips = ceil_div(shape_.rows(row_side), tile.rows);
+    const bool shares_columns = strips > 1 && tile.columns >= 64;
+    const bool shares_rows = shape_.rows(column_side) > tile.columns && !tile.is_large();
+    if (!tile.is_large() || strips % 2 != 0 || element_bytes_ == 1) add_cluster(1, 1);
+    if (shares_columns) add_cluster(2, 1);
+    if (shares_rows) add_cluster(1, 2);
+    if (shares_columns && shares_rows && !tile.fits) add_cluster(2, 2);
+  }
+
+  void add_splits(Solution whole, const Tile& tile) {
+    std::int64_t tiles = shape_.batch;
+    for (const Side side : kSides) {
+      const std::int64_t count =
+          ceil_div(shape_.rows(side), whole.hopper.block_tile[side] * whole.cluster_dim[side]);
+      const bool streams = count == 1 && shape_.rows(other(side)) > 2 * shape_.rows(side) && !tile.fits;
+      whole.operands[other(side)].non_temporal = streams ? kEvictFirst : 0;
+      tiles *= count;
+    }
+    const int cluster = whole.cluster_dim[kA] * whole.cluster_dim[kB];
+    const std::int64_t steps = ceil_div(shape_.k, whole.depth_u);
+    const std::int64_t workers = device_.resident_clusters[cluster];
+    if (workers == 0) return;
+    // Store buffers of their own would cost a small tile, or the very largest, a stage that it needs.
+    const bool spares_buffers = !tile.fits || tile.rows * tile.columns > 128 * 288;
+    all_.emplace_back(whole).hopper.store_buffers =
+        tiles <= workers && spares_buffers && tile.columns + tile.rows != 384 ? 0 : kAuto;
+
+    for (const int parts : {2, 3, 4, 8}) {
+      if (tile.is_large() || parts * cluster > (cluster == 1 ? 8 : 4) || parts > steps) break;
+      if (tiles <= device_.resident_clusters[cluster * parts])
+        all_.emplace_back(whole).hopper.cluster_split_u = parts;
+    }
+    whole.hopper.fit_tiles = false;
+    if (const int parts = std::min({workers / tiles, steps / 2, kMostParts}); parts > 2) {
+      Solution& split = all_.emplace_back(whole);
+      split.global_split_u = parts;
+      // That leaves L2 to the partial sums.
+      for (OperandTuning& operand : split.operands) operand.non_temporal = kEvictFirst;
+    }
+    if (tiles % workers != 0 && tiles < 4 * workers && steps >= 32 && !(tile.fits && tile.columns == 256))
+      all_.emplace_back(whole).stream_k = 3;
+  }
+
+  static constexpr int kEvictFirst = 4;
+  static constexpr std::int64_t kMostParts = 64;
+
+  const Shape& shape_;
+  const DeviceProperties& device_;
+  int element_bytes_;
+  std::vector<Solution> all_;
+};
 
 }  // namespace
 
 std::vector<Solution> menu(const Problem& problem, const DeviceProperties& device) {
-  const Shape& shape = problem.shape;
-  const int line = kLineBytes / bytes(problem.type.operands[kA].stored);
-  std::vector<Solution> all;
-  for (const Side row_side : kSides) {
-    for (const int rows : {64, 128, 192, 256}) {
-      if (rows - kWgmmaRows >= shape.rows(row_side)) break;
-      for (const int columns :
-           {8, 16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256}) {
-        if (rows > 128 && columns > (rows == 192 ? 192 : 208)) break;
-        for (const int variant : {0, 1, 2}) {
-          if (variant == 1 && (rows > 128 || rows * columns > 128 * 208 || rows * columns < 64 * 128))
-            continue;
-          if (variant == 2 && (rows > 128 || rows + columns > 256)) continue;
-          for (const std::array cluster : {std::array{1, 1}, {2, 1}, {1, 2}, {2, 2}}) {
-            Solution solution{.depth_u = rows + columns <= (variant == 2 ? 96 : 160) ? 2 * line : line,
-                              .cluster_dim = cluster,
-                              .source_swap = row_side == kB};
-            solution.hopper.block_tile[row_side] = rows;
-            solution.hopper.block_tile[other(row_side)] = columns;
-            solution.hopper.ping_pong = variant == 1;
-            solution.hopper.blocks_per_sm = variant == 2 ? 2 : 1;
-            if (cluster[kA] > 1 && solution.hopper.block_tile[kA] >= shape.m) continue;
-            if (cluster[kB] > 1 && solution.hopper.block_tile[kB] >= shape.n) continue;
-            if (cluster[row_side] > 1 && columns < 32) continue;
-            add_splits(all, solution, problem, device);
-          }
-        }
-        if (columns >= shape.rows(other(row_side))) break;
-      }
-    }
-  }
-  return all;
+  return Menu(problem, device).list();
 }
 
 }  // namespace heddle::hopper

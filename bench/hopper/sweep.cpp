@@ -3,12 +3,10 @@
 // usage: sweep JOBS OUT.csv SECONDS
 //
 // In JOBS, a line "problem M N K TYPE TRANSPOSE" is followed by any lines "solution Name=value ...",
-// "candidates CHEAPEST DRAWN [Name=value ...]" and "rounds COUNT" (see jobs.h). Every result is checked before
-// it is timed. The method is that of compare.py, with fewer rounds. A kernel that faults or hangs is
+// "candidates CHEAPEST DRAWN [Name=value ...]" and "rounds COUNT" (see jobs.h). Every result is checked
+// before it is timed. The method is that of compare.py, with fewer rounds. A kernel that faults or hangs is
 // reported, and the sweep goes on in a new process.
 #include <cublasLt.h>
-#include <cuda_bf16.h>
-#include <cuda_fp8.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -29,6 +27,7 @@
 #include "select/select.h"
 #include "support/error.h"
 #include "support/math.h"
+#include "sweep_data.h"
 
 namespace {
 
@@ -38,7 +37,6 @@ using namespace heddle::bench;
 constexpr std::int64_t kRotateBytes = 200 << 20;
 constexpr std::int64_t kPoolBytes = std::int64_t{5} << 29;
 constexpr std::int64_t kWorkspaceBytes = std::int64_t{1} << 30;
-constexpr int kSamples = 1 << 16;
 constexpr int kMostFaults = 5;
 
 struct Job {
@@ -62,7 +60,8 @@ struct Progress {
 // The model's cheapest candidates, and others drawn from those that it finds at most half as fast.
 void add_candidates(Job& job, std::size_t cheapest, std::size_t drawn, const std::string& forced) {
   static std::mt19937 random;
-  auto all = heddle::select::hopper_candidates({.arch = Arch::sm_90a, .problem = job.problem, .forced = parse_settings(forced)});
+  auto all = heddle::select::hopper_candidates(
+      {.arch = Arch::sm_90a, .problem = job.problem, .forced = parse_settings(forced)});
   const auto rest = all.begin() + std::min(cheapest, all.size());
   const auto end = std::find_if(rest, all.end(), [&](const auto& one) { return one.cost > 2 * all[0].cost; });
   std::vector<heddle::select::Candidate> taken(all.begin(), rest);
@@ -86,51 +85,6 @@ std::vector<Job> read_jobs(const char* path) {
     }
   }
   return jobs;
-}
-
-__device__ std::uint32_t mix(std::uint64_t x) {
-  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-  x = (x ^ x >> 27) * 0x94d049bb133111eb;
-  return (x ^ x >> 31) >> 8;
-}
-
-template <typename T>
-__global__ void fill_normal(T* values, std::int64_t count) {
-  for (std::int64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) {
-    values[i] = T(sqrtf(-2 * logf((mix(2 * i + 1) + 1.0F) * 0x1p-32F)) * cospif(mix(2 * i + 2) * 0x1p-31F));
-  }
-}
-
-struct View {
-  const void* data;
-  std::int64_t row_stride, k_stride;
-};
-
-// A warp computes one sampled element.
-template <typename T>
-__global__ void sample_product(View a, View b, std::int64_t m, std::int64_t n, std::int64_t k, float* expected) {
-  const std::int64_t element = mix(blockIdx.x + 1) % (m * n);
-  float sum = 0;
-  for (std::int64_t i = threadIdx.x; i < k; i += 32) {
-    sum += float(static_cast<const T*>(a.data)[element % m * a.row_stride + i * a.k_stride]) *
-           float(static_cast<const T*>(b.data)[element / m * b.row_stride + i * b.k_stride]);
-  }
-  for (int lanes = 16; lanes > 0; lanes /= 2) sum += __shfl_xor_sync(~0U, sum, lanes);
-  expected[blockIdx.x] = sum;
-}
-
-// Adds up the squares of the errors and of the samples. An element that was not written, or a write just
-// beyond the last, makes the error infinite.
-__global__ void measure_error(const __nv_bfloat16* d, std::int64_t count, const float* expected, float* squares) {
-  const int thread = blockIdx.x * blockDim.x + threadIdx.x;
-  const float difference = float(d[mix(thread + 1) % count]) - expected[thread];
-  float error = difference * difference, size = expected[thread] * expected[thread];
-  for (std::int64_t i = thread; i < count + 64; i += kSamples) error += __hisnan(d[i]) == (i < count) ? INFINITY : 0;
-  for (int lanes = 16; lanes > 0; lanes /= 2) {
-    error += __shfl_xor_sync(~0U, error, lanes);
-    size += __shfl_xor_sync(~0U, size, lanes);
-  }
-  if (thread % 32 == 0) atomicAdd(squares, error), atomicAdd(squares + 1, size);
 }
 
 void insist(cudaError_t status) {
@@ -170,16 +124,16 @@ class Bench {
     insist(cudaStreamCreate(&stream_));
     cudaEventCreate(&begin_), cudaEventCreate(&end_);
     cublasLtCreate(&lt_);
-    fill_normal<<<4096, 256, 0, stream_>>>(reinterpret_cast<__nv_bfloat16*>(inputs_[0]), kPoolBytes / 2);
-    fill_normal<<<4096, 256, 0, stream_>>>(reinterpret_cast<__nv_fp8_e4m3*>(inputs_[1]), kPoolBytes);
-    if (getenv("ZEROS")) for (char* p : inputs_) cudaMemsetAsync(p, 0, kPoolBytes, stream_);
+    for (const bool fp8 : {false, true}) fill_inputs(inputs_[fp8], kPoolBytes, fp8, stream_);
   }
 
   void run(const Job& job, Progress& progress, std::FILE* out) {
     prepare(job.problem);
     std::vector<Contender> contenders = best_of_cublaslt(job.problem);
     for (progress.solution = 0; progress.solution < std::ssize(job.solutions); ++progress.solution) {
-      const auto is_this = [&](const int* fault) { return fault[0] == progress.job && fault[1] == progress.solution; };
+      const auto is_this = [&](const int* fault) {
+        return fault[0] == progress.job && fault[1] == progress.solution;
+      };
       if (std::any_of(progress.faulty, progress.faulty + progress.faults, is_this)) continue;
       alarm(6);
       try {
@@ -191,7 +145,8 @@ class Bench {
     race(contenders, job.rounds);
     alarm(0);
     for (Contender& contender : contenders) {
-      std::fprintf(out, "%s,%s,%.3f,%.6f\n", job.text.c_str(), contender.name.c_str(), contender.median(), contender.error);
+      std::fprintf(out, "%s,%s,%.3f,%.6f\n", job.text.c_str(), contender.name.c_str(), contender.median(),
+                   contender.error);
       if (contender.graph != nullptr) cudaGraphExecDestroy(contender.graph);
     }
     std::fflush(out);
@@ -201,38 +156,40 @@ class Bench {
   void prepare(const Problem& problem) {
     const auto [m, n, k] = std::tuple(problem.shape.m, problem.shape.n, problem.shape.k);
     const int size = hopper::bytes(problem.type.operands[kA].stored);
-    const std::int64_t a = round_up(m * k * size, 512), b = round_up(n * k * size, 512), d = round_up(m * n * 2 + 128, 512);
-    sets_.resize(std::clamp<std::int64_t>(ceil_div(kRotateBytes, a + b + d), a + b + d > kPoolBytes / 2 ? 1 : 2, 64));
+    const std::int64_t a = round_up(m * k * size, 512), b = round_up(n * k * size, 512),
+                       d = round_up(m * n * 2 + 128, 512);
+    sets_.resize(
+        std::clamp<std::int64_t>(ceil_div(kRotateBytes, a + b + d), a + b + d > kPoolBytes / 2 ? 1 : 2, 64));
     for (int i = 0; i < std::ssize(sets_); ++i) {
       char* first = inputs_[size == 1] + i * (a + b);
       sets_[i] = {first, first + a, outputs_ + i * d};
     }
     const double rough_us = 3 + std::max(2.0 * m * n * k * size / 14e8, (a + b + d) / 3e6);
-    calls_ = sets_.size() * std::max<int>(1, (rough_us > 20 ? 900 : 200) / rough_us / sets_.size());
+    calls_ = sets_.size() * std::max<int>(sets_.size() == 2 && rough_us < 800 ? 2 : 1,
+                                          (rough_us > 20 ? 900 : 400) / rough_us / sets_.size());
     elements_ = m * n;
     const auto view = [&](Side side, const char* data) {
       const std::int64_t leading = problem.shape.operands[side].leading;
       return problem.type.operands[side].k_contiguous ? View{data, leading, 1} : View{data, 1, leading};
     };
-    (size == 1 ? sample_product<__nv_fp8_e4m3> : sample_product<__nv_bfloat16>)<<<kSamples, 32, 0, stream_>>>(
-        view(kA, sets_[0].a), view(kB, sets_[0].b), m, n, k, expected_);
+    compute_samples(view(kA, sets_[0].a), view(kB, sets_[0].b), m, n, k, size == 1, expected_, stream_);
   }
 
   void check_and_capture(Contender& contender) {
     cudaMemsetAsync(sets_[0].d, 0xff, elements_ * 2 + 128, stream_);
-    cudaMemsetAsync(expected_ + kSamples, 0, 8, stream_);
+
     contender.run(sets_[0]);
-    measure_error<<<kSamples / 256, 256, 0, stream_>>>(reinterpret_cast<__nv_bfloat16*>(sets_[0].d), elements_, expected_, expected_ + kSamples);
+    compare_samples(sets_[0].d, elements_, expected_, expected_ + kSamples, stream_);
     float squares[2];
     insist(cudaMemcpyAsync(squares, expected_ + kSamples, 8, cudaMemcpyDeviceToHost, stream_));
     insist(cudaStreamSynchronize(stream_));
-    contender.error = std::sqrt(squares[0] / (squares[1] + 1e-9));
-    if (!(contender.error < 5e-3)) return;
+    contender.error = std::sqrt(squares[0] / squares[1]);
+    if (!(contender.error < 5e-3)) return void(std::printf("WRONG: %s\n", contender.name.c_str()));
     cudaGraph_t graph = nullptr;
     cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal);
     for (int call = 0; call < calls_; ++call) contender.run(sets_[call % sets_.size()]);
     insist(cudaStreamEndCapture(stream_, &graph));
-    insist(cudaGraphInstantiate(&contender.graph, graph));
+    insist(cudaGraphInstantiate(&contender.graph, graph, 0));
     cudaGraphDestroy(graph);
   }
 
@@ -261,9 +218,11 @@ class Bench {
     if (gemm.workspace_bytes() > kWorkspaceBytes) return;
     const auto address = [](const char* pointer) { return reinterpret_cast<cuda::Address>(pointer); };
     Contender contender{text, [&](const Matrices& set) {
-      gemm.launch({.operands = {address(set.a), address(set.b)}, .d = address(set.d), .workspace = address(workspace_)}, {},
-                  reinterpret_cast<cuda::Stream>(stream_));
-    }};
+                          gemm.launch({.operands = {address(set.a), address(set.b)},
+                                       .d = address(set.d),
+                                       .workspace = address(workspace_)},
+                                      {}, reinterpret_cast<cuda::Stream>(stream_));
+                        }};
     check_and_capture(contender);
     contenders.push_back(contender);
   }
@@ -271,14 +230,18 @@ class Bench {
   // The fastest three of its heuristic's picks, if it has any.
   std::vector<Contender> best_of_cublaslt(const Problem& problem) {
     const Shape& shape = problem.shape;
-    const cudaDataType input = problem.type.operands[kA].stored == DataType::e4m3 ? CUDA_R_8F_E4M3 : CUDA_R_16BF;
-    const bool transposed[2] = {problem.type.operands[kA].k_contiguous, !problem.type.operands[kB].k_contiguous};
+    const cudaDataType input =
+        problem.type.operands[kA].stored == DataType::e4m3 ? CUDA_R_8F_E4M3 : CUDA_R_16BF;
+    const bool transposed[2] = {problem.type.operands[kA].k_contiguous,
+                                !problem.type.operands[kB].k_contiguous};
     cublasLtMatmulDescOpaque_t operation;
     cublasLtMatrixLayoutOpaque_t layouts[3];
     cublasLtMatmulDescInit(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F);
     for (const Side side : kSides) {
       const cublasOperation_t transpose = transposed[side] ? CUBLAS_OP_T : CUBLAS_OP_N;
-      cublasLtMatmulDescSetAttribute(&operation, side == kA ? CUBLASLT_MATMUL_DESC_TRANSA : CUBLASLT_MATMUL_DESC_TRANSB, &transpose, sizeof transpose);
+      cublasLtMatmulDescSetAttribute(&operation,
+                                     side == kA ? CUBLASLT_MATMUL_DESC_TRANSA : CUBLASLT_MATMUL_DESC_TRANSB,
+                                     &transpose, sizeof transpose);
       const auto [length, lines] = hopper::extents(shape, side, problem.type.operands[side].k_contiguous);
       cublasLtMatrixLayoutInit(&layouts[side], input, length, lines, length);
     }
@@ -286,18 +249,21 @@ class Bench {
     const std::size_t workspace = 64 << 20;
     cublasLtMatmulPreferenceOpaque_t preference;
     cublasLtMatmulPreferenceInit(&preference);
-    cublasLtMatmulPreferenceSetAttribute(&preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &workspace, sizeof workspace);
+    cublasLtMatmulPreferenceSetAttribute(&preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &workspace,
+                                         sizeof workspace);
     cublasLtMatmulHeuristicResult_t found[8];
     int count = 0;
-    cublasLtMatmulAlgoGetHeuristic(lt_, &operation, &layouts[0], &layouts[1], &layouts[2], &layouts[2], &preference, 8, found, &count);
+    cublasLtMatmulAlgoGetHeuristic(lt_, &operation, &layouts[0], &layouts[1], &layouts[2], &layouts[2],
+                                   &preference, 8, found, &count);
 
     std::vector<Contender> picks(count);
     for (int i = 0; i < count; ++i) {
       picks[i] = {"cublaslt", [&](const Matrices& set) {
-        const float one = 1, zero = 0;
-        cublasLtMatmul(lt_, &operation, &one, set.a, &layouts[0], set.b, &layouts[1], &zero, set.d, &layouts[2], set.d, &layouts[2],
-                       &found[i].algo, workspace_, workspace, stream_);
-      }};
+                    const float one = 1, zero = 0;
+                    cublasLtMatmul(lt_, &operation, &one, set.a, &layouts[0], set.b, &layouts[1], &zero,
+                                   set.d, &layouts[2], set.d, &layouts[2], &found[i].algo, workspace_,
+                                   workspace, stream_);
+                  }};
       check_and_capture(picks[i]);
     }
     std::erase_if(picks, [](const Contender& pick) { return pick.graph == nullptr; });
@@ -336,7 +302,8 @@ void compile_all(std::vector<Job>& jobs, Progress& progress) {
   for (Job& job : jobs) {
     for (const std::string& text : job.solutions) {
       try {
-        const hopper::Plan plan = hopper::make_plan(job.problem.type, hopper::with_routes(parse_solution(text), job.problem, {}));
+        const hopper::Plan plan =
+            hopper::make_plan(job.problem.type, hopper::with_routes(parse_solution(text), job.problem, {}));
         if (std::ranges::find(plans, plan) == plans.end()) plans.push_back(plan);
       } catch (const Rejection&) {  // not every solution suits every problem
       }
@@ -365,9 +332,12 @@ void compile_all(std::vector<Job>& jobs, Progress& progress) {
 int main(int count, char** arguments) {
   if (count != 4) return std::printf("usage: sweep JOBS OUT.csv SECONDS\n"), 2;
   const auto start = std::chrono::steady_clock::now();
-  const auto seconds = [&] { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(); };
+  const auto seconds = [&] {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  };
   std::vector<Job> jobs = read_jobs(arguments[1]);
-  auto& progress = *static_cast<Progress*>(mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  auto& progress = *static_cast<Progress*>(
+      mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   compile_all(jobs, progress);
   const auto in_time = [&] { return seconds() < std::stod(arguments[3]); };
   std::FILE* out = std::fopen(arguments[2], "w");
@@ -375,9 +345,7 @@ int main(int count, char** arguments) {
     const pid_t worker = in_new_process([&] {
       Bench bench;
       const hopper::DeviceProperties& device = cuda::Gpu::get(0).properties();
-      std::printf("%.0f bytes/us; clusters by size:", device.memory_bytes_per_us);
-      for (const int clusters : device.resident_clusters) std::printf(" %d", clusters);
-      std::printf("\n");
+      if (std::ftell(out) == 0) std::fprintf(out, "%.0f %ld\n", device.memory_bytes_per_us, device.l2_bytes);
       double waited = 0;
       for (; progress.job < std::ssize(jobs) && in_time(); ++progress.job) {
         for (; progress.compiled < jobs[progress.job].plans && in_time(); waited += 0.01) usleep(10000);
@@ -389,7 +357,8 @@ int main(int count, char** arguments) {
     if (status == 0) break;
     const Job& job = jobs[progress.job];
     const bool in_race = progress.solution >= std::ssize(job.solutions);
-    std::printf("FAULT (status %d) in %s: %s\n", status, job.text.c_str(), in_race ? "the race" : job.solutions[progress.solution].c_str());
+    std::printf("FAULT (status %d) in %s: %s\n", status, job.text.c_str(),
+                in_race ? "the race" : job.solutions[progress.solution].c_str());
     std::ranges::copy(std::array{progress.job, progress.solution}, progress.faulty[progress.faults++]);
     progress.job += in_race;
   }
