@@ -61,6 +61,10 @@ struct Parameter {
         .on_amd(Support::honoured);
   }
   template <typename T>
+  Parameter& metadata_field(T OperandTuning::* member) {
+    return bind<T>([member](Solution& s) -> T& { return s.metadata.*member; }).on_amd(Support::honoured);
+  }
+  template <typename T>
   Parameter& field(T HopperTuning::* member) {
     return bind<T>([member](Solution& s) -> T& { return s.hopper.*member; })
         .on(Pipeline::hopper, Support::honoured);

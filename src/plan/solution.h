@@ -47,6 +47,9 @@ struct Solution {
 
   // Operands.
   PerSide<OperandTuning> operands;
+  OperandTuning metadata;  // of a sparse operand
+  int transpose_lds_metadata = kAuto;
+  int direct_to_lds_metadata = 1;
   int direct_to_lds = 0;  // 1 both, 2 A, 3 B
   int tdm_inst = 0;       // 1 A, 2 B, 3 both
   int transpose_lds = kAuto;

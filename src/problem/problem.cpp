@@ -45,10 +45,11 @@ DataType accumulator_type(const ProblemType& type) {
 
 Shape with_least_strides(const ProblemType& type, Shape shape) {
   for (const Side side : kSides) {
+    const std::int64_t k = type.operands[side].stored_k(shape.k);
     if (type.operands[side].k_contiguous) {
-      raise(shape.operands[side], shape.k, shape.rows(side));
+      raise(shape.operands[side], k, shape.rows(side));
     } else {
-      raise(shape.operands[side], shape.rows(side), shape.k);
+      raise(shape.operands[side], shape.rows(side), k);
     }
   }
   raise(shape.c, shape.m, shape.n);

@@ -23,6 +23,12 @@ struct OperandType {
   DataType multiplied = DataType::bf16;  // what the matrix instruction takes
   bool k_contiguous = true;              // TN has it for both operands
   int scale_block = 0;                   // elements of K that share one e8m0 scale; 0 without block scales
+  // Two of every four elements along K are zero and are left out. Strides are those of what remains.
+  bool sparse = false;
+  bool metadata_k_contiguous = true;  // of the bytes that say which they are, one for each 8 of K
+
+  // The elements that are stored of a row of length `k`.
+  [[nodiscard]] std::int64_t stored_k(std::int64_t k) const { return sparse ? k / 2 : k; }
 
   bool operator==(const OperandType&) const = default;
 };

@@ -13,7 +13,8 @@ enum Stream : std::uint8_t {
   kBlockScale = 2,
   kC = 4,
   kEpilogue = 5,
-  kE = kEpilogue + kEpilogueInputCount
+  kE = kEpilogue + kEpilogueInputCount,
+ kSparsity
 };
 
 // The finaliser of SplitMix64.
@@ -58,8 +59,15 @@ void TestData::operand_row(Side side, std::int64_t batch, std::int64_t row, std:
   for (double& value : values) {
     if (k == first_k || k % kElementsPerHash == 0)
       bits = hash(kOperand + int{side}, batch, row, k / kElementsPerHash);
-    value = element_from(bits, k++);
+    const bool dropped = problem_.type.operands[side].sparse && std::ranges::count(kept(batch, row, k / 4), k % 4) == 0;
+    value = dropped ? 0 : element_from(bits, k);
+    ++k;
   }
+}
+
+std::array<int, 2> TestData::kept(std::int64_t batch, std::int64_t row, std::int64_t group) const {
+  constexpr std::array<std::array<int, 2>, 6> kPairs = {{{0, 1}, {0, 2}, {0, 3}, {1, 2}, {1, 3}, {2, 3}}};
+  return kPairs[hash(kSparsity, batch, row, group) % kPairs.size()];
 }
 
 double TestData::block_scale(Side side, std::int64_t batch, std::int64_t row, std::int64_t block) const {

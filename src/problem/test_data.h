@@ -18,6 +18,9 @@ class TestData final : public Inputs {
 
   [[nodiscard]] int element(Side side, std::int64_t batch, std::int64_t row, std::int64_t k) const;
 
+  // Of a sparse operand: the places, in a group of four along K, that operand_row leaves nonzero.
+  [[nodiscard]] std::array<int, 2> kept(std::int64_t batch, std::int64_t row, std::int64_t group) const;
+
   void operand_row(Side side, std::int64_t batch, std::int64_t row, std::int64_t first_k,
                    std::span<double> values) const override;
   [[nodiscard]] double block_scale(Side side, std::int64_t batch, std::int64_t row,

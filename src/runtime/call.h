@@ -21,6 +21,8 @@ struct Call {
   PerSide<Address> operands = {};
   PerSide<Address> block_scales = {};
   PerSide<Strides> block_scale_strides = {};
+  Address metadata = 0;  // of a sparse operand
+  Strides metadata_strides;
   std::array<Address, kEpilogueInputCount> epilogue_inputs = {};  // by EpilogueInput
   EpilogueArguments arguments;
   Settings work_split;  // GlobalSplitU, StaggerU and the like, where they differ from the solution's

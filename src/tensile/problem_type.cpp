@@ -30,10 +30,10 @@ constexpr std::array kReadKeys = {"OperationType"sv,    "DataType"sv,
                                   "UseScaleAlphaVec"sv, "GroupedGemm"sv,
                                   "Gradient"sv,         "UseE"sv,
                                   "OutputAmaxD"sv,      "BiasSrc"sv,
-                                  "DataTypeE"sv,        "DataTypeAmaxD"sv};
+                                  "DataTypeE"sv,        "DataTypeAmaxD"sv, "Sparse"sv, "MetadataLayout"sv};
 
 // Refused unless they are False, 0 or empty.
-constexpr std::array kLackedKeys = {"Sparse"sv,
+constexpr std::array kLackedKeys = {
 
                                     "StochasticRounding"sv,
                                     "UseGateResidual"sv,
@@ -55,7 +55,7 @@ constexpr std::array kLackedKeys = {"Sparse"sv,
 constexpr std::array kInertKeys = {"SupportUserArgs"sv,
 
                                    "DataTypeMetadata"sv,
-                                   "MetadataLayout"sv,
+                                   
                                    "GateResidualDataTypeList"sv,
                                    "ActivationNoGuard"sv,
                                    "ActivationGuard"sv,
@@ -140,6 +140,10 @@ class Reader {
     read_types();
     type().operands[kA].k_contiguous = flag("TransposeA", false);
     type().operands[kB].k_contiguous = !flag("TransposeB", true);
+    if (const int sparse = integer("Sparse", 2); sparse != 0) {
+      type().operands[sparse - 1].sparse = true;
+      type().operands[sparse - 1].metadata_k_contiguous = integer("MetadataLayout", 1) == 0;
+    }
     type().batched = flag("Batched", false);
     type().use_beta = flag("UseBeta", true);
     if (!flag("StridedBatched", true)) refuse("StridedBatched");

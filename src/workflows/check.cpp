@@ -40,8 +40,8 @@ void choose_strides(Strides& strides, const StrideChoice& choice, std::int64_t l
 Shape with_chosen_strides(const ProblemType& type, Shape shape, const CheckOptions& options) {
   for (const Side side : kSides) {
     const std::int64_t rows = shape.rows(side);
-    const auto [length, lines] =
-        type.operands[side].k_contiguous ? std::pair(shape.k, rows) : std::pair(rows, shape.k);
+    const std::int64_t k = type.operands[side].stored_k(shape.k);
+    const auto [length, lines] = type.operands[side].k_contiguous ? std::pair(k, rows) : std::pair(rows, k);
     // Lines of narrow elements start on a byte.
     const std::int64_t to_byte = bits(type.operands[side].stored) < 8 ? -(length + options.padding) & 3 : 0;
     choose_strides(shape.operands[side], options.operands[side], length, lines, options.padding + to_byte,

@@ -43,13 +43,14 @@ class Stager {
     const std::string name = side == kA ? "A" : "B";
     DeviceMatrix matrix{.type = operand.stored, .strides = shape_.operands[side]};
     if (is_read || !options_.null_unread) {
-      const auto [length, lines] = operand.k_contiguous ? std::pair(shape_.k, shape_.rows(side))
-                                                        : std::pair(shape_.rows(side), shape_.k);
+      const std::int64_t k = operand.stored_k(shape_.k);
+      const auto [length, lines] = operand.k_contiguous ? std::pair(k, shape_.rows(side)) : std::pair(shape_.rows(side), k);
       matrix.allocate(device_, name, Access::read_only, length, lines, shape_.batch);
     }
     call_.operands[side] = matrix.address;
     const std::set<Band> bands = is_read ? bands_of(side) : std::set<Band>{};
     for (const Band& band : bands) write_band(matrix, side, band);
+    if (operand.sparse && matrix.address != 0) stage_metadata(side, bands);
     if (operand.scale_block != 0)
       stage_block_scales(side, "the scales of " + name, bands, matrix.address != 0);
   }
@@ -105,26 +106,50 @@ class Stager {
     std::array<std::uint64_t, 2 * kLargest + 1> code_of{};
     for (int value = -kLargest; value <= kLargest; ++value)
       code_of[value + kLargest] = encode(matrix.type, value);
-    const bool k_contiguous = kernel_.type.operands[side].k_contiguous;
+    const OperandType& operand = kernel_.type.operands[side];
+    const bool k_contiguous = operand.k_contiguous;
     std::vector<double> row;
     std::vector<std::uint64_t> codes;  // line after line
     for (std::int64_t first_k = 0; first_k < shape_.k; first_k += kSlice) {
-      const std::int64_t depth = std::min(kSlice, shape_.k - first_k);
-      row.resize(depth);
+      const std::int64_t dense = std::min(kSlice, shape_.k - first_k);
+      const std::int64_t depth = operand.stored_k(dense);
       codes.resize(depth * band.count);
       for (std::int64_t i = 0; i < band.count; ++i) {
+        row.resize(dense);
         data_.operand_row(side, band.batch, band.first + i, first_k, row);
+        if (operand.sparse) std::erase(row, 0.0);
         for (std::int64_t k = 0; k < depth; ++k) {
           codes[k_contiguous ? i * depth + k : k * band.count + i] =
               code_of[static_cast<int>(row[k]) + kLargest];
         }
       }
       const auto [length, lines] = k_contiguous ? std::pair(depth, band.count) : std::pair(band.count, depth);
-      const std::int64_t corner = k_contiguous ? matrix.index(band.batch, band.first, first_k)
-                                               : matrix.index(band.batch, first_k, band.first);
+      const std::int64_t corner = k_contiguous ? matrix.index(band.batch, band.first, operand.stored_k(first_k)) : matrix.index(band.batch, operand.stored_k(first_k), band.first);
       for (std::int64_t line = 0; line < lines; ++line) {
         matrix.write(device_, corner + line * matrix.strides.leading,
                      std::span(codes).subspan(line * length, length));
+      }
+    }
+  }
+
+  // A nibble for each group of four holds the two places, the lower first.
+  void stage_metadata(Side side, const std::set<Band>& bands) {
+    const std::int64_t rows = shape_.rows(side);
+    const std::int64_t columns = shape_.k / 8;
+    const bool k_contiguous = kernel_.type.operands[side].metadata_k_contiguous;
+    call_.metadata = device_.allocate("the metadata", rows * columns * shape_.batch, 0, Access::read_only);
+    call_.metadata_strides = {k_contiguous ? columns : rows, rows * columns};
+    for (const auto& [batch, first, count] : bands) {
+ const std::int64_t source = shape_.operands[side].batch == 0 ? 0 : batch;
+      for (std::int64_t row = first; row < first + count; ++row) {
+        for (std::int64_t column = 0; column < columns; ++column) {
+          const auto nibble = [&](int half) {
+            const auto [low, high] = data_.kept(source, row, 2 * column + half);
+            return (low | high << 2) << 4 * half;
+          };
+          const auto code = static_cast<char>(nibble(0) | nibble(1));
+          device_.write(call_.metadata + batch * rows * columns + (k_contiguous ? row * columns + column : column * rows + row), {&code, 1});
+        }
       }
     }
   }

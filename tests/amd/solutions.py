@@ -176,6 +176,10 @@ def classic_case(rng, arch):
     if kind in ("16", "fp8") and len(problem["DataType"]) < 3 and rng.random() < 0.25:
         problem["DataType" + rng.choice("AB")] = "F8" if kind == "16" else "H"
     edge, k, blocks = rng.choice(INSTRUCTIONS[arch][kind])
+    if kind in ("16", "fp8", "i8") and rng.random() < 0.2:
+        problem.update(Sparse=rng.choice([1, 2]), MetadataLayout=rng.choice([0, 1]))
+        edge = 16 if arch == "gfx1250" else rng.choice([16, 32])
+        k, blocks = 8192 // edge // bits * {"gfx942": 1, "gfx950": rng.choice([1, 2]), "gfx1250": 2}[arch], 1
     waves = rng.choice([(2, 2), (2, 2), (1, 4), (4, 1), (1, 1), (2, 1), (1, 2)])
     longest = 2 if blocks > 1 else 96 // edge
     tiles = [rng.randint(1, longest), rng.randint(1, longest)]
@@ -190,6 +194,9 @@ def classic_case(rng, arch):
         "PrefetchLocalRead": rng.choice([0, 1, 1, 2, 3]),
     }
     shared_parameters(rng, arch, problem, parameters)
+    if "Sparse" in problem:
+        parameters.update(SourceSwap=problem["Sparse"] == 2, AssertSummationElementMultiple=8)
+        sometimes(rng, parameters, 0.25, DirectToVgprSparseMetadata=[True], TransposeLDSMetadata=[0, 2], LdsPadMetadata=[4])
     route = rng.choice(["staged", "staged", "direct", "registers"])
     if route == "direct":
         which = rng.choice([0, 0, 1, 2])

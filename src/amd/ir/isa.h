@@ -186,6 +186,7 @@ HEDDLE_OP(v_cmp_lt_f64, valu, 1);
 
 // Its mnemonic is that of the instruction's MatrixInstruction. Operands: D, A, B, C, and perhaps two scales.
 HEDDLE_OP(matrix, matrix, 1);
+HEDDLE_OP(sparse_matrix, matrix, 1, kReadsResult);  // D, which is C too; A, B and the metadata
 
 HEDDLE_OP(ds_read_u8, lds_read, 1, 0, "ds_load_u8");
 HEDDLE_OP(ds_read_u16, lds_read, 1, 0, "ds_load_u16");

@@ -126,6 +126,8 @@ struct Instruction {
   }
   [[nodiscard]] bool jumps() const { return in(Unit::branch) && !is(isa::s_endpgm); }
   [[nodiscard]] bool falls_through() const { return !is(isa::s_branch) && !is(isa::s_endpgm); }
+  // Of a matrix instruction: which operand is C.
+  [[nodiscard]] int addend() const { return is(isa::sparse_matrix) ? 0 : 3; }
   [[nodiscard]] int label() const { return operand[0].value; }
 
   // With the registers that it uses without naming them: SCC, m0 and EXEC.

@@ -10,6 +10,7 @@ struct Factor {
   Reg elements;
   Operand scale;
   int scale_select = 0;
+  Reg metadata;
 };
 
 // They fill the accumulator file first, and go on in ordinary vector registers.

@@ -29,7 +29,8 @@ class Constants {
 // The part of `from` whose bytes are exactly those, if an instruction can name it.
 std::optional<Reg> in_place(Reg from, const std::vector<int>& bytes);
 
-// Fills `to` with those bytes of `from`.
+// Fills `to` with those bytes of `from`: whole registers, or the low end of one. Bytes that share both their
+// registers must be consecutive.
 std::vector<Code> gather(Builder& b, Constants& constants, Reg from, const std::vector<int>& bytes, Reg to);
 
 struct Elements {

@@ -85,13 +85,13 @@ Reader::Input Reader::input(Reg fragment, int tile, int step, Reg& packed) const
   Builder& b = context_.b;
   const std::vector<int> bytes = operand_bytes(context_.tile, shape_, tile % shape.tiles, step % shape.steps);
   std::optional<Reg> held = in_place(fragment, bytes);
-  const DataType multiplied = context_.tile.input(tensor_.side);
+  const DataType multiplied = tensor_.content == Content::metadata ? tensor_.held : context_.tile.input(tensor_.side);
   const bool converts = tensor_.held != multiplied && multiplied != DataType::xf32;
   if (held && !converts) return {*held};
 
-  const int elements = context_.tile.lane_elements();
+  const int elements = context_.tile.lane_elements() / tensor_.k_span;
   if (packed.count == 0)
-    packed = b.vector(elements * bits(multiplied) / 32, fmt::format("{}, packed", tensor_.name()));
+    packed = b.vector((elements * bits(multiplied) + 31) / 32, fmt::format("{}, packed", tensor_.name()));
   Input result{packed};
   if (!held) {
     held = converts ? b.vector(static_cast<int>(bytes.size()) / 4) : packed;

@@ -48,7 +48,7 @@ void add_dependencies(std::vector<Step>& steps) {
     for (const Instruction& instruction : step.code) {
       for (int i = 0; i < instruction.operand_count; ++i) {
         // Only matrix instructions touch the accumulators, and they keep their order.
-        if (!is_matrix(step) || (i != 0 && i != 3))
+        if (!is_matrix(step) || (i != 0 && i != instruction.addend()))
           touch(instruction.operand[i].reg, i < instruction.op->results);
       }
       if (instruction.op->has(kToLds)) touch(kM0, false);

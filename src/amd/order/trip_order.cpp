@@ -9,7 +9,6 @@ namespace heddle::amd {
 namespace {
 
 constexpr int kQuadCycle = 4;
-constexpr int kWriteLeadCycles = 48;  // from the last LDS write to the barrier that waits for it
 
 void wish_all(Steps& steps, const std::vector<int>& chosen, double gap) { steps.spread(chosen, gap, 0); }
 
@@ -76,7 +75,7 @@ class ByMatrixInstruction {
   [[nodiscard]] double read_spacing(const std::vector<int>& reads) const {
     const double room = std::max(trip_.per_k_step - latency_, trip_.per_k_step / 2.0);
     const double width = steps_[reads.back()].code.back().operand[0].reg.count / 4.0;
-    return std::min(std::max(pace_.wide_read * width, std::min(pace_.wide_read, 0.5)),
+    return std::min(std::max(pace_.wide_read * width, 1.0 / pace_.slots),
                     room / static_cast<double>(reads.size()));
   }
 
@@ -112,11 +111,7 @@ class ByMatrixInstruction {
     for (const Trip::Transfer& transfer : trip_.staged) {
       for (const int write : transfer.writes) slots += 1 + steps_[write].code.back().operand[1].reg.count;
     }
-    return slots / pace_.slots + write_lead();
-  }
-
-  [[nodiscard]] double write_lead() const {
-    return std::ceil(static_cast<double>(kWriteLeadCycles) / plan_.tile.instruction.cycles);
+    return slots / pace_.slots + pace_.read_latency;
   }
 
   void place_load(const std::vector<int>& load, double gap) {
@@ -146,12 +141,12 @@ class ByMatrixInstruction {
     double count = 0;
     for (const Trip::Transfer& transfer : trip_.staged) count += static_cast<double>(transfer.writes.size());
     if (count == 0) return;
-    const double last = std::max(first, publish - write_lead());
+    const double last = std::max(first, publish - pace_.read_latency);
     double spacing = (last - first) / count;
     if (solution_.local_write_per_mfma > 0) {
       spacing = std::min(spacing, 1 / solution_.local_write_per_mfma);
     } else if (!refills) {
-      spacing = std::min(spacing, std::max(1.0, (shortest_writes() - write_lead()) / count));
+      spacing = std::min(spacing, std::max(1.0, (shortest_writes() - pace_.read_latency) / count));
     }
     if (solution_.schedule_local_write == 0) spacing = 0;
     double gap = last - spacing * count;

@@ -17,9 +17,9 @@ using Rule = int (*)(const AmdTarget& target, const Instruction& first, const In
 const Reg& result(const Instruction& instruction) { return instruction.operand[0].reg; }
 
 bool reads_as_input(const Instruction& matrix, const Reg& reg) {
-  constexpr std::array kInputs = {1, 2, 4, 5};
+  constexpr std::array kInputs = {1, 2, 3, 4, 5};
   return std::ranges::any_of(
-      kInputs, [&](int i) { return i < matrix.operand_count && matrix.operand[i].reg.overlaps(reg); });
+      kInputs, [&](int i) { return i < matrix.operand_count && i != matrix.addend() && matrix.operand[i].reg.overlaps(reg); });
 }
 
 int mfma_result(const AmdTarget& target, const Instruction& first, const Instruction& second) {
@@ -28,7 +28,7 @@ int mfma_result(const AmdTarget& target, const Instruction& first, const Instruc
   const int passes = f64 ? 16 : first.matrix->cycles / 4;
   const int extra = target.arch == Arch::gfx942 ? 0 : 1;
   if (!second.in(Unit::matrix) || reads_as_input(second, result(first))) return passes + 3 + extra;
-  const Reg& addend = second.operand[3].reg;
+  const Reg& addend = second.operand[second.addend()].reg;
   if (!addend.overlaps(result(first))) return 0;
   if (addend == result(first) && second.matrix == first.matrix) return passes == 2 ? 2 : 0;
   return passes + 1 + extra;
@@ -36,7 +36,7 @@ int mfma_result(const AmdTarget& target, const Instruction& first, const Instruc
 
 int mfma_addend(const AmdTarget& /*target*/, const Instruction& first, const Instruction& second) {
   const bool overwrites =
-      first.in(Unit::matrix) && !second.in(Unit::matrix) && second.writes(first.operand[3].reg);
+      first.in(Unit::matrix) && !second.in(Unit::matrix) && second.writes(first.operand[first.addend()].reg);
   return overwrites ? first.matrix->cycles / 4 - 1 : 0;
 }
 

@@ -46,12 +46,15 @@ struct Outstanding {
 
 struct State {
   std::array<std::vector<Outstanding>, kCounterCount> queues;
+  std::array<int, kCounterCount> most{};  // that can be outstanding on any path
 
   [[nodiscard]] static bool alike(const State& /*other*/) { return true; }
   bool absorb(const State& other) {
     bool changed = false;
-    for (int counter = 0; counter < kCounterCount; ++counter)
-      changed = absorb_entries(queues[counter], other.queues[counter]) || changed;
+    for (int counter = 0; counter < kCounterCount; ++counter) {
+      changed = absorb_entries(queues[counter], other.queues[counter]) || other.most[counter] > most[counter] || changed;
+      most[counter] = std::max(most[counter], other.most[counter]);
+    }
     return changed;
   }
 };
@@ -104,10 +107,8 @@ class RegisterWaits {
     for (int counter = 0; counter < kCounterCount; ++counter) {
       const int allowed = waits_[position].allowed[counter];
       if (allowed == Wait::kNone) continue;
-      if (std::erase_if(state.queues[counter], [&](const Outstanding& o) { return o.younger >= allowed; }) ==
-          0)
-        continue;
-      useful_[position][counter] = true;
+      std::erase_if(state.queues[counter], [&](const Outstanding& o) { return o.younger >= allowed; });
+      if (lower(state.most[counter], allowed)) useful_[position][counter] = true;
       if (counter == kScalars) {
         std::erase_if(state.queues[kAddresses],
                       [&](const Outstanding& o) { return program_.code[o.position].in(Unit::scalar_load); });
@@ -151,6 +152,7 @@ class RegisterWaits {
       for (Outstanding& o : queue)
         o.younger = in_order(counter) ? std::min(o.younger + 1, kMostOutstanding) : 0;
       queue.push_back({position});
+      state.most[counter] = in_order(counter) ? std::min(state.most[counter] + 1, kMostOutstanding + 1) : 1;
     };
     if (const auto counter = counter_of(*program_.target, instruction)) push(*counter);
     if (program_.target->is_gfx12() && (instruction.is_vector_memory() || instruction.in(Unit::scalar_load)))
@@ -186,7 +188,13 @@ void emit_wait(const AmdTarget& target, const Wait& wait, Code& out) {
 }  // namespace
 
 void insert_waits(Program& program, bool full) {
-  const std::vector<Wait> waits = RegisterWaits(program, full).find();
+  std::vector<Wait> waits = RegisterWaits(program, full).find();
+  // An LDS write fills the gap behind a matrix instruction by itself, so its wait goes in the gap before.
+  for (std::size_t i = 1; i < waits.size(); ++i) {
+    if (program.code[i].in(Unit::lds_write) && program.code[i - 1].in(Unit::matrix)) {
+      lower(waits[i - 1].allowed[kLoads], std::exchange(waits[i].allowed[kLoads], Wait::kNone));
+    }
+  }
   Code out;
   for (std::size_t i = 0; i < waits.size(); ++i) {
     emit_wait(*program.target, waits[i], out);

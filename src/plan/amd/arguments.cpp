@@ -82,7 +82,7 @@ class ArgumentList {
 
  private:
   static std::string name_of(Buffer buffer) {
-    constexpr std::array kNames = {"D", "C", "A", "B", "MXSA", "MXSB", "E", "workspace"};
+    constexpr std::array kNames = {"D", "C", "A", "B", "MXSA", "MXSB", "E", "workspace", "metadata"};
     return kNames.at(static_cast<int>(buffer));
   }
 
@@ -156,6 +156,7 @@ std::vector<Argument> kernel_arguments(const ProblemType& type, const Solution& 
 
   const std::vector<Buffer> operands = operand_buffers(type);
   const std::vector<Buffer> results = {Buffer::d, Buffer::c};
+  const std::vector<Buffer> metadata(type.operands[kA].sparse || type.operands[kB].sparse ? 1 : 0, Buffer::metadata);
   const bool streams = solution.stream_k != 0;
   const bool short_words = streams && (version == 3 || solution.stream_k > 3);
   const bool has_slots =
@@ -163,6 +164,8 @@ std::vector<Argument> kernel_arguments(const ProblemType& type, const Solution& 
   if (version == 3) {
     arguments.pointers(operands);
     arguments.strides(operands);
+    arguments.strides(metadata);
+    arguments.pointers(metadata);
     if (has_slots) arguments.pointer(Field::flags, "flags");
     if (short_words) add_short_stream_k(arguments, solution);
     arguments.alpha_and_beta(type.use_beta);
@@ -172,10 +175,12 @@ std::vector<Argument> kernel_arguments(const ProblemType& type, const Solution& 
   } else {
     arguments.pointers(results);
     arguments.pointers(operands);
+    arguments.pointers(metadata);
     if (has_slots) arguments.pointers({Buffer::workspace});
     if (has_slots) arguments.pointer(Field::flags, "flags");
     arguments.strides(results);
     arguments.strides(operands);
+    arguments.strides(metadata);
     arguments.alpha_and_beta(type.use_beta);
     if (short_words) add_short_stream_k(arguments, solution);
   }

@@ -11,7 +11,7 @@
 namespace heddle {
 
 // The tensors that have a pointer and strides among the arguments.
-enum class Buffer : std::uint8_t { d, c, a, b, block_scale_a, block_scale_b, e, workspace };
+enum class Buffer : std::uint8_t { d, c, a, b, block_scale_a, block_scale_b, e, workspace, metadata };
 
 enum class Field : std::uint8_t {
   gemm_count,  // bits 0-29; bits 30-31 are an ArgumentPlace

@@ -22,10 +22,10 @@ bool is_packed(const TensorPlan& tensor) {
 
 Runs runs_of(const Tile& tile, const TensorPlan& tensor) {
   const int element_bits = bits(tensor.held);
-  if (is_packed(tensor)) return {tile.lane_elements(), tensor.fragment.tiles * element_bits / 8, 1};
+  if (is_packed(tensor)) return {tile.lane_elements() / tensor.k_span, tensor.fragment.tiles * element_bits / 8, tensor.k_span};
   const int elements =
-      tensor.transposing != nullptr ? 8 * tensor.read_bytes / element_bits : tile.run[tensor.side];
-  return {tensor.fragment.steps * tile.lane_elements() / elements, elements * element_bits / 8, elements};
+      tensor.transposing != nullptr ? 8 * tensor.read_bytes / element_bits * tensor.k_span : tile.run[tensor.side];
+  return {tensor.fragment.steps * tile.lane_elements() / elements, elements / tensor.k_span * element_bits / 8, elements};
 }
 
 // The register byte that the n-th byte read lands in: a read of less than a dword takes a whole register.
@@ -58,16 +58,17 @@ std::vector<Read> fragment_reads(const Tile& tile, const TensorPlan& tensor, con
   Index later_k = 0;
   if (tensor.transposing != nullptr) {
     const int stride = tensor.transposing->row_stride;
-    const int row_groups = kTransposingLanes / runs.elements;
+    const int rows = runs.elements / tensor.k_span;
+    const int row_groups = kTransposingLanes / rows;
     receiver.lane =
-        who.lane / kTransposingLanes * kTransposingLanes + who.lane / stride % row_groups * runs.elements;
+        who.lane / kTransposingLanes * kTransposingLanes + who.lane / stride % row_groups * rows;
     later_k = who.lane % stride + who.lane % kTransposingLanes / (stride * row_groups) * stride;
   }
   const Index row = tile.operand_row(tensor.side, receiver, first_tile);
   std::vector<Read> reads;
   for (int run = 0; run < runs.count; ++run) {
     const int element = first_step * tile.lane_elements() + run * runs.elements;
-    const Place start = tensor.local.place(row, tile.operand_k(tensor.side, receiver, element) + later_k);
+    const Place start = tensor.local.place(row, tile.operand_k(tensor.side, receiver, element) + later_k * tensor.k_span);
     for (int byte = 0; byte < runs.bytes; byte += tensor.read_bytes) {
       reads.push_back(
           read_at(tensor, {start.line, start.byte + byte}, landing(tensor, run * runs.bytes + byte) / 4));
@@ -83,7 +84,7 @@ int fragment_registers(const Tile& tile, const TensorPlan& tensor) {
 }
 
 std::vector<int> operand_bytes(const Tile& tile, const TensorPlan& tensor, int tile_index, int step) {
-  const int count = tile.lane_elements() * bits(tensor.held) / 8;
+  const int count = tile.lane_elements() / tensor.k_span * bits(tensor.held) / 8;
   const int size = bits(tensor.held) / 8;
   std::vector<int> bytes(count);
   for (int n = 0; n < count; ++n) {

@@ -42,8 +42,8 @@ class Swizzle {
 
 }  // namespace
 
-Arrangement Arrangement::of_elements(int bits, bool k_contiguous) {
-  return {.k_contiguous = k_contiguous, .unit_bits = bits};
+Arrangement Arrangement::of_elements(int bits, bool k_contiguous, int k_span) {
+  return {k_contiguous, k_contiguous ? 1 : k_span, k_contiguous ? k_span : 1, bits};
 }
 
 Arrangement Arrangement::of_scales(ScaleFormat format, bool k_contiguous) {

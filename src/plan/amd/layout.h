@@ -20,7 +20,7 @@ struct Arrangement {
   int unit_bits = 16;
   ScaleFormat swizzle = ScaleFormat::no_swizzle;  // the order inside a unit
 
-  static Arrangement of_elements(int bits, bool k_contiguous);
+  static Arrangement of_elements(int bits, bool k_contiguous, int k_span = 1);
   static Arrangement of_scales(ScaleFormat format, bool k_contiguous);
 
   // The extent of a piece of so many rows and k.

@@ -1,11 +1,33 @@
 #include "plan/amd/plan.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "plan/amd/stages.h"
 #include "support/math.h"
 
 namespace heddle {
+
+namespace {
+
+// So that they neither pass unmentioned nor make one kernel seem several.
+void drop_metadata_parameters(AmdPlan& plan) {
+  const Solution defaults;
+  Solution& solution = plan.solution;
+  const auto drop = [&](const char* name, auto& value, auto fallback, bool asks_for_nothing = false) {
+    if (std::exchange(value, fallback) != fallback && !asks_for_nothing) plan.superseded.emplace_back(name);
+  };
+  OperandTuning& metadata = solution.metadata;
+  drop("LdsPadMetadata", metadata.lds_pad, kAuto, metadata.lds_pad == 0);
+  drop("LdsBlockSizePerPadMetadata", metadata.lds_block_size_per_pad, kAuto, metadata.lds_block_size_per_pad == 0);
+  drop("WaveSeparateGlobalReadMetadata", metadata.wave_separate_global_read, 0);
+  drop("NonTemporalMetadata", metadata.non_temporal, 0);
+  drop("DirectToVgprSparseMetadata", metadata.direct_to_vgpr, false);
+  drop("TransposeLDSMetadata", solution.transpose_lds_metadata, defaults.transpose_lds_metadata);
+  drop("DirectToLdsMetadata", solution.direct_to_lds_metadata, defaults.direct_to_lds_metadata);
+}
+
+}  // namespace
 
 int AmdPlan::vector_register_budget() const {
   const int share = target->simd_file / ceil_div(tile.wave_count(), kSimdsPerComputeUnit);
@@ -17,6 +39,7 @@ AmdPlan plan_amd(Arch arch, const ProblemType& type, const Solution& solution) {
   AmdPlan plan{.target = &amd_target(arch), .type = type, .solution = solution};
   check_problem(plan);
   plan_tile(plan);
+  if (!plan.tile.instruction.sparse) drop_metadata_parameters(plan);
   list_tensors(plan);
   solution.use_subtile_impl ? plan_subtile(plan) : plan_classic(plan);
   plan.has_tail = solution.assert_summation_multiple % plan.trip_depth != 0 ||

@@ -20,7 +20,7 @@ struct AmdPlan {
   Solution solution;  // with its derived values filled in
 
   Tile tile;
-  std::vector<TensorPlan> tensors;  // A, B, then whichever scales there are
+  std::vector<TensorPlan> tensors;  // A, B, then whichever scales or metadata there are
   int trip_depth = 0;               // K of one trip of the main loop: DepthU, or a deeper load of scales
   bool has_tail = true;
   int lds_bytes = 0;
@@ -31,6 +31,10 @@ struct AmdPlan {
 
   [[nodiscard]] std::array<int, 3> macro_tile() const {
     return {tile.macro_rows(kA), tile.macro_rows(kB), tile.depth};
+  }
+  // The parameters of an operand, or of the metadata.
+  [[nodiscard]] OperandTuning& tuning(const TensorPlan& tensor) {
+    return tensor.content == Content::metadata ? solution.metadata : solution.operands[tensor.side];
   }
   [[nodiscard]] int threads() const { return tile.thread_count(); }
   // The vector registers, of both files, that a lane can have while the whole workgroup is resident.

@@ -1,5 +1,6 @@
 // The classic pipeline: each operand's route, its arrangement in LDS, and the widths of its loads and reads.
 #include <algorithm>
+#include <climits>
 #include <numeric>
 
 #include "plan/amd/stages.h"
@@ -24,6 +25,13 @@ Route route_of(const AmdPlan& plan, const TensorPlan& tensor) {
   const bool direct = solution.direct_to_lds == 1 || solution.direct_to_lds == 2 + tensor.side;
   if (tdm && !plan.target->has_tdm)
     reject_invalid("TDMInst: {} has no tensor data mover", name(plan.target->arch));
+  if (tensor.content == Content::metadata) {
+    if (solution.metadata.direct_to_vgpr) return Route::direct_to_vgpr;
+    // It goes its operand's way, where its lines are whole dwords.
+    const TensorPlan& operand = plan.tensors[tensor.side];
+    const bool same_way = solution.direct_to_lds_metadata != 0 && solution.transpose_lds_metadata == kAuto && tensor.line_bytes() % 4 == 0;
+    return operand.writes_lds_itself() && same_way ? operand.route : Route::staged;
+  }
   if (solution.operands[tensor.side].direct_to_vgpr) {
     if (tdm) reject_invalid("TDMInst and DirectToVgpr{} give one operand two routes", tensor.name());
     return tensor.is_scale() ? Route::staged : Route::direct_to_vgpr;
@@ -56,17 +64,19 @@ void plan_arrangement(AmdPlan& plan, TensorPlan& tensor) {
     }
     return;
   }
-  const DataType multiplied = plan.tile.input(tensor.side);
+  const bool is_metadata = tensor.content == Content::metadata;
+  const int transpose = !is_metadata ? solution.transpose_lds : solution.transpose_lds_metadata == kAuto ? 1 : solution.transpose_lds_metadata;
+  const DataType multiplied = is_metadata ? tensor.stored : plan.tile.input(tensor.side);
   const bool converts = tensor.stored != multiplied && multiplied != DataType::xf32;
   if (converts && !has_conversion(*plan.target, tensor.stored, multiplied)) {
     reject_unsupported("DataType{}: Heddle cannot convert {} to {} on {}", tensor.name(), name(tensor.stored),
                        name(multiplied), name(plan.target->arch));
   }
   if (converts && tensor.route == Route::staged && !solution.convert_after_ds) tensor.held = multiplied;
-  const bool k_contiguous = solution.transpose_lds == 1 || tensor.route == Route::direct_to_vgpr
+  const bool k_contiguous = transpose == 1 || tensor.route == Route::direct_to_vgpr
                                 ? tensor.global.k_contiguous
-                                : solution.transpose_lds == 2;
-  tensor.local = Arrangement::of_elements(bits(tensor.held), k_contiguous);
+                                : transpose == 2;
+  tensor.local = Arrangement::of_elements(bits(tensor.held), k_contiguous, tensor.k_span);
   if (k_contiguous == tensor.global.k_contiguous) return;
   if (tensor.route != Route::staged) {
     reject_invalid(
@@ -87,7 +97,7 @@ void choose_transposing_read(AmdPlan& plan, TensorPlan& tensor) {
   const auto found = std::ranges::find(reads, element_bits, &TransposingRead::element_bits);
   const bool fits = found != reads.end() && tensor.route != Route::direct_to_vgpr &&
                     plan.tile.instruction.blocks == 1 && plan.tile.vector_width[tensor.side] == 1 &&
-                    plan.tile.lane_elements() * element_bits >= 8 * found->bytes;
+                    std::min(plan.tile.lane_elements(), plan.tile.instruction.sparse ? plan.tile.run[tensor.side] : INT_MAX) / tensor.k_span * element_bits >= 8 * found->bytes;
   if (fits) {
     tensor.transposing = &*found;
   } else if (needed) {
@@ -112,11 +122,11 @@ void derive_vector_width(AmdPlan& plan, const TensorPlan& tensor) {
   plan.tile.vector_width[tensor.side] = width;
 }
 
-// Unless the instruction names its formats, any order of K will do that both inputs share. A run longer than
+// Unless the instruction names its formats or is sparse, any order of K will do that both inputs share. A run longer than
 // a k step lets one read serve several.
 void derive_runs(AmdPlan& plan) {
   Tile& tile = plan.tile;
-  if (tile.instruction.names_formats) return;
+  if (tile.instruction.names_formats || tile.instruction.sparse) return;
   const int longest = lowest_bit(tile.lane_elements() * tile.k_steps());
   int run = std::min(tile.lane_elements(), 8 * kWidestAccess / bits(tile.input(kA)));
   for (const Side side : kSides) {
@@ -134,7 +144,7 @@ void plan_reads(AmdPlan& plan, TensorPlan& tensor) {
   const Tile& tile = plan.tile;
   const int element_bits = bits(tensor.held);
   const int run = tile.run[tensor.side];
-  int& width = plan.solution.operands[tensor.side].local_read_vector_width;
+  int& width = plan.tuning(tensor).local_read_vector_width;
   if (width != kAuto && !is_power_of_two(width))
     reject_invalid("LocalReadVectorWidth{} {} is not a power of two", tensor.name(), width);
   if (width > run && tensor.local.k_contiguous) supersede(plan, "LocalReadVectorWidth", tensor);
@@ -144,7 +154,7 @@ void plan_reads(AmdPlan& plan, TensorPlan& tensor) {
   } else if (tensor.local.k_contiguous) {
     tensor.fragment.steps = std::max(1, run / tile.lane_elements());
     const int elements = std::max(std::min(width, run), element_bits < 8 ? 16 : 1);
-    tensor.read_bytes = std::min(kWidestAccess, lowest_bit(elements * element_bits / 8));
+    tensor.read_bytes = std::min(kWidestAccess, lowest_bit(ceil_div(elements, tensor.k_span) * element_bits / 8));
   } else {
     tensor.fragment.tiles = tile.vector_width[tensor.side];
     tensor.read_bytes = std::min(kWidestAccess, lowest_bit(tensor.fragment.tiles * element_bits / 8));
@@ -162,7 +172,7 @@ int staged_load_bytes(AmdPlan& plan, const TensorPlan& tensor) {
   int bytes = widest;
   while (bytes > narrowest && tensor.lines() % lines_at_once(bytes) != 0) bytes /= 2;
   if (tensor.is_scale()) return bytes;
-  int& width = plan.solution.operands[tensor.side].global_read_vector_width;
+  int& width = plan.tuning(tensor).global_read_vector_width;
   if (width > 0) {
     const int asked = width * element_bits / 8;
     if (element_bits != 6 && (!is_power_of_two(asked) || tensor.line_bytes() % asked != 0)) {
@@ -178,7 +188,7 @@ int staged_load_bytes(AmdPlan& plan, const TensorPlan& tensor) {
 
 void plan_staged_loads(AmdPlan& plan, TensorPlan& tensor) {
   OperandTuning unused;
-  OperandTuning& tuning = tensor.is_scale() ? unused : plan.solution.operands[tensor.side];
+  OperandTuning& tuning = tensor.is_scale() ? unused : plan.tuning(tensor);
   tensor.load_bytes = staged_load_bytes(plan, tensor);
   const int pieces = tensor.line_bytes() / tensor.load_bytes;
   int& along = tuning.num_loads_coalesced;
@@ -209,7 +219,7 @@ void plan_staged_loads(AmdPlan& plan, TensorPlan& tensor) {
 
 // What a route has no use for.
 void supersede_unused(AmdPlan& plan, const TensorPlan& tensor) {
-  const OperandTuning& tuning = plan.solution.operands[tensor.side];
+  const OperandTuning& tuning = plan.tuning(tensor);
   if (tensor.is_scale() || tensor.route == Route::staged) return;
   if (tuning.wave_separate_global_read != 0) supersede(plan, "WaveSeparateGlobalRead", tensor);
   if (tuning.num_loads_coalesced > 1) supersede(plan, "NumLoadsCoalesced", tensor);
@@ -231,6 +241,21 @@ void plan_loads(AmdPlan& plan, TensorPlan& tensor) {
   if (tensor.route == Route::direct_to_lds) plan_direct_loads(plan, tensor);
   if (!tensor.is_scale()) plan_padding(plan, tensor);
   if (tensor.route == Route::tdm) plan_tdm_loads(plan, tensor);
+}
+
+// A 16-byte LDS write takes five issue slots, more than a short matrix instruction hides. Its halves fit, and are
+// worth it if the writes are far enough apart for their worst bank conflict to clear.
+void split_slow_writes(AmdPlan& plan) {
+  constexpr int kHidesWideWriteCycles = 24;
+  constexpr int kWorstConflictCycles = 108;
+  const Tile& tile = plan.tile;
+  const int cycles = tile.instruction.cycles;
+  if (plan.target->is_gfx12() || plan.solution.schedule_iter_alg != 3 || cycles >= kHidesWideWriteCycles) return;
+  int writes = 0;
+  for (const TensorPlan& tensor : plan.tensors) writes += tensor.route == Route::staged ? tensor.loads : 0;
+  const int window = tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.k_steps() * cycles / 2;
+  if (window < writes * (kWorstConflictCycles + 2 * cycles)) return;
+  for (TensorPlan& tensor : plan.tensors) tensor.write_bytes = std::min(tensor.write_bytes, kWidestAccess / 2);
 }
 
 void check_schedule(AmdPlan& plan) {
@@ -282,7 +307,7 @@ void plan_classic(AmdPlan& plan) {
   for (TensorPlan& tensor : plan.tensors) {
     tensor.route = route_of(plan, tensor);
     plan_arrangement(plan, tensor);
-    if (tensor.is_scale()) continue;
+    if (tensor.content != Content::elements) continue;
     choose_transposing_read(plan, tensor);
     derive_vector_width(plan, tensor);
   }
@@ -292,6 +317,7 @@ void plan_classic(AmdPlan& plan) {
     tensor.is_scale() ? plan_scale_reads(plan, tensor) : plan_reads(plan, tensor);
     plan_loads(plan, tensor);
   }
+  split_slow_writes(plan);
   count_buffers(plan);
 }
 

@@ -25,15 +25,14 @@ std::vector<int> intervals(const AmdPlan& plan, const TensorPlan& tensor) {
   if (tensor.route == Route::direct_to_lds) return {plan.tile.lanes * tensor.load_bytes};
   const int lines = tensor.local.k_contiguous       ? plan.tile.vector_width[tensor.side]
                     : tensor.transposing != nullptr ? 1
-                                                    : plan.tile.run[tensor.side];
+                                                    : ceil_div(plan.tile.run[tensor.side], tensor.k_span);
   if (tensor.route == Route::staged) return {round_up(kShortestInterval, lines * line), lines * line};
   const int share = tdm_share_lines(plan.tile, tensor) * line;
   const int interval = std::gcd(std::gcd(lines * line, share), kTdmLongestPadInterval);
   return interval < kTdmShortestPadInterval ? std::vector<int>{} : std::vector{interval};
 }
 
-std::vector<LdsLayout> candidates(const AmdPlan& plan, const TensorPlan& tensor) {
-  const OperandTuning& tuning = plan.solution.operands[tensor.side];
+std::vector<LdsLayout> candidates(const AmdPlan& plan, const TensorPlan& tensor, const OperandTuning& tuning) {
   const int line = tensor.lds.line_bytes;
   const int unit = std::max({4, tensor.read_bytes, tensor.write_bytes});
   const int given_interval = tuning.lds_block_size_per_pad;
@@ -79,7 +78,7 @@ void narrow_accesses(TensorPlan& tensor) {
 }  // namespace
 
 void plan_padding(AmdPlan& plan, TensorPlan& tensor) {
-  const std::vector<LdsLayout> layouts = candidates(plan, tensor);
+  const std::vector<LdsLayout> layouts = candidates(plan, tensor, plan.tuning(tensor));
   tensor.lds = std::ranges::min(layouts, {}, [&](const LdsLayout& layout) {
     TensorPlan trial = tensor;
     trial.lds = layout;
@@ -95,7 +94,7 @@ void plan_padding(AmdPlan& plan, TensorPlan& tensor) {
         tensor.name(), lds.pad_interval_bytes, chunk_bytes);
   }
   tensor.ring.buffer_bytes = lds.padded(tensor.ring.buffer_bytes).at(0);
-  OperandTuning& tuning = plan.solution.operands[tensor.side];
+  OperandTuning& tuning = plan.tuning(tensor);
   if (bits(tensor.held) != 6) tuning.lds_pad = 8 * lds.pad_bytes / bits(tensor.held);
   if (tuning.lds_block_size_per_pad == kAuto) tuning.lds_block_size_per_pad = lds.pad_interval_bytes;
 }

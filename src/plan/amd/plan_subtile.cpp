@@ -39,6 +39,7 @@ void check_parameters(const AmdPlan& plan) {
     require(bits(type.stored) == bits(type.multiplied) &&
                 (type.stored == type.multiplied || bits(type.stored) == 32),
             "DataTypeA, DataTypeB", "operands stored in the type that is multiplied");
+    require(!type.sparse, "Sparse", "dense operands");
     require(!tuning.direct_to_vgpr, "DirectToVgpr", "both operands in LDS");
     require(tuning.wave_separate_global_read == 0, "WaveSeparateGlobalRead", "0");
     require(tuning.num_loads_coalesced <= 1, "NumLoadsCoalesced", "1");

@@ -70,6 +70,18 @@ TensorPlan scale_tensor(const AmdPlan& plan, Side side) {
   return tensor;
 }
 
+TensorPlan metadata_tensor(const AmdPlan& plan, Side side) {
+  return {.side = side,
+          .content = Content::metadata,
+          .cache_policy = plan.solution.metadata.non_temporal,
+          .stored = DataType::i8,
+          .held = DataType::i8,
+          .k_span = kMetadataSpan,
+          .rows = plan.tile.macro_rows(side),
+          .depth = plan.tile.depth,
+          .global = Arrangement::of_elements(8, plan.type.operands[side].metadata_k_contiguous, kMetadataSpan)};
+}
+
 // The fewest tiles that, taken from every wave's band of rows, make a whole number of loads.
 void choose_atoms(const Tile& tile, TensorPlan& tensor) {
   const int tiles = tile.wave_tiles[tensor.side];
@@ -98,7 +110,7 @@ int direct_load_bytes(AmdPlan& plan, const TensorPlan& tensor) {
     const bool fills_half = 2 * tensor.lines() * tensor.line_bytes() >= plan.threads() * widest;
     return can_be_wide && fills_half ? widest : 4;
   }
-  int& width = plan.solution.operands[tensor.side].global_read_vector_width;
+  int& width = plan.tuning(tensor).global_read_vector_width;
   const int bytes = width > 0 ? width * bits(tensor.stored) / 8 : can_be_wide ? widest : 4;
   if (bits(tensor.stored) == 6 && width > 0) {
     plan.superseded.push_back(fmt::format("GlobalReadVectorWidth{}", tensor.name()));
@@ -121,14 +133,15 @@ void list_tensors(AmdPlan& plan) {
     plan.tensors.push_back({.side = side,
                             .cache_policy = plan.solution.operands[side].non_temporal,
                             .stored = operand.stored,
-                            .held = operand.stored,
+                            .held = operand.stored, .k_span = operand.sparse ? 2 : 1,
                             .rows = plan.tile.macro_rows(side),
                             .depth = plan.tile.depth,
-                            .global = Arrangement::of_elements(bits(operand.stored), operand.k_contiguous)});
+                            .global = Arrangement::of_elements(bits(operand.stored), operand.k_contiguous, operand.sparse ? 2 : 1)});
   }
   if (plan.tile.instruction.scaled) derive_scale_format(plan);
   for (const Side side : kSides) {
     if (plan.type.operands[side].scale_block != 0) plan.tensors.push_back(scale_tensor(plan, side));
+    if (plan.type.operands[side].sparse) plan.tensors.push_back(metadata_tensor(plan, side));
   }
   plan.trip_depth = std::ranges::max(plan.tensors, {}, &TensorPlan::depth).depth;
   for (TensorPlan& tensor : plan.tensors) {
@@ -171,7 +184,7 @@ void plan_tdm_loads(AmdPlan& plan, TensorPlan& tensor) {
         share_bytes);
   }
   tensor.ring.buffer_bytes = lds.padded(share_bytes * plan.tile.wave_count()).at(0);
-  if (!tensor.is_scale() && plan.solution.operands[tensor.side].global_read_vector_width > 0) {
+  if (!tensor.is_scale() && plan.tuning(tensor).global_read_vector_width > 0) {
     plan.superseded.push_back(fmt::format("GlobalReadVectorWidth{}", tensor.name()));
   }
 }

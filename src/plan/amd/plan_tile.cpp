@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 
 #include "plan/amd/stages.h"
@@ -20,7 +21,7 @@ MatrixInstruction find_instruction(const AmdPlan& plan) {
   const PerSide<DataType> inputs = plan.solution.source_swap ? PerSide<DataType>{b.multiplied, a.multiplied}
                                                              : PerSide<DataType>{a.multiplied, b.multiplied};
   std::vector<std::string> shapes;
-  for (const MatrixInstruction& found : matrix_instructions(plan.target->arch, inputs, scaled)) {
+  for (const MatrixInstruction& found : matrix_instructions(plan.target->arch, inputs, scaled, a.sparse || b.sparse)) {
     if (std::ranges::equal(std::array{found.edge, found.edge, found.k, found.blocks},
                            std::span(asked).first(4))) {
       return found;
@@ -29,7 +30,7 @@ MatrixInstruction find_instruction(const AmdPlan& plan) {
   }
   const std::string reason = fmt::format(
       "MatrixInstruction [{}, {}, {}, {}]: {} has none such for {}{} x {}{}", asked[0], asked[1], asked[2],
-      asked[3], name(plan.target->arch), scaled ? "block-scaled " : "", name(a.multiplied),
+      asked[3], name(plan.target->arch), scaled ? "block-scaled " : a.sparse || b.sparse ? "sparse " : "", name(a.multiplied),
       name(b.multiplied), shapes.empty() ? "" : fmt::format("; it has {}", fmt::join(shapes, ", ")));
   // Two that the hardware has and Heddle does not use: the fp4 WMMA of 32 rows, and four f64 blocks.
   const bool tall_wmma =
@@ -40,6 +41,17 @@ MatrixInstruction find_instruction(const AmdPlan& plan) {
                        asked[1], asked[2], asked[3]);
   }
   throw Rejection(Rejection::Kind::invalid, reason);
+}
+
+// Only the instruction's first input can be sparse, and a byte of metadata covers 8 of K.
+void derive_for_sparsity(AmdPlan& plan) {
+  Solution& solution = plan.solution;
+  for (const Side side : kSides) {
+    if (!plan.type.operands[side].sparse) continue;
+    if (solution.source_swap && side == kA) reject_invalid("SourceSwap: a sparse A must be the instruction's first input");
+    solution.source_swap = side == kB;
+    solution.assert_summation_multiple = std::lcm(solution.assert_summation_multiple, kMetadataSpan);
+  }
 }
 
 void derive_depth(AmdPlan& plan) {
@@ -97,6 +109,7 @@ void plan_tile(AmdPlan& plan) {
                    asked[3]);
   }
   if (target.agprs == 0) solution.mi_arch_vgpr = true;
+  derive_for_sparsity(plan);
 
   Tile& tile = plan.tile;
   tile = {.instruction = find_instruction(plan),

@@ -62,11 +62,13 @@ bool TensorPlan::can_be_ragged() const {
 }
 
 Buffer TensorPlan::buffer() const {
+  if (content == Content::metadata) return Buffer::metadata;
   if (is_scale()) return side == kA ? Buffer::block_scale_a : Buffer::block_scale_b;
   return side == kA ? Buffer::a : Buffer::b;
 }
 
 std::string_view TensorPlan::name() const {
+  if (content == Content::metadata) return "Metadata";
   if (is_scale()) return side == kA ? "MXSA" : "MXSB";
   return side == kA ? "A" : "B";
 }

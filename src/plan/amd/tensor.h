@@ -1,4 +1,4 @@
-// One input on its way from memory to the matrix instruction. A, B and their block scales are each described
+// One input on its way from memory to the matrix instruction. A, B, their block scales and sparse metadata are each described
 // by one of these, and the generator loops over them.
 #pragma once
 
@@ -10,7 +10,7 @@
 
 namespace heddle {
 
-enum class Content : std::uint8_t { elements, scales };
+enum class Content : std::uint8_t { elements, scales, metadata };
 
 enum class Route : std::uint8_t {
   staged,          // buffer loads into registers, then LDS writes
@@ -40,6 +40,8 @@ struct TensorPlan {
   int cache_policy = 0;
   DataType stored = DataType::e8m0;  // in memory, where the strides count these
   DataType held = DataType::e8m0;    // in LDS
+
+  int k_span = 1;  // of one element: 2 in a sparse operand, and 8 for a byte of its metadata
 
   // A slice is what one LDS buffer holds: the macro tile's rows for `depth` of K.
   int rows = 0;
@@ -76,7 +78,7 @@ struct TensorPlan {
   // past each line, which the matrix's last lines do not allow, so those are left to the tail.
   [[nodiscard]] bool can_be_ragged() const;
   [[nodiscard]] Buffer buffer() const;
-  [[nodiscard]] std::string_view name() const;  // as in parameter names: A, B, MXSA, MXSB
+  [[nodiscard]] std::string_view name() const;  // as in parameter names: A, B, MXSA, MXSB, Metadata
 };
 
 // One load instruction of a slice. With TDM `source` is the corner of the wave's share.

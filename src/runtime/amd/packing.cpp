@@ -31,6 +31,7 @@ std::pair<Address, Strides> tensor(const Call& call, const LaunchValues& values,
     case Buffer::b: return {call.operands[kB], shape.operands[kB]};
     case Buffer::block_scale_a: return {call.block_scales[kA], call.block_scale_strides[kA]};
     case Buffer::block_scale_b: return {call.block_scales[kB], call.block_scale_strides[kB]};
+    case Buffer::metadata: return {call.metadata, call.metadata_strides};
     case Buffer::e: return {call.e, shape.e};
     case Buffer::workspace: return {values.workspace, {shape.m, shape.m * shape.n}};
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "target/amd/target.h"
 
@@ -76,6 +77,29 @@ constexpr auto kRows = std::to_array<Row>({
      "v_wmma_scale_f32_16x16x128_f8f6f4"},
 });
 
+constexpr auto kSparseRows = std::to_array<Row>({
+    {k942 | k950, Inputs::f16, 16, 32, 1, 16, "v_smfmac_f32_16x16x32_f16"},
+    {k942 | k950, Inputs::f16, 32, 16, 1, 32, "v_smfmac_f32_32x32x16_f16"},
+    {k950, Inputs::f16, 16, 64, 1, 16, "v_smfmac_f32_16x16x64_f16"},
+    {k950, Inputs::f16, 32, 32, 1, 32, "v_smfmac_f32_32x32x32_f16"},
+    {k942 | k950, Inputs::bf16, 16, 32, 1, 16, "v_smfmac_f32_16x16x32_bf16"},
+    {k942 | k950, Inputs::bf16, 32, 16, 1, 32, "v_smfmac_f32_32x32x16_bf16"},
+    {k950, Inputs::bf16, 16, 64, 1, 16, "v_smfmac_f32_16x16x64_bf16"},
+    {k950, Inputs::bf16, 32, 32, 1, 32, "v_smfmac_f32_32x32x32_bf16"},
+    {k942 | k950, Inputs::i8, 16, 64, 1, 16, "v_smfmac_i32_16x16x64_i8"},
+    {k942 | k950, Inputs::i8, 32, 32, 1, 32, "v_smfmac_i32_32x32x32_i8"},
+    {k950, Inputs::i8, 16, 128, 1, 16, "v_smfmac_i32_16x16x128_i8"},
+    {k950, Inputs::i8, 32, 64, 1, 32, "v_smfmac_i32_32x32x64_i8"},
+    {k942 | k950, Inputs::fp8, 16, 64, 1, 16, "v_smfmac_f32_16x16x64"},
+    {k942 | k950, Inputs::fp8, 32, 32, 1, 32, "v_smfmac_f32_32x32x32"},
+    {k950, Inputs::fp8, 16, 128, 1, 16, "v_smfmac_f32_16x16x128"},
+    {k950, Inputs::fp8, 32, 64, 1, 32, "v_smfmac_f32_32x32x64"},
+    {k1250, Inputs::f16, 16, 64, 1, 8, "v_swmmac_f32_16x16x64_f16"},
+    {k1250, Inputs::bf16, 16, 64, 1, 8, "v_swmmac_f32_16x16x64_bf16"},
+    {k1250, Inputs::i8, 16, 128, 1, 16, "v_swmmac_i32_16x16x128_iu8"},
+    {k1250, Inputs::fp8, 16, 128, 1, 8, "v_swmmac_f32_16x16x128"},
+});
+
 constexpr std::array kFormats = {DataType::e4m3, DataType::e5m2, DataType::e2m3, DataType::e3m2,
                                  DataType::e2m1};
 
@@ -131,14 +155,24 @@ MatrixInstruction instantiate(const Row& row, const AmdTarget& target, PerSide<D
   return result;
 }
 
+// An MFMA's run fills at most four registers, so the compressed input's can reach twice as far along K.
+MatrixInstruction made_sparse(MatrixInstruction matrix, const AmdTarget& target) {
+  const int per_lane = matrix.k * matrix.edge / target.lanes;
+  const int widest = 128 / bits(matrix.inputs[kA]);
+  matrix.sparse = true;
+  matrix.input_run = target.is_gfx12() ? PerSide<int>{16, 16} : PerSide<int>{per_lane, std::min(per_lane, widest)};
+  return matrix;
+}
+
 }  // namespace
 
-std::vector<MatrixInstruction> matrix_instructions(Arch arch, PerSide<DataType> inputs, bool scaled) {
+std::vector<MatrixInstruction> matrix_instructions(Arch arch, PerSide<DataType> inputs, bool scaled, bool sparse) {
   std::vector<MatrixInstruction> found;
-  for (const Row& row : kRows) {
+  for (const Row& row : sparse ? std::span<const Row>(kSparseRows) : kRows) {
     if ((row.archs & bit(arch)) != 0 && serves(row.inputs, arch, inputs) &&
         (!scaled || row.scaled_mnemonic)) {
-      found.push_back(instantiate(row, amd_target(arch), inputs, scaled));
+      const MatrixInstruction matrix = instantiate(row, amd_target(arch), inputs, scaled);
+      found.push_back(sparse ? made_sparse(matrix, amd_target(arch)) : matrix);
     }
   }
   return found;
