@@ -61,7 +61,8 @@ std::string problem_type_name(const ProblemType& type) {
   for (const Side side : kSides) {
     if (const int block = type.operands[side].scale_block)
       name += fmt::format("_MX{}{}", letter(side), block);
-    if (type.operands[side].sparse) name += "_SP" + letter(side) + (type.operands[side].metadata_k_contiguous ? "" : "ML1");
+    if (type.operands[side].sparse)
+      name += "_SP" + letter(side) + (type.operands[side].metadata_k_contiguous ? "" : "ML1");
   }
   return name + (type.grouped ? "_GG" : "") + epilogue_name(type.epilogue);
 }

@@ -14,7 +14,7 @@ enum Stream : std::uint8_t {
   kC = 4,
   kEpilogue = 5,
   kE = kEpilogue + kEpilogueInputCount,
- kSparsity
+  kSparsity
 };
 
 // The finaliser of SplitMix64.
@@ -59,7 +59,8 @@ void TestData::operand_row(Side side, std::int64_t batch, std::int64_t row, std:
   for (double& value : values) {
     if (k == first_k || k % kElementsPerHash == 0)
       bits = hash(kOperand + int{side}, batch, row, k / kElementsPerHash);
-    const bool dropped = problem_.type.operands[side].sparse && std::ranges::count(kept(batch, row, k / 4), k % 4) == 0;
+    const bool dropped =
+        problem_.type.operands[side].sparse && std::ranges::count(kept(batch, row, k / 4), k % 4) == 0;
     value = dropped ? 0 : element_from(bits, k);
     ++k;
   }

@@ -30,32 +30,23 @@ constexpr std::array kReadKeys = {"OperationType"sv,    "DataType"sv,
                                   "UseScaleAlphaVec"sv, "GroupedGemm"sv,
                                   "Gradient"sv,         "UseE"sv,
                                   "OutputAmaxD"sv,      "BiasSrc"sv,
-                                  "DataTypeE"sv,        "DataTypeAmaxD"sv, "Sparse"sv, "MetadataLayout"sv};
+                                  "DataTypeE"sv,        "DataTypeAmaxD"sv,
+                                  "Sparse"sv,           "MetadataLayout"sv};
 
 // Refused unless they are False, 0 or empty.
 constexpr std::array kLackedKeys = {
 
-                                    "StochasticRounding"sv,
-                                    "UseGateResidual"sv,
-                                    "SwizzleTensorA"sv,
-                                    "SwizzleTensorB"sv,
-                                    "ComplexConjugateA"sv,
-                                    "ComplexConjugateB"sv,
-                                    "UseInitialStridesAB"sv,
-                                    "UseInitialStridesCD"sv,
-                                    "SetConstStrideA"sv,
-                                    "SetConstStrideB"sv,
-                                    "SetConstStrideBias"sv,
-                                    "MirrorDimsA"sv,
-                                    "MirrorDimsB"sv,
-                                    "MirrorDimsMetadata"sv,
-                                    "B2BGemm"sv};
+    "StochasticRounding"sv,  "UseGateResidual"sv,     "SwizzleTensorA"sv,
+    "SwizzleTensorB"sv,      "ComplexConjugateA"sv,   "ComplexConjugateB"sv,
+    "UseInitialStridesAB"sv, "UseInitialStridesCD"sv, "SetConstStrideA"sv,
+    "SetConstStrideB"sv,     "SetConstStrideBias"sv,  "MirrorDimsA"sv,
+    "MirrorDimsB"sv,         "MirrorDimsMetadata"sv,  "B2BGemm"sv};
 
 // Details of the features above, keys that TensileLite itself no longer reads, and what it derives.
 constexpr std::array kInertKeys = {"SupportUserArgs"sv,
 
                                    "DataTypeMetadata"sv,
-                                   
+
                                    "GateResidualDataTypeList"sv,
                                    "ActivationNoGuard"sv,
                                    "ActivationGuard"sv,

@@ -44,7 +44,8 @@ class Stager {
     DeviceMatrix matrix{.type = operand.stored, .strides = shape_.operands[side]};
     if (is_read || !options_.null_unread) {
       const std::int64_t k = operand.stored_k(shape_.k);
-      const auto [length, lines] = operand.k_contiguous ? std::pair(k, shape_.rows(side)) : std::pair(shape_.rows(side), k);
+      const auto [length, lines] =
+          operand.k_contiguous ? std::pair(k, shape_.rows(side)) : std::pair(shape_.rows(side), k);
       matrix.allocate(device_, name, Access::read_only, length, lines, shape_.batch);
     }
     call_.operands[side] = matrix.address;
@@ -124,7 +125,9 @@ class Stager {
         }
       }
       const auto [length, lines] = k_contiguous ? std::pair(depth, band.count) : std::pair(band.count, depth);
-      const std::int64_t corner = k_contiguous ? matrix.index(band.batch, band.first, operand.stored_k(first_k)) : matrix.index(band.batch, operand.stored_k(first_k), band.first);
+      const std::int64_t corner = k_contiguous
+                                      ? matrix.index(band.batch, band.first, operand.stored_k(first_k))
+                                      : matrix.index(band.batch, operand.stored_k(first_k), band.first);
       for (std::int64_t line = 0; line < lines; ++line) {
         matrix.write(device_, corner + line * matrix.strides.leading,
                      std::span(codes).subspan(line * length, length));
@@ -140,7 +143,7 @@ class Stager {
     call_.metadata = device_.allocate("the metadata", rows * columns * shape_.batch, 0, Access::read_only);
     call_.metadata_strides = {k_contiguous ? columns : rows, rows * columns};
     for (const auto& [batch, first, count] : bands) {
- const std::int64_t source = shape_.operands[side].batch == 0 ? 0 : batch;
+      const std::int64_t source = shape_.operands[side].batch == 0 ? 0 : batch;
       for (std::int64_t row = first; row < first + count; ++row) {
         for (std::int64_t column = 0; column < columns; ++column) {
           const auto nibble = [&](int half) {
@@ -148,7 +151,9 @@ class Stager {
             return (low | high << 2) << 4 * half;
           };
           const auto code = static_cast<char>(nibble(0) | nibble(1));
-          device_.write(call_.metadata + batch * rows * columns + (k_contiguous ? row * columns + column : column * rows + row), {&code, 1});
+          device_.write(call_.metadata + batch * rows * columns +
+                            (k_contiguous ? row * columns + column : column * rows + row),
+                        {&code, 1});
         }
       }
     }

@@ -196,7 +196,14 @@ def classic_case(rng, arch):
     shared_parameters(rng, arch, problem, parameters)
     if "Sparse" in problem:
         parameters.update(SourceSwap=problem["Sparse"] == 2, AssertSummationElementMultiple=8)
-        sometimes(rng, parameters, 0.25, DirectToVgprSparseMetadata=[True], TransposeLDSMetadata=[0, 2], LdsPadMetadata=[4])
+        sometimes(
+            rng,
+            parameters,
+            0.25,
+            DirectToVgprSparseMetadata=[True],
+            TransposeLDSMetadata=[0, 2],
+            LdsPadMetadata=[4],
+        )
     route = rng.choice(["staged", "staged", "direct", "registers"])
     if route == "direct":
         which = rng.choice([0, 0, 1, 2])

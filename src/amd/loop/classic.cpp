@@ -52,7 +52,9 @@ class ClassicLoop {
       releases_ = releases_ || (feed.loader && feed.tensor.ring.buffers <= std::max(reach, 1));
     }
     const auto rank = [&](const Feed* feed) {
-      const int place = feed->tensor.content == Content::metadata ? 4 : feed->tensor.is_scale() ? 1 + feed->tensor.side : 3 * feed->tensor.side;
+      const int place = feed->tensor.content == Content::metadata ? 4
+                        : feed->tensor.is_scale()                 ? 1 + feed->tensor.side
+                                                                  : 3 * feed->tensor.side;
       return solution_.swap_global_read_order != 0 ? -place : place;
     };
     std::ranges::sort(loaded_, {}, rank);

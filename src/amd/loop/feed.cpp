@@ -27,7 +27,7 @@ Code Feeds::product(PerSide<int> tiles, const std::vector<const Reader::Input*>&
       factor.scale = inputs[i]->registers;
       factor.scale_select = inputs[i]->scale_select;
     } else {
- (all[i].tensor.content == Content::metadata ? factor.metadata : factor.elements) = inputs[i]->registers;
+      (all[i].tensor.content == Content::metadata ? factor.metadata : factor.elements) = inputs[i]->registers;
     }
   }
   for (Factor& factor : factors) {

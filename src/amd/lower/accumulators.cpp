@@ -71,7 +71,10 @@ void Accumulators::multiply(PerSide<int> tiles, const PerSide<Factor>& factors) 
   const Factor& second = factors[context_.tile.swapped ? kA : kB];
   const Reg sum = tile(tiles);
   Instruction& added =
-      matrix.sparse ? context_.b.emit(isa::sparse_matrix, {sum, first.elements, second.elements, first.metadata}) : context_.b.emit(isa::matrix, {sum, first.elements, second.elements, sum, first.scale, second.scale});
+      matrix.sparse
+          ? context_.b.emit(isa::sparse_matrix, {sum, first.elements, second.elements, first.metadata})
+          : context_.b.emit(isa::matrix,
+                            {sum, first.elements, second.elements, sum, first.scale, second.scale});
   added.matrix = &matrix;
   added.operand_count = matrix.scaled ? 6 : 4;
   added.modifiers.scale_select = {static_cast<std::uint8_t>(first.scale_select),

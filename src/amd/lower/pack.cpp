@@ -64,17 +64,19 @@ std::optional<Reg> in_place(Reg from, const std::vector<int>& bytes) {
 std::vector<Code> gather(Builder& b, Constants& constants, Reg from, const std::vector<int>& bytes, Reg to) {
   std::vector<Code> pieces;
   for (int word = 0; word < to.count; ++word) {
-    const std::span wanted = std::span(bytes).subspan(4 * static_cast<std::size_t>(word), std::min<std::size_t>(4, bytes.size()));
+    const std::span wanted =
+        std::span(bytes).subspan(4 * static_cast<std::size_t>(word), std::min<std::size_t>(4, bytes.size()));
     std::vector<int> sources;
     for (const int byte : wanted) {
       if (std::ranges::count(sources, byte / 4) == 0) sources.push_back(byte / 4);
     }
-    if (sources.size() == 1) pieces.push_back({instruction(isa::v_lshrrev_b32, {to[word], wanted[0] % 4 * 8, from[sources[0]]})});
+    if (sources.size() == 1)
+      pieces.push_back({instruction(isa::v_lshrrev_b32, {to[word], wanted[0] % 4 * 8, from[sources[0]]})});
     // The first permute merges two registers, and each further one brings in another.
     for (std::size_t n = 1; n < sources.size(); ++n) {
       std::uint32_t selector = 0;
       for (int i = 0; i < std::ssize(wanted); ++i) {
- const int source = wanted[i] / 4;
+        const int source = wanted[i] / 4;
         const std::uint32_t kept =
             n == 1 && source == sources[0] ? wanted[i] % 4 : kSecondSource >> 8 * i & 0xff;
         selector |= (source == sources[n] ? 4 + wanted[i] % 4 : kept) << 8 * i;

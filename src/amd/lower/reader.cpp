@@ -85,7 +85,8 @@ Reader::Input Reader::input(Reg fragment, int tile, int step, Reg& packed) const
   Builder& b = context_.b;
   const std::vector<int> bytes = operand_bytes(context_.tile, shape_, tile % shape.tiles, step % shape.steps);
   std::optional<Reg> held = in_place(fragment, bytes);
-  const DataType multiplied = tensor_.content == Content::metadata ? tensor_.held : context_.tile.input(tensor_.side);
+  const DataType multiplied =
+      tensor_.content == Content::metadata ? tensor_.held : context_.tile.input(tensor_.side);
   const bool converts = tensor_.held != multiplied && multiplied != DataType::xf32;
   if (held && !converts) return {*held};
 

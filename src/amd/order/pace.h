@@ -19,8 +19,8 @@ inline Pace pace_of(const AmdPlan& plan) {
   const MatrixInstruction& matrix = plan.tile.instruction;
   const double gap = matrix.cycles;
   const bool gfx12 = plan.target->is_gfx12();
-  // With every SIMD reading, the LDS serves each a wide read in so many cycles: it takes one group of lanes a cycle,
-  // and gfx12 has two ports. Loads that write LDS themselves are left a third of its time.
+  // With every SIMD reading, the LDS serves each a wide read in so many cycles: it takes one group of lanes a
+  // cycle, and gfx12 has two ports. Loads that write LDS themselves are left a third of its time.
   const auto groups = static_cast<double>(plan.target->lds_reads.back().lane_masks.size());
   const bool shared = std::ranges::any_of(plan.tensors, &TensorPlan::writes_lds_itself);
   const double read_cycles = groups * kSimdsPerComputeUnit / (gfx12 ? 2 : 1) * (shared ? 1.5 : 1.125);

@@ -18,8 +18,9 @@ const Reg& result(const Instruction& instruction) { return instruction.operand[0
 
 bool reads_as_input(const Instruction& matrix, const Reg& reg) {
   constexpr std::array kInputs = {1, 2, 3, 4, 5};
-  return std::ranges::any_of(
-      kInputs, [&](int i) { return i < matrix.operand_count && i != matrix.addend() && matrix.operand[i].reg.overlaps(reg); });
+  return std::ranges::any_of(kInputs, [&](int i) {
+    return i < matrix.operand_count && i != matrix.addend() && matrix.operand[i].reg.overlaps(reg);
+  });
 }
 
 int mfma_result(const AmdTarget& target, const Instruction& first, const Instruction& second) {

@@ -52,7 +52,8 @@ struct State {
   bool absorb(const State& other) {
     bool changed = false;
     for (int counter = 0; counter < kCounterCount; ++counter) {
-      changed = absorb_entries(queues[counter], other.queues[counter]) || other.most[counter] > most[counter] || changed;
+      changed = absorb_entries(queues[counter], other.queues[counter]) ||
+                other.most[counter] > most[counter] || changed;
       most[counter] = std::max(most[counter], other.most[counter]);
     }
     return changed;

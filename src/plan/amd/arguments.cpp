@@ -156,7 +156,8 @@ std::vector<Argument> kernel_arguments(const ProblemType& type, const Solution& 
 
   const std::vector<Buffer> operands = operand_buffers(type);
   const std::vector<Buffer> results = {Buffer::d, Buffer::c};
-  const std::vector<Buffer> metadata(type.operands[kA].sparse || type.operands[kB].sparse ? 1 : 0, Buffer::metadata);
+  const std::vector<Buffer> metadata(type.operands[kA].sparse || type.operands[kB].sparse ? 1 : 0,
+                                     Buffer::metadata);
   const bool streams = solution.stream_k != 0;
   const bool short_words = streams && (version == 3 || solution.stream_k > 3);
   const bool has_slots =

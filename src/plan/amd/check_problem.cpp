@@ -37,7 +37,8 @@ void check_epilogue(const AmdPlan& plan) {
   if (epilogue.auxiliary) check_stored_type(plan, "DataTypeE", *epilogue.auxiliary);
   if (epilogue.sums_bias() && epilogue.bias_source != BiasSource::d) {
     const OperandType& source = type.operands[epilogue.bias_source == BiasSource::a ? kA : kB];
-    if (source.scale_block != 0 || source.sparse) reject_unsupported("BiasSrc: Heddle sums no operand that is sparse or has block scales");
+    if (source.scale_block != 0 || source.sparse)
+      reject_unsupported("BiasSrc: Heddle sums no operand that is sparse or has block scales");
     check_stored_type(plan, "BiasSrc of type", source.stored);
   }
   if (working == DataType::f32) return;
@@ -57,7 +58,8 @@ void check_problem(const AmdPlan& plan) {
                          kScaleBlock);
     }
     if (plan.type.grouped && (operand.scale_block != 0 || operand.sparse || plan.type.epilogue.amax)) {
-      reject_unsupported("GroupedGemm with MXBlock, Sparse or OutputAmaxD: an argument record has no place for them");
+      reject_unsupported(
+          "GroupedGemm with MXBlock, Sparse or OutputAmaxD: an argument record has no place for them");
     }
   }
   check_epilogue(plan);

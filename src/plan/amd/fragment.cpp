@@ -22,10 +22,12 @@ bool is_packed(const TensorPlan& tensor) {
 
 Runs runs_of(const Tile& tile, const TensorPlan& tensor) {
   const int element_bits = bits(tensor.held);
-  if (is_packed(tensor)) return {tile.lane_elements() / tensor.k_span, tensor.fragment.tiles * element_bits / 8, tensor.k_span};
-  const int elements =
-      tensor.transposing != nullptr ? 8 * tensor.read_bytes / element_bits * tensor.k_span : tile.run[tensor.side];
-  return {tensor.fragment.steps * tile.lane_elements() / elements, elements / tensor.k_span * element_bits / 8, elements};
+  if (is_packed(tensor))
+    return {tile.lane_elements() / tensor.k_span, tensor.fragment.tiles * element_bits / 8, tensor.k_span};
+  const int elements = tensor.transposing != nullptr ? 8 * tensor.read_bytes / element_bits * tensor.k_span
+                                                     : tile.run[tensor.side];
+  return {tensor.fragment.steps * tile.lane_elements() / elements,
+          elements / tensor.k_span * element_bits / 8, elements};
 }
 
 // The register byte that the n-th byte read lands in: a read of less than a dword takes a whole register.
@@ -60,15 +62,15 @@ std::vector<Read> fragment_reads(const Tile& tile, const TensorPlan& tensor, con
     const int stride = tensor.transposing->row_stride;
     const int rows = runs.elements / tensor.k_span;
     const int row_groups = kTransposingLanes / rows;
-    receiver.lane =
-        who.lane / kTransposingLanes * kTransposingLanes + who.lane / stride % row_groups * rows;
+    receiver.lane = who.lane / kTransposingLanes * kTransposingLanes + who.lane / stride % row_groups * rows;
     later_k = who.lane % stride + who.lane % kTransposingLanes / (stride * row_groups) * stride;
   }
   const Index row = tile.operand_row(tensor.side, receiver, first_tile);
   std::vector<Read> reads;
   for (int run = 0; run < runs.count; ++run) {
     const int element = first_step * tile.lane_elements() + run * runs.elements;
-    const Place start = tensor.local.place(row, tile.operand_k(tensor.side, receiver, element) + later_k * tensor.k_span);
+    const Place start =
+        tensor.local.place(row, tile.operand_k(tensor.side, receiver, element) + later_k * tensor.k_span);
     for (int byte = 0; byte < runs.bytes; byte += tensor.read_bytes) {
       reads.push_back(
           read_at(tensor, {start.line, start.byte + byte}, landing(tensor, run * runs.bytes + byte) / 4));

@@ -19,7 +19,8 @@ void drop_metadata_parameters(AmdPlan& plan) {
   };
   OperandTuning& metadata = solution.metadata;
   drop("LdsPadMetadata", metadata.lds_pad, kAuto, metadata.lds_pad == 0);
-  drop("LdsBlockSizePerPadMetadata", metadata.lds_block_size_per_pad, kAuto, metadata.lds_block_size_per_pad == 0);
+  drop("LdsBlockSizePerPadMetadata", metadata.lds_block_size_per_pad, kAuto,
+       metadata.lds_block_size_per_pad == 0);
   drop("WaveSeparateGlobalReadMetadata", metadata.wave_separate_global_read, 0);
   drop("NonTemporalMetadata", metadata.non_temporal, 0);
   drop("DirectToVgprSparseMetadata", metadata.direct_to_vgpr, false);

@@ -29,7 +29,8 @@ Route route_of(const AmdPlan& plan, const TensorPlan& tensor) {
     if (solution.metadata.direct_to_vgpr) return Route::direct_to_vgpr;
     // It goes its operand's way, where its lines are whole dwords.
     const TensorPlan& operand = plan.tensors[tensor.side];
-    const bool same_way = solution.direct_to_lds_metadata != 0 && solution.transpose_lds_metadata == kAuto && tensor.line_bytes() % 4 == 0;
+    const bool same_way = solution.direct_to_lds_metadata != 0 && solution.transpose_lds_metadata == kAuto &&
+                          tensor.line_bytes() % 4 == 0;
     return operand.writes_lds_itself() && same_way ? operand.route : Route::staged;
   }
   if (solution.operands[tensor.side].direct_to_vgpr) {
@@ -65,7 +66,9 @@ void plan_arrangement(AmdPlan& plan, TensorPlan& tensor) {
     return;
   }
   const bool is_metadata = tensor.content == Content::metadata;
-  const int transpose = !is_metadata ? solution.transpose_lds : solution.transpose_lds_metadata == kAuto ? 1 : solution.transpose_lds_metadata;
+  const int transpose = !is_metadata                               ? solution.transpose_lds
+                        : solution.transpose_lds_metadata == kAuto ? 1
+                                                                   : solution.transpose_lds_metadata;
   const DataType multiplied = is_metadata ? tensor.stored : plan.tile.input(tensor.side);
   const bool converts = tensor.stored != multiplied && multiplied != DataType::xf32;
   if (converts && !has_conversion(*plan.target, tensor.stored, multiplied)) {
@@ -73,9 +76,8 @@ void plan_arrangement(AmdPlan& plan, TensorPlan& tensor) {
                        name(multiplied), name(plan.target->arch));
   }
   if (converts && tensor.route == Route::staged && !solution.convert_after_ds) tensor.held = multiplied;
-  const bool k_contiguous = transpose == 1 || tensor.route == Route::direct_to_vgpr
-                                ? tensor.global.k_contiguous
-                                : transpose == 2;
+  const bool k_contiguous =
+      transpose == 1 || tensor.route == Route::direct_to_vgpr ? tensor.global.k_contiguous : transpose == 2;
   tensor.local = Arrangement::of_elements(bits(tensor.held), k_contiguous, tensor.k_span);
   if (k_contiguous == tensor.global.k_contiguous) return;
   if (tensor.route != Route::staged) {
@@ -97,7 +99,10 @@ void choose_transposing_read(AmdPlan& plan, TensorPlan& tensor) {
   const auto found = std::ranges::find(reads, element_bits, &TransposingRead::element_bits);
   const bool fits = found != reads.end() && tensor.route != Route::direct_to_vgpr &&
                     plan.tile.instruction.blocks == 1 && plan.tile.vector_width[tensor.side] == 1 &&
-                    std::min(plan.tile.lane_elements(), plan.tile.instruction.sparse ? plan.tile.run[tensor.side] : INT_MAX) / tensor.k_span * element_bits >= 8 * found->bytes;
+                    std::min(plan.tile.lane_elements(),
+                             plan.tile.instruction.sparse ? plan.tile.run[tensor.side] : INT_MAX) /
+                            tensor.k_span * element_bits >=
+                        8 * found->bytes;
   if (fits) {
     tensor.transposing = &*found;
   } else if (needed) {
@@ -122,8 +127,8 @@ void derive_vector_width(AmdPlan& plan, const TensorPlan& tensor) {
   plan.tile.vector_width[tensor.side] = width;
 }
 
-// Unless the instruction names its formats or is sparse, any order of K will do that both inputs share. A run longer than
-// a k step lets one read serve several.
+// Unless the instruction names its formats or is sparse, any order of K will do that both inputs share. A run
+// longer than a k step lets one read serve several.
 void derive_runs(AmdPlan& plan) {
   Tile& tile = plan.tile;
   if (tile.instruction.names_formats || tile.instruction.sparse) return;
@@ -154,7 +159,8 @@ void plan_reads(AmdPlan& plan, TensorPlan& tensor) {
   } else if (tensor.local.k_contiguous) {
     tensor.fragment.steps = std::max(1, run / tile.lane_elements());
     const int elements = std::max(std::min(width, run), element_bits < 8 ? 16 : 1);
-    tensor.read_bytes = std::min(kWidestAccess, lowest_bit(ceil_div(elements, tensor.k_span) * element_bits / 8));
+    tensor.read_bytes =
+        std::min(kWidestAccess, lowest_bit(ceil_div(elements, tensor.k_span) * element_bits / 8));
   } else {
     tensor.fragment.tiles = tile.vector_width[tensor.side];
     tensor.read_bytes = std::min(kWidestAccess, lowest_bit(tensor.fragment.tiles * element_bits / 8));
@@ -243,19 +249,21 @@ void plan_loads(AmdPlan& plan, TensorPlan& tensor) {
   if (tensor.route == Route::tdm) plan_tdm_loads(plan, tensor);
 }
 
-// A 16-byte LDS write takes five issue slots, more than a short matrix instruction hides. Its halves fit, and are
-// worth it if the writes are far enough apart for their worst bank conflict to clear.
+// A 16-byte LDS write takes five issue slots, more than a short matrix instruction hides. Its halves fit, and
+// are worth it if the writes are far enough apart for their worst bank conflict to clear.
 void split_slow_writes(AmdPlan& plan) {
   constexpr int kHidesWideWriteCycles = 24;
   constexpr int kWorstConflictCycles = 108;
   const Tile& tile = plan.tile;
   const int cycles = tile.instruction.cycles;
-  if (plan.target->is_gfx12() || plan.solution.schedule_iter_alg != 3 || cycles >= kHidesWideWriteCycles) return;
+  if (plan.target->is_gfx12() || plan.solution.schedule_iter_alg != 3 || cycles >= kHidesWideWriteCycles)
+    return;
   int writes = 0;
   for (const TensorPlan& tensor : plan.tensors) writes += tensor.route == Route::staged ? tensor.loads : 0;
   const int window = tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.k_steps() * cycles / 2;
   if (window < writes * (kWorstConflictCycles + 2 * cycles)) return;
-  for (TensorPlan& tensor : plan.tensors) tensor.write_bytes = std::min(tensor.write_bytes, kWidestAccess / 2);
+  for (TensorPlan& tensor : plan.tensors)
+    tensor.write_bytes = std::min(tensor.write_bytes, kWidestAccess / 2);
 }
 
 void check_schedule(AmdPlan& plan) {

@@ -32,7 +32,8 @@ std::vector<int> intervals(const AmdPlan& plan, const TensorPlan& tensor) {
   return interval < kTdmShortestPadInterval ? std::vector<int>{} : std::vector{interval};
 }
 
-std::vector<LdsLayout> candidates(const AmdPlan& plan, const TensorPlan& tensor, const OperandTuning& tuning) {
+std::vector<LdsLayout> candidates(const AmdPlan& plan, const TensorPlan& tensor,
+                                  const OperandTuning& tuning) {
   const int line = tensor.lds.line_bytes;
   const int unit = std::max({4, tensor.read_bytes, tensor.write_bytes});
   const int given_interval = tuning.lds_block_size_per_pad;

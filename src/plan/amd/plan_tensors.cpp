@@ -71,15 +71,16 @@ TensorPlan scale_tensor(const AmdPlan& plan, Side side) {
 }
 
 TensorPlan metadata_tensor(const AmdPlan& plan, Side side) {
-  return {.side = side,
-          .content = Content::metadata,
-          .cache_policy = plan.solution.metadata.non_temporal,
-          .stored = DataType::i8,
-          .held = DataType::i8,
-          .k_span = kMetadataSpan,
-          .rows = plan.tile.macro_rows(side),
-          .depth = plan.tile.depth,
-          .global = Arrangement::of_elements(8, plan.type.operands[side].metadata_k_contiguous, kMetadataSpan)};
+  return {
+      .side = side,
+      .content = Content::metadata,
+      .cache_policy = plan.solution.metadata.non_temporal,
+      .stored = DataType::i8,
+      .held = DataType::i8,
+      .k_span = kMetadataSpan,
+      .rows = plan.tile.macro_rows(side),
+      .depth = plan.tile.depth,
+      .global = Arrangement::of_elements(8, plan.type.operands[side].metadata_k_contiguous, kMetadataSpan)};
 }
 
 // The fewest tiles that, taken from every wave's band of rows, make a whole number of loads.
@@ -133,10 +134,12 @@ void list_tensors(AmdPlan& plan) {
     plan.tensors.push_back({.side = side,
                             .cache_policy = plan.solution.operands[side].non_temporal,
                             .stored = operand.stored,
-                            .held = operand.stored, .k_span = operand.sparse ? 2 : 1,
+                            .held = operand.stored,
+                            .k_span = operand.sparse ? 2 : 1,
                             .rows = plan.tile.macro_rows(side),
                             .depth = plan.tile.depth,
-                            .global = Arrangement::of_elements(bits(operand.stored), operand.k_contiguous, operand.sparse ? 2 : 1)});
+                            .global = Arrangement::of_elements(bits(operand.stored), operand.k_contiguous,
+                                                               operand.sparse ? 2 : 1)});
   }
   if (plan.tile.instruction.scaled) derive_scale_format(plan);
   for (const Side side : kSides) {

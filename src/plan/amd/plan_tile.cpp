@@ -21,17 +21,22 @@ MatrixInstruction find_instruction(const AmdPlan& plan) {
   const PerSide<DataType> inputs = plan.solution.source_swap ? PerSide<DataType>{b.multiplied, a.multiplied}
                                                              : PerSide<DataType>{a.multiplied, b.multiplied};
   std::vector<std::string> shapes;
-  for (const MatrixInstruction& found : matrix_instructions(plan.target->arch, inputs, scaled, a.sparse || b.sparse)) {
+  for (const MatrixInstruction& found :
+       matrix_instructions(plan.target->arch, inputs, scaled, a.sparse || b.sparse)) {
     if (std::ranges::equal(std::array{found.edge, found.edge, found.k, found.blocks},
                            std::span(asked).first(4))) {
       return found;
     }
     shapes.push_back(fmt::format("[{0}, {0}, {1}, {2}]", found.edge, found.k, found.blocks));
   }
-  const std::string reason = fmt::format(
-      "MatrixInstruction [{}, {}, {}, {}]: {} has none such for {}{} x {}{}", asked[0], asked[1], asked[2],
-      asked[3], name(plan.target->arch), scaled ? "block-scaled " : a.sparse || b.sparse ? "sparse " : "", name(a.multiplied),
-      name(b.multiplied), shapes.empty() ? "" : fmt::format("; it has {}", fmt::join(shapes, ", ")));
+  const std::string reason =
+      fmt::format("MatrixInstruction [{}, {}, {}, {}]: {} has none such for {}{} x {}{}", asked[0], asked[1],
+                  asked[2], asked[3], name(plan.target->arch),
+                  scaled                 ? "block-scaled "
+                  : a.sparse || b.sparse ? "sparse "
+                                         : "",
+                  name(a.multiplied), name(b.multiplied),
+                  shapes.empty() ? "" : fmt::format("; it has {}", fmt::join(shapes, ", ")));
   // Two that the hardware has and Heddle does not use: the fp4 WMMA of 32 rows, and four f64 blocks.
   const bool tall_wmma =
       plan.target->is_gfx12() && asked[0] == 32 && asked[1] == 16 && a.multiplied == DataType::e2m1;
@@ -48,7 +53,8 @@ void derive_for_sparsity(AmdPlan& plan) {
   Solution& solution = plan.solution;
   for (const Side side : kSides) {
     if (!plan.type.operands[side].sparse) continue;
-    if (solution.source_swap && side == kA) reject_invalid("SourceSwap: a sparse A must be the instruction's first input");
+    if (solution.source_swap && side == kA)
+      reject_invalid("SourceSwap: a sparse A must be the instruction's first input");
     solution.source_swap = side == kB;
     solution.assert_summation_multiple = std::lcm(solution.assert_summation_multiple, kMetadataSpan);
   }

@@ -1,5 +1,5 @@
-// One input on its way from memory to the matrix instruction. A, B, their block scales and sparse metadata are each described
-// by one of these, and the generator loops over them.
+// One input on its way from memory to the matrix instruction. A, B, their block scales and sparse metadata
+// are each described by one of these, and the generator loops over them.
 #pragma once
 
 #include <string_view>

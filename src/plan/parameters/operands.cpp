@@ -54,13 +54,20 @@ void set_every_cache_policy(const ParameterValue& bits, Settings& settings) {
 // A dense problem has no metadata, and planning lists these as superseded.
 void add_sparse_metadata(ParameterTable& table) {
   table.subject("Sparse metadata");
-  table.add("LdsPadMetadata", Domain::range(-1, 256), "Bytes of LDS padding").metadata_field(&OperandTuning::lds_pad);
-  table.add("LdsBlockSizePerPadMetadata", Domain::range(-1, 16384), "Bytes between two pads").metadata_field(&OperandTuning::lds_block_size_per_pad);
-  table.add("TransposeLDSMetadata", Domain::range(-1, 2), "As TransposeLDS").field(&Solution::transpose_lds_metadata);
-  table.add("WaveSeparateGlobalReadMetadata", Domain::range(0, 2), "Which wave loads what").metadata_field(&OperandTuning::wave_separate_global_read);
-  table.add("NonTemporalMetadata", Domain::range(0, 7), "Cache policy bits").metadata_field(&OperandTuning::non_temporal);
-  table.add("DirectToVgprSparseMetadata", Domain::flag(), "Load it straight into registers").metadata_field(&OperandTuning::direct_to_vgpr);
-  table.add("DirectToLdsMetadata", Domain::range(0, 1), "Load it straight into LDS if its operand is").field(&Solution::direct_to_lds_metadata);
+  table.add("LdsPadMetadata", Domain::range(-1, 256), "Bytes of LDS padding")
+      .metadata_field(&OperandTuning::lds_pad);
+  table.add("LdsBlockSizePerPadMetadata", Domain::range(-1, 16384), "Bytes between two pads")
+      .metadata_field(&OperandTuning::lds_block_size_per_pad);
+  table.add("TransposeLDSMetadata", Domain::range(-1, 2), "As TransposeLDS")
+      .field(&Solution::transpose_lds_metadata);
+  table.add("WaveSeparateGlobalReadMetadata", Domain::range(0, 2), "Which wave loads what")
+      .metadata_field(&OperandTuning::wave_separate_global_read);
+  table.add("NonTemporalMetadata", Domain::range(0, 7), "Cache policy bits")
+      .metadata_field(&OperandTuning::non_temporal);
+  table.add("DirectToVgprSparseMetadata", Domain::flag(), "Load it straight into registers")
+      .metadata_field(&OperandTuning::direct_to_vgpr);
+  table.add("DirectToLdsMetadata", Domain::range(0, 1), "Load it straight into LDS if its operand is")
+      .field(&Solution::direct_to_lds_metadata);
 }
 
 }  // namespace

@@ -160,13 +160,15 @@ MatrixInstruction made_sparse(MatrixInstruction matrix, const AmdTarget& target)
   const int per_lane = matrix.k * matrix.edge / target.lanes;
   const int widest = 128 / bits(matrix.inputs[kA]);
   matrix.sparse = true;
-  matrix.input_run = target.is_gfx12() ? PerSide<int>{16, 16} : PerSide<int>{per_lane, std::min(per_lane, widest)};
+  matrix.input_run =
+      target.is_gfx12() ? PerSide<int>{16, 16} : PerSide<int>{per_lane, std::min(per_lane, widest)};
   return matrix;
 }
 
 }  // namespace
 
-std::vector<MatrixInstruction> matrix_instructions(Arch arch, PerSide<DataType> inputs, bool scaled, bool sparse) {
+std::vector<MatrixInstruction> matrix_instructions(Arch arch, PerSide<DataType> inputs, bool scaled,
+                                                   bool sparse) {
   std::vector<MatrixInstruction> found;
   for (const Row& row : sparse ? std::span<const Row>(kSparseRows) : kRows) {
     if ((row.archs & bit(arch)) != 0 && serves(row.inputs, arch, inputs) &&

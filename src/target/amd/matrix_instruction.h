@@ -24,7 +24,8 @@ struct MatrixInstruction {
   int output_run = 0;
   bool names_formats = false;  // the input types are modifiers, not part of the mnemonic
   bool scaled = false;         // takes a register of block scales for each input
-  // The first input holds two of every four elements, and a register says which. `k` and the runs count all four.
+  // The first input holds two of every four elements, and a register says which. `k` and the runs count all
+  // four.
   bool sparse = false;
 
   bool operator==(const MatrixInstruction&) const = default;
@@ -34,7 +35,8 @@ inline constexpr int kScaleBlock = 32;
 inline constexpr int kMetadataSpan = 8;  // the elements of K that one byte of sparse metadata describes
 
 // Every instruction of `arch` that multiplies these types, with block scales or without.
-std::vector<MatrixInstruction> matrix_instructions(Arch arch, PerSide<DataType> inputs, bool scaled, bool sparse = false);
+std::vector<MatrixInstruction> matrix_instructions(Arch arch, PerSide<DataType> inputs, bool scaled,
+                                                   bool sparse = false);
 
 // The number by which an instruction that `names_formats` knows a type.
 int matrix_format(DataType type);

@@ -1,0 +1,98 @@
+"""The classic pipeline, against the solutions that hipBLASLt ships and on the faults that users of GEMMs meet."""
+
+import json
+
+import pytest
+from amd.listing import config, main_loop, matrix_count
+
+TRANSPOSES = [{"TransposeA": a, "TransposeB": b} for a in (True, False) for b in (True, False)]
+TILE = [16, 16, 16, 1, 1, 2, 2, 2, 2]
+
+
+def workgroups_per_unit(vgprs, agprs, lds_bytes):
+    """Of four waves, on gfx942."""
+    registers = -(-(-(-vgprs // 4) * 4 + agprs) // 8) * 8
+    return min(8, 512 // registers, 65536 // lds_bytes)
+
+
+def test_shipped_solutions_are_right_and_no_larger_than_tensilelites(cli, shared, tmp_path):
+    for peer in json.loads((shared / "peers" / "tensilelite.json").read_text())["kernels"]:
+        m, n, depth = peer["macro_tile"]
+        size = f"{m + 8}x{n - 8}x{5 * depth + 32}"
+        report = cli.json(
+            "check", shared / "peers" / peer["config"], "--arch=gfx942", "--size", size, "-o", tmp_path
+        )
+        (kernel,) = report["kernels"]
+        loop = main_loop(kernel)
+        assert matrix_count(loop) == peer["main_loop"]["mfma"]
+        assert len(loop) <= peer["main_loop"]["total"], peer["name"]
+        own = workgroups_per_unit(kernel["vgprs"], kernel["agprs"], kernel["lds_bytes"])
+        assert own >= workgroups_per_unit(peer["vgpr"], peer["agpr"], peer["lds_bytes"]), peer["name"]
+
+
+@pytest.mark.parametrize(("arch", "k"), [("gfx942", 16), ("gfx950", 32), ("gfx1250", 32)])
+def test_algorithm_3_beats_0_on_a_large_tile(cli, tmp_path, arch, k):
+    def cycles(algorithm):
+        parameters = {
+            "MatrixInstruction": [16, 16, k, 1, 1, 8, 6, 2, 2],
+            "DepthU": 2 * k,
+            "PrefetchGlobalRead": 2,
+        }
+        path = config(tmp_path, arch, ScheduleIterAlg=algorithm, **parameters)
+        return cli.json("check", path, "--size=256x192x1024")["results"][0]["main_loop_cycles"]
+
+    assert cycles(3) < 0.9 * cycles(0)
+
+
+@pytest.mark.parametrize("transposes", TRANSPOSES)
+@pytest.mark.parametrize("data_type", ["B", "F8"])
+def test_no_load_leaves_a_tightly_packed_operand(cli, tmp_path, transposes, data_type):
+    """Odd rows end inside a dword, and with one row the last lines of K all lie in the operand's last dword."""
+    instruction = [16, 16, 16 if data_type == "B" else 32, *TILE[3:]]
+    path = config(
+        tmp_path,
+        "gfx942",
+        data_type,
+        transposes,
+        MatrixInstruction=instruction,
+        DepthU=32,
+        PrefetchGlobalRead=2,
+    )
+    sizes = ["64x16x94", "1x1x64", "1x3x65", "3x1x66", "67x65x96"]
+    assert len(cli.json("check", path, "--pad=0", *(f"--size={size}" for size in sizes))["results"]) == len(
+        sizes
+    )
+
+
+@pytest.mark.parametrize("transposes", [TRANSPOSES[1], TRANSPOSES[2]])
+def test_an_operand_may_exceed_4_gib(cli, tmp_path, transposes):
+    path = config(
+        tmp_path, "gfx942", "B", transposes, MatrixInstruction=TILE, DepthU=32, Use64bShadowLimit=False
+    )
+    assert cli.json("check", path, "--size=200x200x200", "--lda", 1 << 24, "--ldb", 1 << 24)["results"]
+
+
+@pytest.mark.parametrize(
+    ("arch", "parameters", "words"),
+    [
+        (
+            "gfx942",
+            {"MatrixInstruction": [16, 16, 16, 1, 1, 8, 8, 2, 2], "DepthU": 128, "LdsPadA": 0, "LdsPadB": 0},
+            ["262144", "65536", "DepthU 32"],
+        ),
+        ("gfx942", {"DirectToLds": 1, "TransposeLDS": 0}, ["TransposeLDS", "DirectToLds"]),
+        (
+            "gfx942",
+            {"DirectToLds": 1, "PrefetchGlobalRead": 2, "1LDSBuffer": 1},
+            ["1LDSBuffer", "PrefetchGlobalRead"],
+        ),
+        ("gfx942", {"PrefetchGlobalRead": 3}, ["PrefetchGlobalRead", "DirectToLds"]),
+        ("gfx942", {"InnerUnroll": 3}, ["InnerUnroll", "DepthU"]),
+        ("gfx950", {"TDMInst": 3}, ["TDMInst", "gfx950"]),
+    ],
+)
+def test_a_conflict_names_its_parameters(cli, tmp_path, arch, parameters, words):
+    path = config(tmp_path, arch, **({"MatrixInstruction": TILE, "DepthU": 32} | parameters))
+    (rejection,) = cli.json("generate", path, "-o", tmp_path, status=1)["rejected"]
+    assert rejection["kind"] == "invalid"
+    assert all(word in rejection["reason"] for word in words), rejection["reason"]
