@@ -39,3 +39,13 @@ function(heddle_link_layers target)
   target_link_libraries(${target} PRIVATE ${layers})
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
 endfunction()
+
+# Makes each of the text files a string literal that `target` can #include as "<file>.inc".
+function(heddle_embed target)
+  foreach(file ${ARGN})
+    file(READ ${file} text)
+    file(CONFIGURE OUTPUT embedded/${file}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  endforeach()
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+endfunction()

@@ -18,6 +18,7 @@ endif()
 heddle_layer(runtime USES plan hopper select ${amd_layers} LINKS ${CMAKE_DL_LIBS})
 target_compile_definitions(heddle_runtime PRIVATE HEDDLE_VERSION="${PROJECT_VERSION}")
 heddle_layer(workflows USES plan runtime schedule tensile)
+heddle_embed(heddle_workflows workflows/explain/page.html workflows/explain/page.css workflows/explain/page.js)
 
 # Objects, since nothing refers to a command: each registers itself.
 heddle_sources(commands cli)

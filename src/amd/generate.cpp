@@ -47,6 +47,7 @@ Kernel assemble(Context& context, const std::string& name, const Options& option
   Program& program = context.program;
   const auto pass = [&](std::string_view pass_name, const auto& run) {
     run();
+    if (options.edit) options.edit(pass_name, context);
     if (options.after_pass) options.after_pass(pass_name, listing(program));
   };
   Allocation allocation;

@@ -6,19 +6,12 @@
 #include <string_view>
 #include <vector>
 
+#include "amd/register_use.h"
 #include "plan/amd/plan.h"
 
 namespace heddle::amd {
 
-// Registers that hold one named thing, and the lines of the assembly (from 1) over which they do.
-struct RegisterUse {
-  std::string name;
-  char file;  // 's', 'v' or 'a'
-  int first;
-  int count;
-  int first_line;
-  int last_line;
-};
+class Context;
 
 struct Kernel {
   std::string assembly;
@@ -36,6 +29,8 @@ struct Options {
   bool interleave = true;   // off: each slot's operations run one after another
   // Called after each pass with its name and the code as it then stands.
   std::function<void(std::string_view pass, const std::string& listing)> after_pass;
+  // Called ahead of that, and may change the program. Custom schedules come in here.
+  std::function<void(std::string_view pass, Context& context)> edit;
 };
 
 // `name` becomes the kernel's symbol. Throws a Rejection if the registers do not suffice. Thread safe.

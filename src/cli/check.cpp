@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/sweep_command.h"
-#include "schedule/custom/validate.h"
 #include "support/text.h"
 #include "workflows/reports.h"
+#include "workflows/schedule_file.h"
 
 namespace heddle::cli {
 namespace {
@@ -44,7 +44,8 @@ class Check final : public SweepCommand {
         {
             {"--size", &sizes_, "MxNxK or MxNxKxBATCH, instead of the files' sizes; repeatable"},
             {"-o,--output", &folder_, "Also write the kernels to this folder"},
-            {"--schedule", &schedule_, "Validate this custom main-loop schedule, instead of configs"},
+            {"--schedule", &schedule_,
+             "Only validate this custom main-loop schedule: by itself, or for the first kernel of CONFIG"},
             {"--gpu", &on_gpu_, "Run AMD kernels on the GPU, through HIP, instead of in the emulator"},
             {"--alpha", &alpha_, "Default: neither 0 nor 1"},
             {"--beta", &beta_, "Default: neither 0 nor 1"},
@@ -76,8 +77,9 @@ class Check final : public SweepCommand {
 
   Status run(Json& json, std::string& text) override {
     if (!schedule_.empty()) {
-      if (!configs_.empty()) throw InputError("--schedule checks one schedule file and takes no CONFIG");
-      return schedule::custom::check_schedule_file(schedule_, json, text) ? Status::done : Status::wrong;
+      const std::optional config = configs_.empty() ? std::nullopt : std::optional(read());
+      return check_schedule_file(schedule_, config ? &*config : nullptr, json, text) ? Status::done
+                                                                                     : Status::wrong;
     }
     const CheckOptions options = check_options();
     std::vector<Shape> shapes;

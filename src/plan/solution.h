@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "plan/hopper/tuning.h"
@@ -66,6 +67,8 @@ struct Solution {
   int prefetch_global_read = 1;
   int prefetch_local_read = 1;
   int prefetch_gl2 = 0;
+  int use_custom_schedule = kAuto;
+  std::string schedule_file;
   int inner_unroll = 1;
   int cluster_local_read = 1;
   int schedule_global_read = 1;

@@ -9,9 +9,14 @@
 #include <string_view>
 #include <vector>
 
+#include "emulator/timing/options.h"
 #include "runtime/call.h"
 #include "runtime/kernel.h"
 #include "support/json.h"
+
+namespace heddle::emulator {
+struct Run;
+}
 
 namespace heddle::runtime {
 
@@ -28,6 +33,7 @@ struct RunOptions {
   int threads = 0;  // of the host; 0 is one a core
   bool model_cycles = true;
   std::uint64_t order_seed = 0;  // other than 0: the emulator shuffles the workgroups
+  emulator::timing::Options timing;
 };
 
 // What the device itself saw of a launch. A GPU leaves all of it empty.
@@ -35,6 +41,7 @@ struct RunReport {
   std::vector<std::string> findings;    // whole lines of text for each
   std::string figures;                  // bank conflicts and cycles, in a few words
   std::shared_ptr<const Json> details;  // the same as an object, with `findings`
+  std::shared_ptr<const emulator::Run> run;
 };
 
 // One thread uses a device at a time. What goes wrong is thrown as an InputError.

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "amd/register_use.h"
 #include "plan/solution.h"
 #include "target/arch.h"
 
@@ -31,6 +32,7 @@ struct KernelCode {
   int agprs = 0;
   int sgprs = 0;
   int code_bytes = 0;
+  std::vector<amd::RegisterUse> registers;
 };
 
 class Kernel {

@@ -1,6 +1,7 @@
 #include "tensile/sweep.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <limits>
 
 #include "plan/parameters.h"
@@ -29,6 +30,9 @@ ParameterValue read_value(const Node& node, const Parameter& parameter) {
     return integers;
   }
   const std::string& text = node.text("a value of " + parameter.name);
+  if (parameter.name == "MainLoopScheduleFile" && !text.empty()) {
+    return (std::filesystem::path(*node.file).parent_path() / text).lexically_normal().string();
+  }
   if (parameter.domain.kind == Domain::Kind::text) return text;
   if (bool truth = false; node.read(truth)) return truth;
   if (double number = 0; node.read(number)) return number;

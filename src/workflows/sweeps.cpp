@@ -120,16 +120,8 @@ class Walk {
   [[nodiscard]] Attempt planned(std::uint64_t index) const {
     const std::size_t number = std::ranges::upper_bound(starts_, index) - starts_.begin() - 1;
     const tensile::Sweep& sweep = sweeps_[number];
-    Attempt attempt{index, {&sweep, sweep.solutions.at(index - starts_[number])}, sweep.refusal};
-    if (!attempt.rejection) {
-      guarded(attempt, [&](BuiltKernel& built) {
-        built.kernel = runtime::plan_kernel(sweep.arch, sweep.type, make_solution(sweep.arch, built.given));
-        if (sweep.max_lds_bytes && is_amd(sweep.arch) && built.kernel->lds_bytes > *sweep.max_lds_bytes) {
-          reject_invalid("the kernel needs {} bytes of LDS, and the file's MaxLDS allows {}",
-                         built.kernel->lds_bytes, *sweep.max_lds_bytes);
-        }
-      });
-    }
+    Attempt attempt{index, {&sweep, sweep.solutions.at(index - starts_[number])}};
+    guarded(attempt, [&](BuiltKernel& built) { built.kernel = plan_solution(sweep, built.given); });
     return attempt;
   }
 
@@ -181,6 +173,16 @@ class Walk {
 };
 
 }  // namespace
+
+std::unique_ptr<runtime::Kernel> plan_solution(const tensile::Sweep& sweep, const Settings& given) {
+  if (sweep.refusal) throw Rejection(*sweep.refusal);
+  auto kernel = runtime::plan_kernel(sweep.arch, sweep.type, make_solution(sweep.arch, given));
+  if (sweep.max_lds_bytes && is_amd(sweep.arch) && kernel->lds_bytes > *sweep.max_lds_bytes) {
+    reject_invalid("the kernel needs {} bytes of LDS, and the file's MaxLDS allows {}", kernel->lds_bytes,
+                   *sweep.max_lds_bytes);
+  }
+  return kernel;
+}
 
 SweepCounts for_each_kernel(std::span<const tensile::Sweep> sweeps, const SweepOptions& options,
                             const KernelWork& work,

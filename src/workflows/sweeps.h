@@ -49,6 +49,9 @@ struct SweepCounts {
   std::uint64_t kernels = 0;
 };
 
+// Throws a Rejection.
+std::unique_ptr<runtime::Kernel> plan_solution(const tensile::Sweep& sweep, const Settings& given);
+
 // Runs on any thread, and may use `threads` itself. What it returns is called on the caller's thread.
 using KernelWork = std::function<std::function<void()>(BuiltKernel& built, int threads)>;
 

@@ -37,9 +37,9 @@ Table fragment(Rule rule, Kernel kernel, const std::vector<std::pair<std::string
   return table;
 }
 
-Sync wait_lds(int count) { return {false, count, {}, {}}; }
-Sync wait_loads(int count) { return {false, {}, count, {}}; }
-Sync barrier() { return {true, {}, {}, {}}; }
+Sync wait_lds(int count) { return {.lds = count}; }
+Sync wait_loads(int count) { return {.loads = count}; }
+Sync barrier() { return {SyncOp::barrier}; }
 
 TEST(Custom, EachRuleNamesTheEntryAndItsNearestLegalIndex) {
   const auto expect = [](Rule rule, std::string_view stream, int place, int index, int legal) {

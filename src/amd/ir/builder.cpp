@@ -7,8 +7,6 @@
 namespace heddle::amd {
 namespace {
 
-constexpr int kWorkgroupBarrier = -1;
-
 // Whether the 32-bit encoding, the only one with a literal on gfx9, can express the instruction.
 bool fits_compact_form(const Instruction& instruction) {
   const Reg& result = instruction.operand[0].reg;

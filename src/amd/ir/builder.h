@@ -9,6 +9,8 @@
 
 namespace heddle::amd {
 
+inline constexpr int kWorkgroupBarrier = -1;  // the operand of a split barrier
+
 class Builder {
  public:
   explicit Builder(Program& program) : program_(program), out_(&program.code) {}

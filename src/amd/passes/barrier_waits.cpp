@@ -48,10 +48,6 @@ struct State {
   bool absorb(const State& other) { return absorb_entries(accesses, other.accesses); }
 };
 
-bool conflict(const LdsEffect& a, const LdsEffect& b) {
-  return a.tensor == b.tensor && a.kind != b.kind && a.first_tile < b.end_tile && b.first_tile < a.end_tile;
-}
-
 class BarrierWaits {
  public:
   explicit BarrierWaits(const Program& program) : program_(program), waits_(program.code.size()) {}
@@ -111,8 +107,8 @@ class BarrierWaits {
     std::erase_if(state.accesses, [&](const Access& access) {
       if (!chosen(access)) return false;
       if (access.passed.barrier < 0) {
-        throw InternalError("no barrier between two accesses to LDS: `{}` and `{}`",
-                            text(program_.code[access.position]), text(later));
+        throw MissingBarrier("no barrier between two accesses to LDS: `{}` and `{}`",
+                             text(program_.code[access.position]), text(later));
       }
       int& allowed = waits_[access.passed.barrier].allowed[access.counter];
       allowed = std::min(allowed, access.passed.younger);
@@ -131,6 +127,10 @@ class BarrierWaits {
 };
 
 }  // namespace
+
+bool conflict(const LdsEffect& a, const LdsEffect& b) {
+  return a.tensor == b.tensor && a.kind != b.kind && a.first_tile < b.end_tile && b.first_tile < a.end_tile;
+}
 
 std::vector<Wait> waits_for_barriers(const Program& program) { return BarrierWaits(program).find(); }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "amd/ir/program.h"
+#include "support/error.h"
 
 namespace heddle::amd {
 
@@ -28,7 +29,22 @@ struct Wait {
   std::array<int, kCounterCount> allowed = {kNone, kNone, kNone, kNone, kNone, kNone};
 };
 
-// The waits that make LDS safe to share. Each stands ahead of a barrier.
+// A field's largest value waits for nothing, so a count can be one below it at most.
+int largest_count(const AmdTarget& target, Counter counter);
+
+// What a wait instruction waits for, and the instructions that make up a wait.
+std::optional<Wait> wait_of(const Instruction& instruction);
+void emit_wait(const AmdTarget& target, const Wait& wait, Code& out);
+
+// Whether a barrier must lie between two accesses to one buffer.
+bool conflict(const LdsEffect& a, const LdsEffect& b);
+
+class MissingBarrier : public InternalError {
+ public:
+  using InternalError::InternalError;
+};
+
+// The waits that make LDS safe to share. Each stands ahead of a barrier. Throws a MissingBarrier.
 std::vector<Wait> waits_for_barriers(const Program& program);
 
 // Whether `later` touches what `earlier` loads, other than by overwriting it in order.
@@ -36,6 +52,9 @@ bool needs_result(const Instruction& later, const Instruction& earlier);
 
 // Raises each LDS count of `waits` as far as the others, and the counts that are `required`, allow.
 void loosen_lds_waits(const Program& program, const std::vector<Wait>& required, std::vector<Wait>& waits);
+
+// All that the code needs ahead of each instruction, beyond the waits that it holds already.
+std::vector<Wait> missing_waits(const Program& program);
 
 // Calls visit(position, state) along every path until nothing new reaches any label. Where paths meet, states
 // that are `alike` become one: `absorb` makes it cover the other too, and says whether that changed it.

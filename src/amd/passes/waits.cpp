@@ -29,6 +29,9 @@ namespace {
 
 constexpr int kMostOutstandingLdsGfx9 = 15;
 
+constexpr std::array kWaitOpcodes = {&isa::s_wait_loadcnt,   &isa::s_wait_storecnt, &isa::s_wait_dscnt,
+                                     &isa::s_wait_tensorcnt, &isa::s_wait_kmcnt,    &isa::s_wait_xcnt};
+
 bool in_order(int counter) { return counter < kScalars; }
 
 // The counts are the least over all paths.
@@ -99,17 +102,20 @@ class RegisterWaits {
   void visit(int position, State& state) {
     const Instruction& instruction = program_.code[position];
     apply_wait(position, state);
+    if (const std::optional<Wait> given = wait_of(instruction)) retire(*given, position, state);
     if (instruction.in(Unit::marker)) return;
     for (int counter = 0; counter < kCounterCount; ++counter) tighten(position, counter, state);
     issue(position, state);
   }
 
-  void apply_wait(int position, State& state) {
+  void apply_wait(int position, State& state) { retire(waits_[position], position, state); }
+
+  void retire(const Wait& wait, int position, State& state) {
     for (int counter = 0; counter < kCounterCount; ++counter) {
-      const int allowed = waits_[position].allowed[counter];
+      const int allowed = wait.allowed[counter];
       if (allowed == Wait::kNone) continue;
       std::erase_if(state.queues[counter], [&](const Outstanding& o) { return o.younger >= allowed; });
-      if (lower(state.most[counter], allowed)) useful_[position][counter] = true;
+      if (lower(state.most[counter], allowed) && &wait == &waits_[position]) useful_[position][counter] = true;
       if (counter == kScalars) {
         std::erase_if(state.queues[kAddresses],
                       [&](const Outstanding& o) { return program_.code[o.position].in(Unit::scalar_load); });
@@ -167,26 +173,45 @@ class RegisterWaits {
   bool changed_ = false;
 };
 
-// A field's largest value waits for nothing, so a larger count is clamped to one below it.
+}  // namespace
+
+std::optional<Wait> wait_of(const Instruction& instruction) {
+  if (!instruction.in(Unit::control)) return std::nullopt;
+  Wait wait;
+  if (instruction.is(isa::s_waitcnt)) {
+    const auto [vm, lgkm] = std::pair(instruction.operand[0].value, instruction.operand[1].value);
+    if (vm >= 0) wait.allowed[kLoads] = vm;
+    if (lgkm >= 0) wait.allowed[kLds] = lgkm;
+    if (lgkm == 0) wait.allowed[kScalars] = 0;
+    return wait;
+  }
+  const auto* opcode = std::ranges::find(kWaitOpcodes, instruction.op);
+  if (opcode == kWaitOpcodes.end()) return std::nullopt;
+  wait.allowed[opcode - kWaitOpcodes.begin()] = instruction.operand[0].value;
+  return wait;
+}
+
+int largest_count(const AmdTarget& target, Counter counter) {
+  return (counter == kLds && !target.is_gfx12() ? kMostOutstandingLdsGfx9 : kMostOutstanding) - 1;
+}
+
 void emit_wait(const AmdTarget& target, const Wait& wait, Code& out) {
-  const auto field = [](int allowed, int most) {
-    return allowed == Wait::kNone ? -1 : std::min(allowed, most - 1);
+  const auto field = [&](int allowed, Counter counter) {
+    return allowed == Wait::kNone ? -1 : std::min(allowed, largest_count(target, counter));
   };
   if (!target.is_gfx12()) {
-    const int vm = field(wait.allowed[kLoads], kMostOutstanding);
-    const int lgkm = field(std::min(wait.allowed[kLds], wait.allowed[kScalars]), kMostOutstandingLdsGfx9);
+    const int vm = field(wait.allowed[kLoads], kLoads);
+    const int lgkm = field(std::min(wait.allowed[kLds], wait.allowed[kScalars]), kLds);
     if (vm >= 0 || lgkm >= 0) out.push_back(instruction(isa::s_waitcnt, {vm, lgkm}));
     return;
   }
-  constexpr std::array kOpcodes = {&isa::s_wait_loadcnt,   &isa::s_wait_storecnt, &isa::s_wait_dscnt,
-                                   &isa::s_wait_tensorcnt, &isa::s_wait_kmcnt,    &isa::s_wait_xcnt};
   for (int counter = 0; counter < kCounterCount; ++counter) {
-    const int count = field(wait.allowed[counter], kMostOutstanding);
-    if (count >= 0) out.push_back(instruction(*kOpcodes[counter], {count}));
+    const int count = field(wait.allowed[counter], static_cast<Counter>(counter));
+    if (count >= 0) out.push_back(instruction(*kWaitOpcodes[counter], {count}));
   }
 }
 
-}  // namespace
+std::vector<Wait> missing_waits(const Program& program) { return RegisterWaits(program, false).find(); }
 
 void insert_waits(Program& program, bool full) {
   std::vector<Wait> waits = RegisterWaits(program, full).find();

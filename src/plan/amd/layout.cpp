@@ -88,9 +88,13 @@ Index LdsLayout::padded(const Index& offset) const {
   return pad_bytes == 0 ? offset : offset + offset / pad_interval_bytes * pad_bytes;
 }
 
+const LdsReadGroups& lds_read_groups(const AmdTarget& target, int bytes) {
+  return *std::ranges::find_if(target.lds_reads,
+                               [bytes](const LdsReadGroups& row) { return row.bytes >= bytes; });
+}
+
 int conflict_cycles(const AmdTarget& target, const Index& address, int bytes) {
-  const LdsReadGroups& rule = *std::ranges::find_if(
-      target.lds_reads, [bytes](const LdsReadGroups& row) { return row.bytes >= bytes; });
+  const LdsReadGroups& rule = lds_read_groups(target, bytes);
   int cycles = 0;
   for (const std::uint64_t group : rule.lane_masks) {
     std::vector<int> dwords;

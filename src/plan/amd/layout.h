@@ -47,6 +47,8 @@ struct LdsLayout {
   [[nodiscard]] Index padded(const Index& offset) const;
 };
 
+const LdsReadGroups& lds_read_groups(const AmdTarget& target, int bytes);
+
 // The cycles that bank conflicts add to the first wave's read of `bytes` at `address`.
 int conflict_cycles(const AmdTarget& target, const Index& address, int bytes);
 

@@ -63,9 +63,15 @@ void add_loop_parameters(ParameterTable& table) {
       .add("UnrollLoopSwapGlobalReadOrder", Domain::range(0, 1),
            "Add a copy of the trip that loads B before A")
       .superseded(0);
-  table.add("UseCustomMainLoopSchedule", Domain::range(-1, 1), "Order the loop by an expert's table")
-      .refused(-1)
+  table
+      .add("UseCustomMainLoopSchedule", Domain::range(-1, 1),
+           "1 searches for a better order of the main loop, unless a file gives one")
+      .field(&Solution::use_custom_schedule)
       .also_neutral(0);
+  table
+      .add("MainLoopScheduleFile", Domain::text(),
+           "Heddle's own: a table that orders the main loop, relative to the file that names it")
+      .field(&Solution::schedule_file);
   table
       .add("ExpertSchedulingMode", Domain::range(-1, 2),
            "Turn off the hardware's dependency checks, which Heddle leaves on")

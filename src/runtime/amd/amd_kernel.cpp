@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "amd/generate.h"
 #include "plan/amd/split.h"
 #include "plan/kernel_name.h"
+#include "runtime/amd/custom_schedule.h"
 #include "runtime/amd/dispatch.h"
 #include "support/math.h"
 
@@ -15,6 +15,8 @@ namespace {
 
 constexpr int kWavesPerSimd = 8;
 
+}  // namespace
+
 KernelCode code_of(amd::Kernel made) {
   return {std::move(made.assembly),
           std::move(made.code_object),
@@ -22,10 +24,9 @@ KernelCode code_of(amd::Kernel made) {
           made.vgprs,
           made.agprs,
           made.sgprs,
-          made.code_bytes};
+          made.code_bytes,
+          std::move(made.registers)};
 }
-
-}  // namespace
 
 AmdKernel::AmdKernel(Arch target, const ProblemType& problem_type, const Solution& wanted)
     : plan_(plan_amd(target, problem_type, wanted)) {
@@ -39,10 +40,13 @@ AmdKernel::AmdKernel(Arch target, const ProblemType& problem_type, const Solutio
 }
 
 KernelCode AmdKernel::generate(const GenerateOptions& options) const {
-  return code_of(amd::generate(plan_, name,
-                               {.full_waits = options.full_waits,
-                                .interleave = !options.no_interleave,
-                                .after_pass = options.after_pass}));
+  const amd::Options switches{.full_waits = options.full_waits,
+                              .interleave = !options.no_interleave,
+                              .after_pass = options.after_pass};
+  if (solution.schedule_file.empty() && solution.use_custom_schedule != 1)
+    return code_of(amd::generate(plan_, name, switches));
+  const amd::custom::Generated generated(plan_, name);
+  return code_of(generated.reordered(main_loop_table(*this, generated), switches));
 }
 
 std::string AmdKernel::name_of(const Helper& helper) const {

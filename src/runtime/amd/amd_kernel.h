@@ -1,7 +1,7 @@
 // A kernel of the AMD generator.
 #pragma once
 
-#include "plan/amd/plan.h"
+#include "amd/generate.h"
 #include "runtime/kernel.h"
 
 namespace heddle::runtime {
@@ -31,5 +31,7 @@ class AmdKernel final : public Kernel {
 
   AmdPlan plan_;
 };
+
+KernelCode code_of(amd::Kernel made);
 
 }  // namespace heddle::runtime

@@ -35,6 +35,7 @@ emulator::Launch make_launch(std::string kernel, const Dispatch& dispatch, const
   launch.threads = options.threads;
   launch.model_cycles = options.model_cycles;
   launch.order_seed = options.order_seed;
+  launch.timing = options.timing;
   return launch;
 }
 
@@ -47,6 +48,7 @@ RunReport report_of(const emulator::Run& run) {
   if (run.main_loop_matrix_busy > 0)
     report.figures += fmt::format(", main loop {:.2f} busy", run.main_loop_matrix_busy);
   report.details = std::make_shared<Json>(emulator::to_json(run));
+  report.run = std::make_shared<emulator::Run>(run);
   return report;
 }
 

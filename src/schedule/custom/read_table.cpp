@@ -13,11 +13,10 @@ namespace {
 constexpr int kMaxMfmas = 8192;
 constexpr int kMaxWaveTiles = 256;
 constexpr int kMaxCodePaths = 16;
-constexpr int kMaxStreams = 64;
+constexpr int kMaxStreams = 512;
 constexpr int kMaxEntries = 8192;  // in one list
 
 constexpr std::array<std::string_view, 3> kPackingNames{"shuffle", "bf16x3", "bf16x3_4x4"};
-constexpr std::array<std::string_view, 2> kSyncNames{"barrier", "wait"};
 
 int count_up_to(const JsonField& field, int limit) {
   const int value = field.integer();
@@ -58,21 +57,39 @@ Kernel read_kernel(const JsonField& field) {
   return kernel;
 }
 
+// An index, or [index, turn].
+std::pair<int, int> read_index(const JsonField& field) {
+  if (!field.is_list()) return {field.integer(), 0};
+  const std::vector<int> pair = field.integers();
+  if (pair.size() != 2 || pair[1] < 0)
+    field.fail("expected an index, or [index, turn] with a turn of 0 or more");
+  return {pair[0], pair[1]};
+}
+
 Stream read_stream(const Kernel& kernel, const JsonField& field) {
   field.expect_keys({"name", "at"});
-  std::vector<std::vector<int>> at;
-  for (const JsonField& list : list_up_to(field["at"], kMaxCodePaths)) at.push_back(read_integers(list));
-  return make_stream(kernel, field["name"].string(), std::move(at));
+  Stream stream = make_stream(kernel, field["name"].string(), {});
+  for (const JsonField& list : list_up_to(field["at"], kMaxCodePaths)) {
+    stream.at.emplace_back();
+    stream.turns.emplace_back();
+    for (const JsonField& item : list_up_to(list, kMaxEntries)) {
+      const auto [index, turn] = read_index(item);
+      stream.at.back().push_back(index);
+      stream.turns.back().push_back(turn);
+    }
+  }
+  return stream;
 }
 
 Sync read_sync(const JsonField& field) {
-  const bool barrier = field["op"].choice(kSyncNames) == 0;
-  if (barrier) {
-    field.expect_keys({"op"});
+  const auto op = static_cast<SyncOp>(field["op"].choice(kSyncNames));
+  if (op == SyncOp::wait) {
+    field.expect_keys({"op", "lds", "loads", "stores", "tensors", "path", "copy"});
   } else {
-    field.expect_keys({"op", "lds", "loads", "stores"});
+    field.expect_keys({"op", "path"});
   }
-  return {barrier, find_integer(field, "lds"), find_integer(field, "loads"), find_integer(field, "stores")};
+  const auto value = [&](std::string_view key) { return find_integer(field, key); };
+  return {op, value("lds"), value("loads"), value("stores"), value("tensors"), value("path"), value("copy")};
 }
 
 std::vector<Rule> read_rules(const std::optional<JsonField>& field) {
@@ -94,7 +111,7 @@ Table read_table(const JsonField& document) {
     document["version"].fail(fmt::format("this release reads version {}", kFormatVersion));
   }
   document.expect_keys({"version", "kernel", "streams", "sync", "nop", "code_paths", "mfma_order",
-                        "ngll_shift", "nll_shift", "nll_zero_lds", "rules"});
+                        "ngll_shift", "nll_shift", "nll_zero_lds", "rules", "exit_loops", "solution"});
   Table table;
   table.kernel = read_kernel(document["kernel"]);
   for (const JsonField& item : list_up_to(document["streams"], kMaxStreams)) {
@@ -107,6 +124,8 @@ Table read_table(const JsonField& document) {
   if (const auto field = document.find("nop")) table.nop = read_integers(*field);
   if (const auto field = document.find("code_paths")) table.code_paths = count_up_to(*field, kMaxCodePaths);
   if (const auto field = document.find("mfma_order")) table.mfma_order = read_integers(*field);
+  if (const auto field = document.find("exit_loops"))
+    table.exit_loops = static_cast<ExitLoops>(field->choice(kExitLoopNames));
   table.ngll_shift = find_integer(document, "ngll_shift").value_or(0);
   table.nll_shift = find_integer(document, "nll_shift").value_or(0);
   if (const auto field = document.find("nll_zero_lds")) table.nll_zero_lds = field->boolean();

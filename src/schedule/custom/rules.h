@@ -5,6 +5,7 @@
 
 #include <initializer_list>
 #include <set>
+#include <tuple>
 
 #include "schedule/custom/validate.h"
 
@@ -16,7 +17,6 @@ class Errors {
   void start(Rule rule, int path) {
     rule_ = rule;
     path_ = path;
-    blamed_.clear();
   }
 
   void add(std::vector<Entry> entries, std::string message);
@@ -24,12 +24,13 @@ class Errors {
   // Names the entries at `moments`, leaving out MFMAs and kNever.
   void add(const Timeline& timeline, std::initializer_list<int> moments, std::string message);
 
+  [[nodiscard]] bool empty() const { return errors_.empty(); }
   std::vector<Error> take() { return std::move(errors_); }
 
  private:
   Rule rule_ = Rule::shape;
   int path_ = 0;
-  std::set<Entry> blamed_;
+  std::set<std::tuple<Rule, int, Entry>> blamed_;
   std::vector<Error> errors_;
 };
 
@@ -44,6 +45,10 @@ int pack_group_size(Packing packing);
 // Requires a wait to retire the access at the moment `access` before the instruction at `use`. The error
 // blames the access if an MFMA uses it, since that cannot move, and otherwise the use.
 void require_retired(const Timeline& timeline, int access, int use, Errors& errors);
+
+// The part of `shape` that holds for every table, whatever loop it is for, and the whole of `order`.
+void check_form(const Table& table, int path, Errors& errors);
+void check_stream_order(const Table& table, int path, Errors& errors);
 
 void check_shape(const Timeline& timeline, Errors& errors);
 void check_order(const Timeline& timeline, Errors& errors);

@@ -1,7 +1,11 @@
 // The names of the streams, and look-ups in a table.
 #include "schedule/custom/table.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+
+#include "support/text.h"
 
 namespace heddle::schedule::custom {
 
@@ -71,6 +75,43 @@ bool Table::has_valid_mfma_order() const {
     if (mfma != place++) return false;
   }
   return std::ssize(sorted) == kernel.mfma_count;
+}
+
+std::vector<Placed> Table::lay_out(int path) const {
+  std::vector<Placed> trip;
+  trip.reserve(kernel.mfma_count);
+  for (int place = 0; place < kernel.mfma_count; ++place) trip.push_back({place, 0, {kMfmaStream, place}});
+  for (int number = 0; number < std::ssize(streams); ++number) {
+    const Stream& stream = streams[number];
+    for (int place = 0; const int index : stream.on_path(path)) {
+      int turn = stream.turns.empty() ? 0 : stream.turns[stream.at.size() == 1 ? 0 : path][place];
+      if (place > 0 && trip.back().index == index) turn = std::max(turn, trip.back().turn);
+      trip.push_back({index, turn, {number, place++}});
+    }
+  }
+  std::ranges::stable_sort(trip, {},
+                           [](const Placed& placed) { return std::pair(placed.index, placed.turn); });
+  return trip;
+}
+
+std::vector<Sync> Table::sync_on(int path, Phase phase) const {
+  const int shift = phase == Phase::main ? 0 : std::max(0, phase == Phase::ngll ? ngll_shift : nll_shift);
+  std::vector<Sync> list;
+  for (Sync entry : sync) {
+    if (entry.path.value_or(path) != path) continue;
+    for (std::optional<int>* count : {&entry.loads, &entry.tensors}) {
+      if (*count >= 0) *count = std::max(0, **count - shift);
+    }
+    if (entry.lds >= 0 && phase == Phase::nll && nll_zero_lds) entry.lds = 0;
+    list.push_back(entry);
+  }
+  return list;
+}
+
+std::string Table::describe(Entry entry, int path) const {
+  if (entry.stream == kMfmaStream) return fmt::format("MFMA {}", entry.place);
+  const Stream& stream = streams[entry.stream];
+  return fmt::format("{}[{}] at {}", excerpt(stream.name), entry.place, stream.on_path(path)[entry.place]);
 }
 
 Stream make_stream(const Kernel& kernel, std::string name, std::vector<std::vector<int>> at) {

@@ -25,17 +25,19 @@ enum class Rule {
   read_before_overwrite,
   load_before_read,
   pack,
+  dataflow,
 };
 
-inline constexpr std::array<std::string_view, 9> kRuleNames{"shape",
-                                                            "order",
-                                                            "scc",
-                                                            "advance_before_load",
-                                                            "read_before_mfma",
-                                                            "mfma_before_read",
-                                                            "read_before_overwrite",
-                                                            "load_before_read",
-                                                            "pack"};
+inline constexpr std::array<std::string_view, 10> kRuleNames{"shape",
+                                                             "order",
+                                                             "scc",
+                                                             "advance_before_load",
+                                                             "read_before_mfma",
+                                                             "mfma_before_read",
+                                                             "read_before_overwrite",
+                                                             "load_before_read",
+                                                             "pack",
+                                                             "dataflow"};
 
 constexpr std::string_view name(Rule rule) { return kRuleNames[static_cast<std::size_t>(rule)]; }
 
@@ -62,6 +64,8 @@ enum class StreamKind { unknown, lr, gr, gr_inc, lw, lw_swap, lr_swap, pack, loo
 struct Stream {
   std::string name;
   std::vector<std::vector<int>> at;  // one list of indices, or one per code path
+  // Empty, or one for each index. Among the instructions of one index, a lower turn goes first.
+  std::vector<std::vector<int>> turns;
 
   StreamKind kind = StreamKind::unknown;
   Tensor tensor = Tensor::a;  // the one it acts on, which for swapped loads is not the one in its name
@@ -71,12 +75,47 @@ struct Stream {
   [[nodiscard]] const std::vector<int>& on_path(int path) const;
 };
 
-// A barrier, or a wait. A count left out waits for nothing.
+// `signal` and `await` are the halves of a split barrier.
+enum class SyncOp { wait, barrier, signal, await };
+
+inline constexpr std::array<std::string_view, 4> kSyncNames{"wait", "barrier", "signal", "await"};
+
+// A count left out waits for nothing.
 struct Sync {
-  bool barrier = false;
+  SyncOp op = SyncOp::wait;
   std::optional<int> lds;
   std::optional<int> loads;
   std::optional<int> stores;
+  std::optional<int> tensors;
+  std::optional<int> path;  // the only code path that has this entry
+  std::optional<int> copy;  // the only copy of an unrolled loop that runs this wait
+
+  [[nodiscard]] bool signals() const { return op == SyncOp::barrier || op == SyncOp::signal; }
+  [[nodiscard]] bool awaits() const { return op == SyncOp::barrier || op == SyncOp::await; }
+  bool operator==(const Sync&) const = default;
+};
+
+enum class Phase { main, ngll, nll };
+
+// Where the order of the NGLL and the NLL comes from.
+enum class ExitLoops { table, generated };
+
+inline constexpr std::array<std::string_view, 2> kExitLoopNames{"table", "generated"};
+
+// One instruction of a table.
+struct Entry {
+  int stream = 0;
+  int place = 0;
+
+  auto operator<=>(const Entry&) const = default;
+};
+
+inline constexpr int kMfmaStream = -1;  // its places are those in which the MFMAs run
+
+struct Placed {
+  int index = 0;
+  int turn = 0;
+  Entry entry;
 };
 
 struct Table {
@@ -86,6 +125,7 @@ struct Table {
   std::vector<int> nop;  // idle cycles
   int code_paths = 1;
   std::vector<int> mfma_order;  // empty: unchanged
+  ExitLoops exit_loops = ExitLoops::table;
   int ngll_shift = 0;
   int nll_shift = 0;
   bool nll_zero_lds = false;
@@ -98,6 +138,15 @@ struct Table {
   [[nodiscard]] int find_next_reads(Tensor tensor) const;
 
   [[nodiscard]] bool has_valid_mfma_order() const;
+
+  // One trip's MFMAs and entries, in the order in which they run.
+  [[nodiscard]] std::vector<Placed> lay_out(int path) const;
+
+  // The entries of `sync` that the stream of that name places on one code path, with the counts of `phase`.
+  [[nodiscard]] std::vector<Sync> sync_on(int path, Phase phase = Phase::main) const;
+
+  // "lr_a0[1] at 6", or "MFMA 5".
+  [[nodiscard]] std::string describe(Entry entry, int path) const;
 };
 
 // A stream with the meaning that its name gives it.
@@ -107,5 +156,8 @@ std::vector<std::string_view> stream_names();
 
 // Throws an InputError if the document is malformed. A well-formed table that breaks a rule is returned.
 Table read_table(const JsonField& document);
+
+// The text of a file, a stream a line. `solution`, unless null, is stored under that key.
+std::string write_table(const Table& table, const Json& solution);
 
 }  // namespace heddle::schedule::custom

@@ -1,7 +1,5 @@
 #include "schedule/custom/timeline.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <deque>
 
@@ -26,15 +24,6 @@ bool runs_in(const Stream& stream, int trip) {
 }
 
 bool is_load(const Table& table, int place) { return !table.kernel.direct_to_lds || place % 2 == 1; }
-
-// A wait as one trip runs it.
-Sync adjusted(const Table& table, Sync wait, int trip) {
-  if (wait.loads >= 0 && trip >= kNgll) {
-    wait.loads = std::max(0, *wait.loads - std::max(0, trip == kNgll ? table.ngll_shift : table.nll_shift));
-  }
-  if (wait.lds >= 0 && trip == kNll && table.nll_zero_lds) wait.lds = 0;
-  return wait;
-}
 
 struct Operand {
   int tile = 0;
@@ -70,30 +59,24 @@ Timeline::Timeline(const Table& table, int path)
 }
 
 void Timeline::lay_out() {
-  std::vector<Event> one_trip;
-  one_trip.reserve(table_.kernel.mfma_count);
-  for (int place = 0; place < table_.kernel.mfma_count; ++place)
-    one_trip.push_back({0, place, {kMfmaStream, place}});
-  for (int stream = 0; stream < std::ssize(table_.streams); ++stream) {
-    for (int place = 0; const int index : table_.streams[stream].on_path(path_))
-      one_trip.push_back({0, index, {stream, place++}});
-  }
-  std::ranges::stable_sort(one_trip, {}, &Event::index);
+  const std::vector<Placed> one_trip = table_.lay_out(path_);
   for (int trip = 0; trip < kTrips; ++trip) {
-    for (Event event : one_trip) {
-      const auto [stream, place] = event.entry;
+    for (const Placed& placed : one_trip) {
+      const auto [stream, place] = placed.entry;
       if (stream != kMfmaStream && !runs_in(table_.streams[stream], trip)) continue;
       std::vector<int>& moments = stream == kMfmaStream ? mfmas_[trip] : moments_[stream][trip];
       if (std::ssize(moments) <= place) moments.resize(place + 1);
       moments[place] = static_cast<int>(events_.size());
-      event.trip = trip;
-      events_.push_back(event);
+      events_.push_back({trip, placed.index, placed.entry});
     }
   }
 }
 
 void Timeline::find_retirements() {
   retirements_.assign(events_.size(), kNever);
+  const std::vector<Sync> main = table_.sync_on(path_);
+  const std::array<std::vector<Sync>, kTrips> syncs{main, main, table_.sync_on(path_, Phase::ngll),
+                                                    table_.sync_on(path_, Phase::nll)};
   std::deque<int> lds;
   std::deque<int> loads;
   for (int moment = 0; moment < std::ssize(events_); ++moment) {
@@ -102,9 +85,9 @@ void Timeline::find_retirements() {
     const StreamKind kind = table_.streams[stream].kind;
     if (kind == StreamKind::lr || kind == StreamKind::lw) lds.push_back(moment);
     if (kind == StreamKind::gr && is_load(table_, place)) loads.push_back(moment);
-    if (kind != StreamKind::sync || place >= std::ssize(table_.sync)) continue;
-    const Sync sync = adjusted(table_, table_.sync[place], events_[moment].trip);
-    if (sync.barrier) barriers_.push_back(moment);
+    if (kind != StreamKind::sync || place >= std::ssize(main)) continue;
+    const Sync& sync = syncs[events_[moment].trip][place];
+    if (sync.op == SyncOp::barrier) barriers_.push_back(moment);
     for (auto [queue, count] : {std::pair(&lds, sync.lds), std::pair(&loads, sync.loads)}) {
       for (; count >= 0 && std::ssize(*queue) > *count; queue->pop_front())
         retirements_[queue->front()] = moment;
@@ -150,11 +133,7 @@ std::vector<TileUse> Timeline::tiles_fed(const Stream& stream) const {
   return uses;
 }
 
-std::string Timeline::describe(int moment) const {
-  const Event& event = events_[moment];
-  if (event.entry.stream == kMfmaStream) return fmt::format("MFMA {}", event.index);
-  return fmt::format("{}[{}] at {}", table_.streams[event.entry.stream].name, event.entry.place, event.index);
-}
+std::string Timeline::describe(int moment) const { return table_.describe(events_[moment].entry, path_); }
 
 Range share(int part, int parts, int items) {
   return {part * items / parts, ceil_div((part + 1) * items, parts)};

@@ -15,16 +15,6 @@ inline constexpr int kNgll = 2;
 inline constexpr int kNll = 3;
 inline constexpr int kNever = std::numeric_limits<int>::max();
 
-// One instruction of a table.
-struct Entry {
-  int stream = 0;
-  int place = 0;
-
-  auto operator<=>(const Entry&) const = default;
-};
-
-inline constexpr int kMfmaStream = -1;  // its places are those in which the MFMAs run
-
 struct Event {
   int trip = 0;
   int index = 0;

@@ -17,7 +17,8 @@ constexpr std::size_t kMaxErrors = 256;
 // Instructions that all trials together may lay out: about a second's work.
 constexpr std::int64_t kSearchBudget = 4'000'000;
 
-constexpr std::array<void (*)(const Timeline&, Errors&), kRuleNames.size()> kChecks{
+// `dataflow` needs instructions, so a bare table cannot break it.
+constexpr std::array<void (*)(const Timeline&, Errors&), kRuleNames.size() - 1> kChecks{
     check_shape,
     check_order,
     check_scc,
@@ -36,7 +37,8 @@ Identity identity(const Error& error) {
 
 class Search {
  public:
-  Search(const Table& table, const std::vector<Error>& errors) : table_(table), trial_(table) {
+  Search(const Table& table, const Judge& judge, const std::vector<Error>& errors)
+      : table_(table), judge_(judge), trial_(table) {
     for (const Error& error : errors) known_.insert(identity(error));
     cost_ = table.kernel.mfma_count;
     for (const Stream& stream : table.streams) {
@@ -68,7 +70,7 @@ class Search {
   bool mends(const Error& error, Move move) {
     if (spent_ > kSearchBudget) return false;
     apply(trial_, error.code_path, move);
-    const std::vector<Error> errors = find_errors(trial_);
+    const std::vector<Error> errors = judge_(trial_);
     trial_.streams[move.entry.stream] = table_.streams[move.entry.stream];
     spent_ += cost_ + (10 * std::ssize(errors));
     return std::ranges::all_of(errors, [&](const Error& left) {
@@ -77,6 +79,7 @@ class Search {
   }
 
   const Table& table_;
+  const Judge& judge_;
   Table trial_;
   std::set<Identity> known_;
   std::int64_t cost_ = 0;
@@ -86,7 +89,10 @@ class Search {
 }  // namespace
 
 void Errors::add(std::vector<Entry> entries, std::string message) {
-  if (errors_.size() == kMaxErrors || (!entries.empty() && !blamed_.insert(entries.front()).second)) return;
+  if (errors_.size() == kMaxErrors ||
+      (!entries.empty() && !blamed_.emplace(rule_, path_, entries.front()).second))
+    return;
+  if (entries.empty() && std::ranges::count(errors_, message, &Error::message) > 0) return;
   errors_.push_back({rule_, path_, std::move(message), std::move(entries), std::nullopt});
 }
 
@@ -101,11 +107,14 @@ void Errors::add(const Timeline& timeline, std::initializer_list<int> moments, s
 
 void apply(Table& table, int code_path, Move move) {
   Stream& stream = table.streams[move.entry.stream];
-  std::vector<int>& indices = stream.at[stream.at.size() == 1 ? 0 : code_path];
-  indices[move.entry.place] = move.index;
-  for (int place = 0; stream.kind != StreamKind::pack && place < std::ssize(indices); ++place) {
-    indices[place] = place < move.entry.place ? std::min(indices[place], move.index)
-                                              : std::max(indices[place], move.index);
+  const int list = stream.at.size() == 1 ? 0 : code_path;
+  for (int place = 0; int& index : stream.at[list]) {
+    const bool is_passed = place < move.entry.place ? index > move.index : index < move.index;
+    if (place == move.entry.place || (is_passed && stream.kind != StreamKind::pack)) {
+      index = move.index;
+      if (!stream.turns.empty()) stream.turns[list][place] = 0;
+    }
+    ++place;
   }
 }
 
@@ -115,16 +124,17 @@ std::vector<Error> find_errors(const Table& table) {
     const Timeline timeline(table, path);
     for (const Rule rule : table.rules) {
       errors.start(rule, path);
-      kChecks[static_cast<std::size_t>(rule)](timeline, errors);
+      if (rule != Rule::dataflow) kChecks[static_cast<std::size_t>(rule)](timeline, errors);
     }
   }
   return errors.take();
 }
 
-std::vector<Error> validate(const Table& table) {
-  std::vector<Error> errors = find_errors(table);
-  Search search(table, errors);
-  for (Error& error : errors) error.nearest_legal = search.nearest(error);
+std::vector<Error> validate(const Table& table, const Judge& judge, std::size_t most_mended) {
+  std::vector<Error> errors = judge(table);
+  Search search(table, judge, errors);
+  for (Error& error : std::span(errors).first(std::min(errors.size(), most_mended)))
+    error.nearest_legal = search.nearest(error);
   return errors;
 }
 

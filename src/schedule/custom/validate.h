@@ -1,7 +1,8 @@
 // Holds a table to the rules of docs/custom-schedules.md.
 #pragma once
 
-#include <filesystem>
+#include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,16 +26,20 @@ struct Error {
   std::optional<Move> nearest_legal;
 };
 
-// The errors under the table's rules, the first 256 at most, without `nearest_legal`.
+// A bare table's errors under its rules, the first 256 at most, without `nearest_legal`.
 std::vector<Error> find_errors(const Table& table);
 
-// Adds to each error the shortest move, of an entry that it names, that ends it and causes no other.
-std::vector<Error> validate(const Table& table);
+using Judge = std::function<std::vector<Error>(const Table&)>;
+
+// Adds to each error, or the first so many, the shortest move, of an entry that it names, that ends it and
+// causes no other.
+std::vector<Error> validate(const Table& table, const Judge& judge = find_errors,
+                            std::size_t most_mended = SIZE_MAX);
 
 void apply(Table& table, int code_path, Move move);
 
-// `heddle check --schedule FILE`: fills in both reports and returns whether the table is valid. Throws an
-// InputError for a malformed file.
-bool check_schedule_file(const std::filesystem::path& path, Json& json, std::string& text);
+Json to_json(const Table& table, const Error& error);
+// Whole lines.
+std::string to_text(const Table& table, const Error& error);
 
 }  // namespace heddle::schedule::custom

@@ -1,0 +1,56 @@
+"""What the schedule search gains on the generated order, in the cycle model, and how long it takes.
+
+python bench/schedule_search.py [build/heddle]
+"""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+# Macro tile, wave group and type, on gfx950.
+LOOPS = [
+    ("256x256", "2x2", "bf16"),
+    ("256x192", "2x2", "bf16"),
+    ("192x256", "2x2", "bf16"),
+    ("320x256", "2x2", "bf16"),
+    ("128x128", "2x2", "bf16"),
+    ("256x208", "4x1", "bf16"),
+    ("256x256", "2x2", "fp8"),
+    ("256x256", "2x2", "mxfp4"),
+]
+
+
+def measure(program: str, shape: list[str], cache: str) -> tuple[dict[str, float], float]:
+    """The model's figures for one loop, and the CPU seconds that it took to get them."""
+    command = [program, "schedule", "--arch", "gfx950", *shape, "--model", "--json"]
+    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+    done = subprocess.run(command, env=os.environ | {"HEDDLE_CACHE_DIR": cache}, stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout)["model"][0], resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+
+
+def main() -> None:
+    program = sys.argv[1] if len(sys.argv) > 1 else str(Path(__file__).parent.parent / "build" / "heddle")
+    print("| Tile | Type | Busy, generated | Busy, searched | Idle cycles a trip | Removed | Seconds |")
+    print("| --- " * 7 + "|")
+    shares = []
+    for tile, waves, dtype in LOOPS:
+        shape = ["--macro-tile", tile, "--wave-group", waves, "--dtype", dtype]
+        with tempfile.TemporaryDirectory() as cache:
+            generated, _ = measure(program, shape, cache)
+            searched, seconds = measure(program, [*shape, "--search"], cache)
+        before, after = (model["cycles"] * (1 - model["matrix_busy"]) for model in (generated, searched))
+        shares.append(1 - after / before)
+        print(
+            f"| {tile} | {dtype} | {generated['matrix_busy']:.3f} | {searched['matrix_busy']:.3f} "
+            f"| {before:.0f} to {after:.0f} | {shares[-1]:.0%} | {seconds:.1f} |",
+            flush=True,
+        )
+    print(f"\nOn average the search removes {sum(shares) / len(shares):.0%} of the idle cycles.")
+
+
+if __name__ == "__main__":
+    main()

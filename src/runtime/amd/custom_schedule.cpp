@@ -1,0 +1,32 @@
+#include "runtime/amd/custom_schedule.h"
+
+#include "amd/custom/judge.h"
+#include "runtime/amd/search/search.h"
+#include "support/error.h"
+
+namespace heddle::runtime {
+
+schedule::custom::Table main_loop_table(const AmdKernel& kernel, const amd::custom::Generated& generated) {
+  const std::string& file = kernel.solution.schedule_file;
+  if (file.empty()) {
+    return kernel.solution.use_custom_schedule == 1 ? searched_table(kernel, generated)
+                                                    : table_of(generated.loop(), {generated.order()});
+  }
+  if (kernel.solution.use_custom_schedule == 0)
+    reject_invalid("MainLoopScheduleFile names a table, but UseCustomMainLoopSchedule is 0");
+  schedule::custom::Table table = schedule::custom::read_table(JsonField::read(file));
+  const amd::custom::Judge judge(generated.loop());
+  const std::vector<schedule::custom::Error> errors = validate(table, std::cref(judge), 1);
+  if (errors.empty()) return table;
+  std::string first = to_text(table, errors.front());
+  first.pop_back();
+  if (const std::size_t remedy = first.find("\n "); remedy != std::string::npos)
+    first.replace(remedy, 2, ";");
+  reject_invalid(
+      "MainLoopScheduleFile {}: {}{}", file, first,
+      errors.size() == 1
+          ? ""
+          : fmt::format(" (`heddle check CONFIG --schedule FILE` lists all {} errors)", errors.size()));
+}
+
+}  // namespace heddle::runtime

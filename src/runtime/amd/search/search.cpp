@@ -1,0 +1,80 @@
+// The search times orders without building them, so each find is then built, run and timed as any kernel is.
+#include "runtime/amd/search/search.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "amd/custom/judge.h"
+#include "runtime/amd/model_run.h"
+#include "runtime/amd/search/anneal.h"
+#include "support/files.h"
+#include "support/folders.h"
+#include "support/hash.h"
+
+namespace heddle::runtime {
+namespace {
+
+using schedule::custom::Table;
+
+constexpr int kSearchVersion = 1;  // of the moves and the budget, in the cache's key
+constexpr std::size_t kMostFindsBuilt = 4;
+
+CaseCycles cycles_when_run(const AmdKernel& kernel, const KernelCode& code) {
+  CaseCycles cycles{};
+  for (std::size_t i = 0; i < cycles.size(); ++i)
+    cycles[i] = model_run(kernel, code, kLatencyCases[i])->main_loop_cycles;
+  return cycles;
+}
+
+Table search(const AmdKernel& kernel, const amd::custom::Generated& generated, const CaseCycles& baseline) {
+  const amd::custom::Loop& loop = generated.loop();
+  const KernelCode code = code_of(generated.kernel());
+  LoopModel model(loop, code, *model_run(kernel, code));
+  const auto finds = anneal(loop, generated.order(), model);
+  for (const auto& paths : std::span(finds).first(std::min(finds.size(), kMostFindsBuilt))) {
+    Table table = table_of(loop, paths);
+    if (const auto errors = amd::custom::Judge(loop)(table); !errors.empty()) {
+      throw InternalError("the search made an illegal schedule: {}", errors.front().message);
+    }
+    try {
+      if (is_gain(cycles_when_run(kernel, code_of(generated.reordered(table))), baseline)) return table;
+    } catch (const Rejection&) {
+      continue;  // its temporary registers live longer, and no longer fit
+    }
+  }
+  return table_of(loop, {generated.order()});
+}
+
+// The key holds all that the search goes by, and the model's figures stand for the model.
+std::filesystem::path cache_file(const KernelCode& code, const CaseCycles& baseline) {
+  const std::filesystem::path folder = cache_folder();
+  if (folder.empty()) return {};
+  const std::size_t begin = code.assembly.find(".Lmain_loop:");
+  const std::string_view loop =
+      std::string_view(code.assembly).substr(begin, code.assembly.find(".Lmain_loop_end:") - begin);
+  const std::string key = fmt::format("{} {} {}", kSearchVersion, fmt::join(baseline, " "), loop);
+  return folder / "schedules" / fmt::format("{:016x}.json", stable_hash(key));
+}
+
+}  // namespace
+
+Table searched_table(const AmdKernel& kernel, const amd::custom::Generated& generated) {
+  const KernelCode code = code_of(generated.kernel());
+  const CaseCycles baseline = cycles_when_run(kernel, code);
+  const std::filesystem::path file = cache_file(code, baseline);
+  // The cache only saves time: one that is absent, damaged or read-only is no error.
+  try {
+    Table table = schedule::custom::read_table(JsonField::read(file));
+    if (amd::custom::Judge(generated.loop())(table).empty()) return table;
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)
+  }
+  Table table = search(kernel, generated, baseline);
+  try {
+    if (!file.empty()) write_file(file, write_table(table, nullptr));
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch)
+  }
+  return table;
+}
+
+}  // namespace heddle::runtime
