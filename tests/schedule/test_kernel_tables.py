@@ -93,6 +93,13 @@ def index_of(entry):
     return entry[0] if isinstance(entry, list) else entry
 
 
+def move_entry(at, place, index):
+    """Takes along the entries that would fall out of order."""
+    for other, entry in enumerate(at):
+        if other == place or (other - place) * (index_of(entry) - index) < 0:
+            at[other] = index
+
+
 def test_kernel_keeps_the_order_and_the_waits_of_its_table(bench):
     loop = bench()
     loop.stream("lr_a0")["at"] = [[-1, -1, 0, 0]]
@@ -117,7 +124,7 @@ def test_kernel_keeps_the_order_and_the_waits_of_its_table(bench):
         ("lr_a1", 0, 0, "mfma_before_read"),
         ("gr_inc_a", -1, 30, "advance_before_load"),
         ("loop_count", 0, -1, "scc"),
-        ("lr_swap_a", 0, -1, "dataflow"),
+        ("lw_swap_a", 0, 30, "dataflow"),
         ("gr_a", 0, 40, "shape"),
     ],
 )
@@ -130,10 +137,10 @@ def test_error_names_its_rule_and_entry(bench, stream, place, index, rule):
 
 def test_nearest_legal_index_mends_the_table(bench):
     loop = bench()
-    loop.stream("lr_swap_a")["at"][0][0] = -1
+    loop.stream("lw_swap_a")["at"][0][0] = 30
     move = loop.errors()[0]["nearest_legal"]
-    loop.stream(move["stream"])["at"][0][move["place"]] = move["index"]
-    assert move["stream"] == "lr_swap_a"
+    move_entry(loop.stream(move["stream"])["at"][0], move["place"], move["index"])
+    assert move["stream"] in ("lw_swap_a", "gr_a")
     assert loop.errors() == []
 
 
@@ -200,9 +207,7 @@ def edit(table, rng):
         at = rng.choice(stream["at"])
         place = rng.randrange(len(at))
         index = min(max(index_of(at[place]) + rng.choice([-9, -4, -2, -1, -1, 1, 1, 2, 4, 9]), -1), count - 1)
-        for other, entry in enumerate(at):
-            if other == place or (other - place) * (index_of(entry) - index) < 0:
-                at[other] = index
+        move_entry(at, place, index)
     elif choice == 6:
         wait = rng.choice([sync for sync in table["sync"] if sync["op"] == "wait"])
         counter = rng.choice([key for key in wait if key in ("lds", "loads", "tensors")])

@@ -2,6 +2,7 @@
 #include "amd/custom/loop.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <tuple>
 
@@ -90,6 +91,18 @@ std::optional<std::vector<Trip>> find_exits(const Program& program, const std::v
   return exits;
 }
 
+// The loop outlives the plan that it was lowered from.
+void own_matrices(Loop& loop) {
+  std::map<const MatrixInstruction*, const MatrixInstruction*> copies;
+  for (Instruction& instruction : loop.program.code) {
+    if (instruction.matrix == nullptr) continue;
+    const MatrixInstruction*& copy = copies[instruction.matrix];
+    if (copy == nullptr)
+      copy = loop.matrices.emplace_back(std::make_shared<MatrixInstruction>(*instruction.matrix)).get();
+    instruction.matrix = copy;
+  }
+}
+
 }  // namespace
 
 std::vector<int> Trip::items() const {
@@ -144,6 +157,7 @@ const LoopStream* Loop::stream(const Table& table, std::string name) const {
 Loop find_loop(const AmdPlan& plan, const Program& program, const Operand& wave) {
   Loop loop{
       .program = program, .wave = wave, .wave_count = plan.tile.wave_count(), .copies = main_trips(program)};
+  own_matrices(loop);
   for (Trip& trip : loop.copies) {
     const std::vector<LoopStream> streams = number_items(plan, program, trip, loop.streams);
     if (trip.copy == 0) loop.streams = streams;

@@ -2,6 +2,7 @@
 // (docs/custom-schedules.md).
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -43,7 +44,8 @@ struct Trip {
 
 struct Loop {
   Program program;  // on virtual registers, in the generated order, without waits
-  Operand wave;     // its number in the workgroup
+  std::vector<std::shared_ptr<const MatrixInstruction>> matrices;  // that its instructions point to
+  Operand wave;                                                    // its number in the workgroup
   int wave_count = 1;
   schedule::custom::Kernel kernel;
   std::vector<LoopStream> streams;

@@ -127,13 +127,21 @@ class Namer {
     });
   }
 
+  [[nodiscard]] bool feeds_prefetch(int producer) const {
+    std::vector<int> reached = {producer};
+    for (std::size_t i = 0; i < reached.size(); ++i) {
+      if (code_[reached[i]].in(Unit::prefetch)) return true;
+      for (const int user : users_[reached[i]]) {
+        if (std::ranges::count(reached, user) == 0) reached.push_back(user);
+      }
+    }
+    return false;
+  }
+
   [[nodiscard]] std::string name_of(int i) const {
     const Role& role = roles_[i];
     if (role.kind == StreamKind::loop_count) return "loop_count";
-    if (role.kind == StreamKind::unknown) {
-      const auto is_prefetch = [&](int other) { return code_[other].in(Unit::prefetch); };
-      return is_prefetch(i) || std::ranges::any_of(users_[i], is_prefetch) ? "prefetch" : "other";
-    }
+    if (role.kind == StreamKind::unknown) return feeds_prefetch(i) ? "prefetch" : "other";
     const TensorPlan& plan = plan_.tensors[role.tensor];
     const std::string tensor = fmt::format("{}{}", plan.is_scale() ? "s" : "", "ab"[plan.side]);
     const std::string partition = role.partition == 0 ? "" : fmt::format("_p{}", role.partition);

@@ -34,7 +34,9 @@ void loosen_lds_waits(const Program& program, const std::vector<Wait>& required,
   std::vector<int> needed(waits.size(), Wait::kNone);
   walk_paths(program, Charges{}, [&](int position, Charges& state) {
     const Instruction& instruction = program.code[position];
+    const std::optional<Wait> given = wait_of(instruction);
     std::erase_if(state.open, [&](Charge& charge) {
+      if (given && charge.younger >= given->allowed[kLds]) return true;
       if (charge.younger >= waits[position].allowed[kLds])
         charge = {charge.position, charge.younger, position, charge.younger};
       if (charge.wait < 0) return false;

@@ -40,6 +40,8 @@ std::shared_ptr<const emulator::Run> model_run(const AmdKernel& kernel, const Ke
                               sizeof(double) * std::max(shape.m, shape.n) * shape.k;
   const Address zeros = device->allocate("zeros", bytes, 0, Access::read_only);
   call.d = device->allocate("D", bytes, 0, Access::read_write);
+  call.e = device->allocate("E", bytes, 0, Access::read_write);
+  call.amax = device->allocate("amax", bytes, 0, Access::read_write);
   call.c = zeros;
   call.operands.fill(zeros);
   call.block_scales.fill(zeros);

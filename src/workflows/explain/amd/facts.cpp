@@ -75,7 +75,8 @@ Json wave_facts(const emulator::LoadedKernel& kernel, const emulator::timing::Wa
       json["waited_for"] = line(event.waited_for);
     }
     for (const emulator::Registers& written : instruction.writes) {
-      if (written.is_vector && instruction.matrix == nullptr) json["fills"] = {written.first, written.count};
+      if (written.is_vector && (instruction.reads_lds || instruction.loads))
+        json["fills"] = {written.first, written.count};
     }
     events.push_back(std::move(json));
   }
