@@ -28,7 +28,9 @@ def measure(program: str, shape: list[str], cache: str) -> tuple[dict[str, float
     """The model's figures for one loop, and the CPU seconds that it took to get them."""
     command = [program, "schedule", "--arch", "gfx950", *shape, "--model", "--json"]
     before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-    done = subprocess.run(command, env=os.environ | {"HEDDLE_CACHE_DIR": cache}, stdout=subprocess.PIPE, check=True)
+    done = subprocess.run(
+        command, env=os.environ | {"HEDDLE_CACHE_DIR": cache}, stdout=subprocess.PIPE, check=True
+    )
     return json.loads(done.stdout)["model"][0], resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
 
 

@@ -36,6 +36,7 @@ Json stored_solution(const BuiltKernel& built) {
     entry["multiplied"] = name(operand.multiplied);
     entry["k_contiguous"] = operand.k_contiguous;
     entry["scale_block"] = operand.scale_block;
+    if (operand.sparse) entry["metadata_k_contiguous"] = operand.metadata_k_contiguous;
   }
   json["output"] = name(kernel.type.output);
   json["compute"] = name(kernel.type.compute);
@@ -63,10 +64,14 @@ std::unique_ptr<runtime::Kernel> stored_kernel(const JsonField& field) {
   ProblemType type{.output = data_type(field["output"]), .compute = data_type(field["compute"])};
   for (const Side side : kSides) {
     const JsonField operand = field[kOperandKeys[side]];
-    operand.expect_keys({"stored", "multiplied", "k_contiguous", "scale_block"});
+    operand.expect_keys({"stored", "multiplied", "k_contiguous", "scale_block", "metadata_k_contiguous"});
     type.operands[side] = {data_type(operand["stored"]), data_type(operand["multiplied"]),
                            operand["k_contiguous"].boolean(),
                            static_cast<int>(operand["scale_block"].whole_number(0, 1024))};
+    if (const auto metadata = operand.find("metadata_k_contiguous")) {
+      type.operands[side].sparse = true;
+      type.operands[side].metadata_k_contiguous = metadata->boolean();
+    }
   }
   return runtime::plan_kernel(arch, type,
                               make_solution(arch, parsed(field["parameters"], tensile::parse_settings)));

@@ -193,7 +193,9 @@ def test_mismatched_and_malformed_files_name_the_place(bench):
     assert 'no stream "gr_c"' in loop.errors()[0]["message"]
     loop.stream("gr_a")["at"][0][1] = [1, 2, 3]
     loop.file.write_text(json.dumps(loop.table))
-    assert ".at[0][1]: expected an index" in loop.check(MainLoopScheduleFile="table.json", status=2)["message"]
+    assert (
+        ".at[0][1]: expected an index" in loop.check(MainLoopScheduleFile="table.json", status=2)["message"]
+    )
 
 
 def edit(table, rng):
@@ -224,7 +226,12 @@ def edit(table, rng):
         table["code_paths"] = 2
     else:
         shift = rng.choice([0, 4, 8, 63])
-        table |= {"exit_loops": "table", "ngll_shift": shift, "nll_shift": 63, "nll_zero_lds": rng.random() < 0.8}
+        table |= {
+            "exit_loops": "table",
+            "ngll_shift": shift,
+            "nll_shift": 63,
+            "nll_zero_lds": rng.random() < 0.8,
+        }
 
 
 @pytest.mark.parametrize("name", LOOPS)
@@ -241,7 +248,9 @@ def test_whatever_the_validator_accepts_passes_the_emulator(bench, tmp_path, nam
             (tmp_path / file).write_text(json.dumps(table))
         report = loop.check(blocks=(1, 2, 3, 6), status=None, sweep={"MainLoopScheduleFile": list(tables)})
         assert [result for result in report["results"] if not result["valid"]] == [], report
-        valid += [tables[Path(kernel["parameters"]["MainLoopScheduleFile"]).name] for kernel in report["kernels"]]
+        valid += [
+            tables[Path(kernel["parameters"]["MainLoopScheduleFile"]).name] for kernel in report["kernels"]
+        ]
         verdicts += ["accepted"] * len(report["kernels"]) + [each["kind"] for each in report["rejected"]]
     assert len(verdicts) == 12 * generations
     assert set(verdicts) == {"accepted", "invalid"}

@@ -16,7 +16,10 @@ def test_shape_gives_tiles_granularities_and_placement(cli, tmp_path):
     assert derived["placement"] == "spread"
     (tmp_path / "wave.json").write_text(json.dumps(derived))
     assert cli.json("schedule", tmp_path / "wave.json")["slots"] == state["slots"]
-    assert cli.json("schedule", "--arch", "gfx1250", "--macro-tile", "128x128")["input"]["placement"] == "bunched"
+    assert (
+        cli.json("schedule", "--arch", "gfx1250", "--macro-tile", "128x128")["input"]["placement"]
+        == "bunched"
+    )
 
 
 def test_partition_is_the_one_that_the_generator_takes(cli):

@@ -60,9 +60,17 @@ def browse(cli, tmp_path):
         text = page.read_text(encoding="utf-8")
         page.write_text(text.replace("<body>", LISTENER).replace("</body>", PROBE), encoding="utf-8")
         offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        command = [browser, "--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={tmp_path}/profile"]
+        command = [
+            browser,
+            "--headless",
+            "--no-sandbox",
+            "--disable-gpu",
+            f"--user-data-dir={tmp_path}/profile",
+        ]
         command += [*offline, "--window-size=1400,1000", "--dump-dom", page.as_uri()]
-        document = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, check=True).stdout
+        document = subprocess.run(
+            command, capture_output=True, encoding="utf-8", timeout=300, check=True
+        ).stdout
         seen = json.loads(html.unescape(re.search("<output>(.*)</output>", document)[1]))
         assert (seen["errors"], seen["broken"], seen["foreign"]) == ([], False, 0)
         assert seen["clicked"].startswith("ds_")

@@ -90,6 +90,11 @@ class Namer {
   [[nodiscard]] Role role_before(int producer, int user) const {
     const Instruction& instruction = code_[producer];
     const Role role = roles_[user];
+    if (code_[user].is(isa::sparse_matrix) && instruction.writes(code_[user].operand[3].reg)) {
+      const auto metadata = std::ranges::find(plan_.tensors, Content::metadata, &TensorPlan::content);
+      return {instruction.in(Unit::load) ? StreamKind::gr : StreamKind::pack,
+              static_cast<int>(metadata - plan_.tensors.begin())};
+    }
     if (code_[user].in(Unit::matrix)) {
       const bool is_scale =
           code_[user].operand_count > 4 &&
@@ -143,7 +148,9 @@ class Namer {
     if (role.kind == StreamKind::loop_count) return "loop_count";
     if (role.kind == StreamKind::unknown) return feeds_prefetch(i) ? "prefetch" : "other";
     const TensorPlan& plan = plan_.tensors[role.tensor];
-    const std::string tensor = fmt::format("{}{}", plan.is_scale() ? "s" : "", "ab"[plan.side]);
+    const std::string tensor = plan.content == Content::metadata
+                                   ? "m"
+                                   : fmt::format("{}{}", plan.is_scale() ? "s" : "", "ab"[plan.side]);
     const std::string partition = role.partition == 0 ? "" : fmt::format("_p{}", role.partition);
     switch (role.kind) {
       case StreamKind::lr: return fmt::format("lr_{}{}{}", tensor, feeds_this_trip(i) ? 0 : 1, partition);

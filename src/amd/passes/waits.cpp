@@ -115,7 +115,8 @@ class RegisterWaits {
       const int allowed = wait.allowed[counter];
       if (allowed == Wait::kNone) continue;
       std::erase_if(state.queues[counter], [&](const Outstanding& o) { return o.younger >= allowed; });
-      if (lower(state.most[counter], allowed) && &wait == &waits_[position]) useful_[position][counter] = true;
+      if (lower(state.most[counter], allowed) && &wait == &waits_[position])
+        useful_[position][counter] = true;
       if (counter == kScalars) {
         std::erase_if(state.queues[kAddresses],
                       [&](const Outstanding& o) { return program_.code[o.position].in(Unit::scalar_load); });

@@ -42,12 +42,14 @@ std::shared_ptr<const emulator::Run> model_run(const AmdKernel& kernel, const Ke
   call.d = device->allocate("D", bytes, 0, Access::read_write);
   call.e = device->allocate("E", bytes, 0, Access::read_write);
   call.amax = device->allocate("amax", bytes, 0, Access::read_write);
-  call.c = zeros;
+  call.c = call.metadata = zeros;
   call.operands.fill(zeros);
   call.block_scales.fill(zeros);
   call.epilogue_inputs.fill(zeros);
   for (const Side side : kSides) {
     const OperandType& operand = kernel.type.operands[side];
+    if (operand.sparse)
+      call.metadata_strides = {operand.metadata_k_contiguous ? shape.k / 8 : shape.rows(side), 0};
     if (operand.scale_block == 0) continue;
     call.block_scale_strides[side] =
         ScaleLayout(kernel.solution.mx_scale_format, operand, shape.rows(side), shape.k).strides();
