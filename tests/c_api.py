@@ -1,8 +1,11 @@
 """include/heddle/heddle.h through ctypes."""
 
+import os
 from ctypes import CDLL, Structure, byref, c_char_p, c_double, c_int32, c_int64, c_size_t, c_void_p, sizeof
 from functools import cache
 from pathlib import Path
+
+import pytest
 
 OK, INVALID_ARGUMENT, NO_SOLUTION, NO_DEVICE = range(4)
 CUDA, HIP, GFX942, GFX950, GFX1250 = range(1, 6)
@@ -41,7 +44,10 @@ class Arguments(Structure):
 
 @cache
 def library():
-    loaded = CDLL(str(Path(__file__).parent.parent / "build" / "libheddle.so"))
+    path = Path(os.environ.get("HEDDLE_LIBRARY", Path(__file__).parent.parent / "build" / "libheddle.so"))
+    if not path.exists():
+        pytest.skip(f"the C library is not built: no {path}")
+    loaded = CDLL(str(path))
     loaded.heddle_error_message.restype = loaded.heddle_plan_description.restype = c_char_p
     loaded.heddle_plan_workspace_bytes.restype = c_size_t
     return loaded

@@ -38,8 +38,8 @@ def test_gradients(torch, a, b, result, activation):
     expected = 0.125 * scale_a[0] * scale_b[0] * (a @ b) + 2 * c + bias
     expected = torch.nn.functional.gelu(expected, approximate="tanh") if activation else expected
     assert_near(torch, actual, expected)
-    for output in (actual, expected):
-        output.float().square().sum().backward()
+    actual.backward(actual.detach())
+    expected.backward(actual.detach().float())
     for leaf, reference in zip(ours, theirs, strict=True):
         assert_near(torch, leaf.grad, reference.grad)
 
