@@ -8,7 +8,6 @@ import ml_dtypes
 import msgpack
 import numpy as np
 import pytest
-
 from emulator.oracles.harness import emulate
 from library import host
 from library.logic_files import solution, write

@@ -4,7 +4,6 @@ import json
 
 import pytest
 import yaml
-
 from library.logic_files import BF16_TN, items, solution, write
 
 SOLUTIONS = [
