@@ -14,6 +14,7 @@ if(HEDDLE_AMD)
   # At -O2 g++ does not vectorise a loop over lanes, whose count it does not know.
   target_compile_options(heddle_emulator PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
   set(amd_layers amd emulator)
+  target_link_libraries(heddle_select PUBLIC heddle_amd)  # to ask whether a large tile fits the registers
 endif()
 heddle_layer(runtime USES plan hopper select ${amd_layers} LINKS ${CMAKE_DL_LIBS})
 target_compile_definitions(heddle_runtime PRIVATE HEDDLE_VERSION="${PROJECT_VERSION}")

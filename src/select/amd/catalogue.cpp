@@ -5,6 +5,7 @@
 #include <deque>
 #include <mutex>
 
+#include "amd/generate.h"
 #include "support/error.h"
 #include "support/math.h"
 
@@ -83,9 +84,6 @@ CatalogueEntry plan_entry(const Request& request, const AmdMachine& machine, con
   AmdPlan plan = plan_amd(request.arch, type, solution);
   const std::optional<TileCosts> tile = tile_costs(request.arch, machine, type, plan.solution);
   if (!tile) throw InternalError("a planned solution has no cost");
-  // Only the generator knows for certain, so a tile that was asked for gets its chance.
-  if (tile->registers > plan.vector_register_budget() && request.forced.find("MatrixInstruction") == nullptr)
-    reject_invalid("MatrixInstruction and DepthU need about {} registers", tile->registers);
   return {*tile, solution, std::move(plan)};
 }
 
@@ -124,6 +122,21 @@ bool share_catalogue(const Request& x, const Request& y) {
 }
 
 }  // namespace
+
+// The estimate leaves out what the classic pipeline needs to transpose operands, which can double it.
+bool CatalogueEntry::can_be_generated() const {
+  const bool may_pack = !plan.type.operands[kA].k_contiguous || !plan.type.operands[kB].k_contiguous;
+  if (tile.registers * (may_pack ? 2 : 1.25) <= plan.vector_register_budget()) return true;
+  if (*fit == Fit::unknown) {
+    try {
+      amd::generate(plan, "trial");
+      *fit = Fit::fits;
+    } catch (const Rejection&) {
+      *fit = Fit::too_large;
+    }
+  }
+  return *fit == Fit::fits;
+}
 
 std::shared_ptr<const Catalogue> catalogue_for(const Request& request) {
   static std::mutex mutex;

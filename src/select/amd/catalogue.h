@@ -2,6 +2,7 @@
 // once.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -15,6 +16,12 @@ struct CatalogueEntry {
   TileCosts tile;
   Solution solution;  // as asked for, so that whatever is forced later derives its own values
   AmdPlan plan;
+
+  // Only the generator knows whether the registers suffice. Where that is in doubt, the first call asks it.
+  [[nodiscard]] bool can_be_generated() const;
+
+  enum class Fit : std::uint8_t { unknown, fits, too_large };
+  std::unique_ptr<std::atomic<Fit>> fit = std::make_unique<std::atomic<Fit>>(Fit::unknown);
 };
 
 struct Catalogue {

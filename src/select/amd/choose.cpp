@@ -44,41 +44,56 @@ Solution with_splits(Solution solution, int splits) {
   return solution;
 }
 
+struct Pick {
+  const CatalogueEntry* entry = nullptr;
+  int splits = 1;
+  Estimate cost{.compute = std::numeric_limits<double>::infinity()};
+};
+
+// Of the entries that are not yet known to need too many registers.
+Pick cheapest(const Catalogue& catalogue, const Request& request) {
+  const AmdMachine& machine = catalogue.machine;
+  const Shape shape = modelled_shape(request);
+  Pick best;
+  const auto consider = [&](const CatalogueEntry& entry, double tiles, int splits) {
+    if (least_cycles(machine, entry.tile, shape, tiles, splits) >= best.cost.total()) return;
+    const Estimate cost = estimate(machine, entry.tile, shape, splits);
+    if (cost.total() < best.cost.total() && *entry.fit != CatalogueEntry::Fit::too_large &&
+        !why_not_applicable(entry.plan, request.problem.shape))
+      best = {&entry, splits, cost};
+  };
+  // The likelier end of the catalogue goes first, so that most entries fall to their bound.
+  const std::size_t count = catalogue.entries.size();
+  const bool is_large = 1.0 * shape.m * shape.n * shape.batch > machine.compute_units * 128 * 128;
+  for (std::size_t i = 0; i < count; ++i) {
+    const CatalogueEntry& entry = catalogue.entries[is_large ? i : count - 1 - i];
+    if (is_oversized(request, entry.tile, shape)) continue;
+    const double tiles = tile_count(entry.tile, shape);
+    consider(entry, tiles, own_splits(entry.solution));
+    if (const int splits = filling_splits(catalogue, entry.tile, shape, tiles); splits > 1)
+      consider(entry, tiles, splits);
+  }
+  return best;
+}
+
 [[noreturn]] void refuse_shape(const Catalogue& catalogue, const Shape& shape) {
-  reject_invalid("no solution serves {}: {}", size_text(shape),
-                 why_not_applicable(catalogue.entries.back().plan, shape).value_or(""));
+  reject_invalid(
+      "no solution serves {}: {}", size_text(shape),
+      why_not_applicable(catalogue.entries.back().plan, shape).value_or("the registers do not suffice"));
 }
 
 }  // namespace
 
 Choice choose_amd(const Request& request) {
   const std::shared_ptr<const Catalogue> catalogue = catalogue_for(request);
-  const AmdMachine& machine = catalogue->machine;
-  const Shape shape = modelled_shape(request);
-  const CatalogueEntry* best = nullptr;
-  Estimate least{.compute = std::numeric_limits<double>::infinity()};
-  int best_splits = 1;
-  const auto consider = [&](const CatalogueEntry& entry, double tiles, int splits) {
-    if (least_cycles(machine, entry.tile, shape, tiles, splits) >= least.total()) return;
-    const Estimate cost = estimate(machine, entry.tile, shape, splits);
-    if (cost.total() >= least.total() || why_not_applicable(entry.plan, request.problem.shape)) return;
-    best = &entry;
-    least = cost;
-    best_splits = splits;
-  };
-  // The likelier end of the catalogue goes first, so that most entries fall to their bound.
-  const std::size_t count = catalogue->entries.size();
-  const bool is_large = 1.0 * shape.m * shape.n * shape.batch > machine.compute_units * 128 * 128;
-  for (std::size_t i = 0; i < count; ++i) {
-    const CatalogueEntry& entry = catalogue->entries[is_large ? i : count - 1 - i];
-    if (is_oversized(request, entry.tile, shape)) continue;
-    const double tiles = tile_count(entry.tile, shape);
-    consider(entry, tiles, own_splits(entry.solution));
-    if (const int splits = filling_splits(*catalogue, entry.tile, shape, tiles); splits > 1)
-      consider(entry, tiles, splits);
+  for (;;) {
+    const Pick pick = cheapest(*catalogue, request);
+    if (pick.entry == nullptr) refuse_shape(*catalogue, request.problem.shape);
+    if (pick.entry->can_be_generated()) {
+      return {with_splits(pick.entry->solution, pick.splits),
+              describe(catalogue->machine, pick.entry->tile, pick.cost, pick.splits)};
+    }
   }
-  if (best == nullptr) refuse_shape(*catalogue, request.problem.shape);
-  return {with_splits(best->solution, best_splits), describe(machine, best->tile, least, best_splits)};
 }
 
 std::vector<Candidate> amd_candidates(const Request& request) {

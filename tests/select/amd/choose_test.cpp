@@ -3,7 +3,7 @@
 #include <cmath>
 #include <random>
 
-#include "plan/amd/plan.h"
+#include "amd/generate.h"
 #include "select/select.h"
 #include "support/error.h"
 
@@ -43,6 +43,15 @@ TEST(AmdChoice, FitsTheTileToTheProblemAndTheCard) {
   EXPECT_GT(choose_amd(request).solution.global_split_u, 1);
   request.compute_units = 1;
   EXPECT_EQ(choose_amd(request).solution.global_split_u, 1);
+}
+
+TEST(AmdChoice, FitsTheRegistersWhenOperandsNeedTransposing) {
+  for (const DataType type : {DataType::bf16, DataType::e4m3}) {
+    Request request = amd_request(Arch::gfx950, {.m = 8192, .n = 8192, .k = 8192});
+    request.problem.type.operands.fill({.stored = type, .multiplied = type, .k_contiguous = false});
+    EXPECT_NO_THROW(
+        amd::generate(plan_amd(request.arch, request.problem.type, choose_amd(request).solution), "k"));
+  }
 }
 
 TEST(AmdChoice, ObeysWhatIsForcedOrSaysWhyNot) {
