@@ -46,7 +46,10 @@ constexpr std::array kRates = {RATE(loaded_cycles_per_us),
                                RATE(split_line_cycles),
                                RATE(zero_line_cycles),
                                RATE(load_latency_us),
+                               RATE(held_stages),
                                RATE(multicast_latency_us),
+                               RATE(split_line_latency_us),
+                               RATE(coupling_loss),
                                RATE(step_sharpness),
                                RATE(tile_cycles),
                                RATE(chunk_cycles),
@@ -56,8 +59,6 @@ constexpr std::array kRates = {RATE(loaded_cycles_per_us),
                                RATE(early_spread),
                                RATE(short_read_loss),
                                RATE(resident_share),
-                               RATE(l2_energy),
-                               RATE(memory_energy),
                                RATE(sharpness),
                                RATE(start_us),
                                RATE(prefetch_us),
@@ -70,7 +71,7 @@ constexpr std::array kRates = {RATE(loaded_cycles_per_us),
                                RATE(second_kernel_us),
                                RATE(hand_over_us),
                                RATE(hand_over_bytes_per_us),
-                               RATE(unaligned_share_loss)};
+                               RATE(drift_share)};
 
 // Keeps a constant that the timings say little about near its present value.
 constexpr double kInertia = 0.001;

@@ -15,6 +15,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <fstream>
 #include <functional>
@@ -118,6 +119,21 @@ struct Contender {
   }
 };
 
+// The clock drifts from round to round. This takes out what all contenders of a round have in common.
+void level_rounds(const std::vector<Contender*>& contenders) {
+  if (contenders.empty()) return;
+  std::vector<double> levels(contenders[0]->times.size());
+  for (const Contender* contender : contenders) {
+    for (std::size_t round = 0; round < levels.size(); ++round)
+      levels[round] += std::log(contender->times[round]) / contenders.size();
+  }
+  const double mean = std::reduce(levels.begin(), levels.end()) / levels.size();
+  for (Contender* contender : contenders) {
+    for (std::size_t round = 0; round < levels.size(); ++round)
+      contender->times[round] *= std::exp(mean - levels[round]);
+  }
+}
+
 class Bench {
  public:
   Bench() {
@@ -211,6 +227,7 @@ class Bench {
         contender->times.push_back(1e3F * milliseconds / calls_);
       }
     }
+    level_rounds(order);
   }
 
   void add_solution(std::vector<Contender>& contenders, const Problem& problem, const std::string& text) {

@@ -126,13 +126,17 @@ void MainLoop::multiply_slices(const PerSide<Reg>& descriptors, int columns, int
 void MainLoop::run_promoted(const Reg& steps, const Hooks& hooks) {
   const Reg left = kernel_.variable(Type::i32, steps);
   const std::vector<Piece> all = pieces();
+  const std::vector<Reg> widest = kernel_.variables(plan_.instruction_columns / 2, Type::f32, 0.0F);
   kernel_.repeat("main_loop", [&] {
     ring_.wait_until_full();
     const PerSide<Reg> stage = stage_descriptors();
     for (const Piece& piece : all) {
       const auto add_up = [&](int columns) {
         const int count = static_cast<int>(accumulators_of(piece.row_block, piece.column, columns).size());
-        const std::vector<Reg> sums = kernel_.variables(count, Type::f32, 0.0F);
+        // ptxas serialises wgmma if one width takes some of another's registers.
+        const std::vector<Reg> sums = count == std::ssize(widest) && !plan_.fits_tiles()
+                                          ? widest
+                                          : kernel_.variables(count, Type::f32, 0.0F);
         start_short_sums(sums, stage, piece);
         kernel_.emit("wgmma.wait_group.sync.aligned", {0});
         if (&piece == &all.back()) release_.release(ring_.stage());

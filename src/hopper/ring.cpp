@@ -28,14 +28,19 @@ Reg consumer_barrier(const Plan& plan, const Reg& shared, const Reg& consumer) {
 
 void initialise_barriers(Kernel& kernel, const Thread& thread) {
   const Plan& plan = kernel.plan;
-  int warp = 0;  // one for each kind, with a lane for each barrier
+  int warp = 0;  // one for each kind
   const auto initialise = [&](int offset, int count, int arrivals, int expected_bytes = 0) {
-    const Reg mine = equal(thread.index / kWarpThreads, warp++) & (thread.lane < count);
-    const Operand barrier = at(thread.shared + thread.lane * kBarrierBytes, offset);
-    kernel.emit_if(mine, "mbarrier.init.shared::cta.b64", {barrier, arrivals});
-    if (expected_bytes == 0) return;
-    kernel.emit_if(mine, "mbarrier.arrive.expect_tx.shared::cta.b64",
-                   {Operand::named("_"), barrier, expected_bytes});
+    const auto all = [&] {
+      for (int i = 0; i < count; ++i) {
+        const Operand barrier = at(thread.shared, offset + i * kBarrierBytes);
+        kernel.emit("mbarrier.init.shared::cta.b64", {barrier, arrivals});
+        if (expected_bytes == 0) continue;
+        kernel.emit("mbarrier.arrive.expect_tx.shared::cta.b64",
+                    {Operand::named("_"), barrier, expected_bytes});
+      }
+    };
+    kernel.when(equal(thread.group, 0) & equal(thread.warp, warp++),
+                [&] { kernel.when(kernel.elect(), all, Flow::divergent); });
   };
   initialise(full_barriers(plan), plan.stages, 1);
   initialise(empty_barriers(plan), plan.stages,

@@ -5,7 +5,9 @@
 #include "problem/plain_type.h"
 #include "support/math.h"
 #include "support/text.h"
+#if HEDDLE_AMD
 #include "target/amd/matrix_instruction.h"
+#endif
 
 namespace heddle {
 namespace {
@@ -40,6 +42,7 @@ ProblemType shaped_type(std::string_view text, Arch arch) {
   return type;
 }
 
+#if HEDDLE_AMD
 int deepest_instruction(Arch arch, const ProblemType& type, std::string_view type_name) {
   const auto& [a, b] = type.operands;
   int depth = 0;
@@ -50,6 +53,11 @@ int deepest_instruction(Arch arch, const ProblemType& type, std::string_view typ
   if (depth == 0) reject_invalid("{} has no 16x16 matrix instruction for {}", name(arch), excerpt(type_name));
   return depth;
 }
+#else
+int deepest_instruction(Arch arch, const ProblemType& /*type*/, std::string_view /*type_name*/) {
+  reject_unsupported("this build has no {}: it was configured with HEDDLE_AMD=OFF", name(arch));
+}
+#endif
 
 }  // namespace
 

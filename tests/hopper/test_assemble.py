@@ -1,6 +1,7 @@
 """Every family of Hopper kernels through ptxas. No GPU is needed."""
 
 import importlib.util
+import random
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 from hopper.families import FAMILIES
+
+import heddle
 
 PLAIN = {"OperationType": "GEMM", "ComputeDataType": "S", "HighPrecisionAccumulate": True, "Batched": True}
 BIAS = {"UseBias": 1, "BiasDataTypeList": ["S"], "Activation": True, "ActivationType": "gelu"}
@@ -97,3 +100,17 @@ def test_check_runs_on_the_gpu_or_says_what_is_missing(cli, tmp_path):
     else:
         assert report["valid"], report
         assert len(report["results"]) == 6
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("dtype", ["bf16", "fp8"])
+def test_what_the_model_picks_assembles_as_cleanly(cli, ptxas, tmp_path, dtype, seed):
+    draw = random.Random(seed).uniform
+    problem_type = TYPES["bf16"] | ({"DataType": "F8", "UseScaleAB": "Vector"} if dtype == "fp8" else {})
+    for _ in range(12):
+        picked = heddle.select(
+            round(2 ** draw(3, 14)), *(64 * round(2 ** draw(2, 9)) for _ in range(2)), dtype
+        )
+        (kernel,) = generate(cli, tmp_path, problem_type, picked)["kernels"]
+        assert_assembles_cleanly(ptxas, kernel)

@@ -12,6 +12,10 @@ constexpr double kSharedBytesPerCycle = 128;
 constexpr double kSmGroups = 8;
 constexpr double kMemoryEfficiency = 0.96;
 constexpr double kLightCyclesPerUs = 1800;
+// The time that the power limit adds for each unit of L2's and of memory's. These are estimates: contenders
+// that take turns share one clock, so a race hides most of what one of them saves.
+constexpr double kL2Energy = 0.04;
+constexpr double kMemoryEnergy = 0.08;
 
 // The time of work that overlaps: a little more than the longest part, and the more so the closer the others.
 double blend(std::initializer_list<double> times, double sharpness) {
@@ -34,15 +38,13 @@ class Model {
               .serial = rates_.start_us + rates_.cluster_start_us * std::log2(plan_.cluster_tiles()) +
                         finish_time()};
     cost.total = cost.serial + blend({cost.sm, cost.l2, cost.memory}, rates_.sharpness) +
-                 rates_.l2_energy * cost.l2 + rates_.memory_energy * cost.memory;
+                 load() * (kL2Energy * cost.l2 + kMemoryEnergy * cost.memory);
     return cost;
   }
 
   // A band of tiles reads its own rows of one operand in every wave, and all of the other operand once.
   // What is read again is still in L2 if little enough was read in between.
   [[nodiscard]] double read_bytes(int mapping) const {
-    const double resident = rates_.resident_share * device_.l2_bytes;
-    const auto missed = [&](double between) { return std::clamp(between / resident - 1, 0.0, 1.0); };
     double read = 0;
     for (const Region& region : launch_.regions) {
       const TileOrder order = make_tile_order(region.tiles, mapping);
@@ -72,6 +74,9 @@ class Model {
     for (const Region& one : launch_.regions) strips += one.tiles[plan_.row_side];
     return operand_bytes(side) * (side == plan_.row_side ? region.tiles[side] / strips : 1);
   }
+  [[nodiscard]] double missed(double bytes_between) const {
+    return std::clamp(bytes_between / (rates_.resident_share * device_.l2_bytes) - 1, 0.0, 1.0);
+  }
   [[nodiscard]] double resident_workers() const { return device_.resident_clusters[plan_.cluster_blocks()]; }
   [[nodiscard]] double wave_workers() const {
     return std::min<double>(split_.workers, resident_workers() * plan_.blocks_per_sm);
@@ -82,14 +87,21 @@ class Model {
     return std::min((resident_workers() * plan_.blocks_per_sm / wave_workers() - 1) / kSpare, 1.0);
   }
 
-  // The same for every solution of a problem.
-  [[nodiscard]] double cycles_per_us() const {
+  // How near the card is to its power limit, from 0 to 1. It is the same for every solution of a problem.
+  [[nodiscard]] double load() const {
     const double products = outputs() * shape_.k * element_bytes() / kProductsPerCycle / device_.sms /
                             rates_.loaded_cycles_per_us;
     const double reading =
         (operand_bytes(kA) + operand_bytes(kB)) * shape_.batch / device_.memory_bytes_per_us;
     const double busy = products / (std::max(products, reading) + 2 * rates_.start_us);
-    return std::lerp(kLightCyclesPerUs, rates_.loaded_cycles_per_us, busy * busy);
+    return busy * busy;
+  }
+  [[nodiscard]] double cycles_per_us() const {
+    return std::lerp(kLightCyclesPerUs, rates_.loaded_cycles_per_us, load());
+  }
+
+  [[nodiscard]] bool splits_lines(Side side) const {
+    return launch_.operands[side].leading * bytes(plan_.type.operands[side].stored) % kLineBytes != 0;
   }
 
   // One step's products, in cycles.
@@ -113,7 +125,8 @@ class Model {
     } else if (plan_.loops_over_slices() && region.columns < plan_.columns()) {
       chain = std::max(chain, 2 * depth_bytes / kWgmmaDepthBytes * rates_.fit_cycles) + rates_.fit_cycles;
     }
-    return blend({tensor, shared, chain}, 4 * rates_.step_sharpness);
+    const double coupling = plan_.cluster_tiles() > 1 ? plan_.short_sums * rates_.coupling_loss : 0;
+    return blend({tensor, shared, chain}, 4 * rates_.step_sharpness) * (1 + coupling);
   }
 
   // What TMA takes for the block's own part of one step, in cycles. `at_edge` is how often that tile is the
@@ -128,23 +141,24 @@ class Model {
           operand.k_major && lines * operand.sharers >= width
               ? std::min(round_up(shape_.rows(side), width * plan_.cluster[side]) - shape_.rows(side), lines)
               : 0;
-      const bool is_split =
-          launch_.operands[side].leading * bytes(plan_.type.operands[side].stored) % kLineBytes != 0;
       cycles += operand.panels *
-                std::lerp(is_split ? rates_.split_line_cycles : rates_.line_cycles, rates_.zero_line_cycles,
-                          at_edge * zeros / lines) *
+                std::lerp(splits_lines(side) ? rates_.split_line_cycles : rates_.line_cycles,
+                          rates_.zero_line_cycles, at_edge * zeros / lines) *
                 lines;
     }
     return cycles;
   }
 
   [[nodiscard]] double step_time(const Region& region, double tiles_per_worker) const {
-    const double latency =
-        rates_.load_latency_us + rates_.multicast_latency_us * std::log2(plan_.cluster_tiles());
-    return blend({multiplying(region) / cycles_per_us(),
-                  asking(region, 1 / std::max(tiles_per_worker, 1.0)) / cycles_per_us(),
-                  loaded_bytes(plan_, shape_, region) / rates_.sm_bytes_per_us, latency / (plan_.stages - 1)},
-                 rates_.step_sharpness);
+    const double latency = rates_.load_latency_us +
+                           rates_.multicast_latency_us * std::log2(plan_.cluster_tiles()) +
+                           rates_.split_line_latency_us * (splits_lines(kA) || splits_lines(kB));
+    return blend(
+        {multiplying(region) / cycles_per_us(),
+         asking(region, 1 / std::max(tiles_per_worker, 1.0)) / cycles_per_us(),
+         loaded_bytes(plan_, shape_, region) / rates_.sm_bytes_per_us,
+         latency / std::max(plan_.stages - rates_.held_stages * (plan_.short_sums == 2 ? 1.5 : 1), 0.5)},
+        rates_.step_sharpness);
   }
 
   [[nodiscard]] double between_tiles() const {
@@ -153,7 +167,7 @@ class Model {
                                                                       : plan_.chunks() - plan_.store.deferred;
     return plan_.ping_pong ? 0
                            : (rates_.tile_cycles + rates_.fit_tile_cycles * plan_.fits_tiles() +
-                              chunks * rates_.chunk_cycles) /
+                              chunks * plan_.consumers * rates_.chunk_cycles) /
                                  cycles_per_us();
   }
 
@@ -174,11 +188,17 @@ class Model {
       dealt += items;
     }
     if (split_.sharers == 0) return time - between_tiles();
-    const double drift = split_.sharers % split_.shared_tiles == 0 ? 0 : rates_.unaligned_share_loss;
-    return time + share() * step_time(launch_.regions[0], 1.0 * split_.tiles / workers) * (1 + drift);
+    return time + share() * step_time(launch_.regions[0], 1.0 * split_.tiles / workers);
   }
 
   [[nodiscard]] double share() const { return ceil_div(split_.shared_tiles * split_.steps, split_.sharers); }
+
+  // What Stream-K's workers load while they are at different places in K, and so share nothing.
+  [[nodiscard]] double drifted_bytes() const {
+    if (split_.sharers == 0 || split_.sharers % split_.shared_tiles == 0) return 0;
+    const double rows = plan_.tile[kA] * plan_.cluster[kA] + plan_.tile[kB] * plan_.cluster[kB];
+    return rates_.drift_share * split_.shared_tiles * rows * shape_.k * element_bytes();
+  }
 
   // Each group of SMs has one way to L2, which a line takes once if several of them ask for it together.
   [[nodiscard]] double l2_time() const {
@@ -198,13 +218,15 @@ class Model {
     // Blocks that start late take the SMs as they come free, which fills some groups and leaves others empty.
     const double sms =
         wave_workers() * plan_.cluster_blocks() * (early_share() < 1 ? 1 : rates_.early_spread);
-    return asked * shape_.batch / (rates_.l2_bytes_per_sm_us * std::min<double>(sms, device_.sms));
+    return (asked * shape_.batch + drifted_bytes()) /
+           (rates_.l2_bytes_per_sm_us * std::min<double>(sms, device_.sms));
   }
 
   [[nodiscard]] double memory_time() const {
     const double lines = plan_.depth * element_bytes() / kLineBytes;
-    return (read_bytes(launch_.mapping) * (1 + rates_.short_read_loss / lines) +
-            outputs() * bytes(plan_.type.output)) /
+    const double read =
+        read_bytes(launch_.mapping) + drifted_bytes() * missed(operand_bytes(kA) + operand_bytes(kB));
+    return (read * (1 + rates_.short_read_loss / lines) + outputs() * bytes(plan_.type.output)) /
            (kMemoryEfficiency * device_.memory_bytes_per_us);
   }
 
@@ -257,8 +279,12 @@ Cost estimate(const Plan& plan, const Launch& launch, const Shape& shape, const 
 int best_mapping(const Plan& plan, const Launch& launch, const Shape& shape, const DeviceProperties& device) {
   const Rates rates;
   const Model model(plan, launch, shape, device, rates);
-  return std::ranges::min({8, -8, 16, -16, 12, -12, 6, -6, 4, -4}, {},
-                          [&](int mapping) { return model.read_bytes(mapping); });
+  // The model of L2 is rough, and a band of 8 is seldom far from the best.
+  constexpr int kUsual = 8;
+  constexpr double kDoubt = 1.15;
+  return std::ranges::min({kUsual, -8, 16, -16, 4, -4}, {}, [&](int mapping) {
+    return model.read_bytes(mapping) * (mapping == kUsual ? 1 : kDoubt);
+  });
 }
 
 }  // namespace heddle::hopper

@@ -18,6 +18,8 @@ struct Tile {
 
   // Such a tile keeps the tensor cores busy however it is loaded.
   [[nodiscard]] bool is_large() const { return rows * columns > 128 * 192; }
+  // Beside store buffers, such a tile has too few stages.
+  [[nodiscard]] bool is_huge() const { return rows * columns > 128 * 288; }
 };
 
 constexpr auto kSmallTiles = std::to_array<Tile>({{64, 8},
@@ -32,6 +34,7 @@ constexpr auto kSmallTiles = std::to_array<Tile>({{64, 8},
                                                   {128, 16},
                                                   {128, 32},
                                                   {128, 64},
+                                                  {128, 80},
                                                   {192, 96}});
 constexpr auto kHalfTiles = std::to_array<Tile>({{128, 128, true},
                                                  {128, 192, true},
@@ -41,8 +44,7 @@ constexpr auto kHalfTiles = std::to_array<Tile>({{128, 128, true},
                                                  {192, 192, true},
                                                  {192, 256, true}});
 // Only a tile of fixed width has two sets of short sums.
-constexpr auto kByteTiles = std::to_array<Tile>({{128, 80},
-                                                 {128, 96},
+constexpr auto kByteTiles = std::to_array<Tile>({{128, 96},
                                                  {128, 112},
                                                  {128, 128},
                                                  {128, 144},
@@ -80,7 +82,7 @@ class Menu {
     solution.hopper.block_tile[row_side] = tile.rows;
     solution.hopper.block_tile[column_side] = tile.columns;
     solution.hopper.fit_tiles = tile.fits;
-    solution.hopper.first_loads = 2;
+    if (tile.is_large()) solution.hopper.first_loads = 2;
     const auto add_cluster = [&](int along_rows, int along_columns) {
       solution.cluster_dim[row_side] = along_rows;
       solution.cluster_dim[column_side] = along_columns;
@@ -92,7 +94,7 @@ class Menu {
     if (!tile.is_large() || strips % 2 != 0 || element_bytes_ == 1) add_cluster(1, 1);
     if (shares_columns) add_cluster(2, 1);
     if (shares_rows) add_cluster(1, 2);
-    if (shares_columns && shares_rows && !tile.fits) add_cluster(2, 2);
+    if (shares_columns && shares_rows && tile.columns <= 144) add_cluster(2, 2);
   }
 
   void add_splits(Solution whole, const Tile& tile) {
@@ -108,10 +110,10 @@ class Menu {
     const std::int64_t steps = ceil_div(shape_.k, whole.depth_u);
     const std::int64_t workers = device_.resident_clusters[cluster];
     if (workers == 0) return;
-    // Store buffers of their own would cost a small tile, or the very largest, a stage that it needs.
-    const bool spares_buffers = !tile.fits || tile.rows * tile.columns > 128 * 288;
-    all_.emplace_back(whole).hopper.store_buffers =
-        tiles <= workers && spares_buffers && tile.columns + tile.rows != 384 ? 0 : kAuto;
+    const bool has_one_tile = tiles <= workers;
+    if (tile.is_huge() && !has_one_tile) return;
+    const bool gains_stage = tile.is_huge() || tile.rows * tile.columns < 128 * 192;
+    all_.emplace_back(whole).hopper.store_buffers = has_one_tile && gains_stage ? 0 : kAuto;
 
     for (const int parts : {2, 3, 4, 8}) {
       if (tile.is_large() || parts * cluster > (cluster == 1 ? 8 : 4) || parts > steps) break;
@@ -125,7 +127,7 @@ class Menu {
       // That leaves L2 to the partial sums.
       for (OperandTuning& operand : split.operands) operand.non_temporal = kEvictFirst;
     }
-    if (tiles % workers != 0 && tiles < 4 * workers && steps >= 32 && !(tile.fits && tile.columns == 256))
+    if (tiles % workers != 0 && tiles < 2 * workers && steps >= 32 && !(tile.fits && tile.is_large()))
       all_.emplace_back(whole).stream_k = 3;
   }
 

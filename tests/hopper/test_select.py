@@ -1,0 +1,48 @@
+"""What the cost model picks. No GPU is needed."""
+
+import pytest
+
+import heddle
+
+# Parameters that a launch is given, and that make no other kernel.
+AT_LAUNCH = ("WorkGroupMapping", "FirstLoads", "StreamKParts")
+
+
+def kernel_of(parameters):
+    compiled = parameters | {"GlobalSplitU": parameters["GlobalSplitU"] > 1}
+    return repr({name: value for name, value in compiled.items() if name not in AT_LAUNCH})
+
+
+def splits_k(parameters):
+    return parameters["StreamK"] != 0 or parameters["GlobalSplitU"] > 1 or parameters["ClusterSplitU"] > 1
+
+
+def test_few_kernels_serve_every_m():
+    assert len({kernel_of(heddle.select(m, 4096, 4096)) for m in range(8, 4097, 8)}) <= 24
+
+
+@pytest.mark.parametrize("dtype", ["bf16", "fp8"])
+def test_few_tiles_split_k_unless_the_batch_must_not_matter(dtype):
+    assert splits_k(heddle.select(16, 256, 32768, dtype))
+    with heddle.batch_invariant():
+        assert not splits_k(heddle.select(16, 256, 32768, dtype))
+
+
+def test_a_large_product_gets_a_large_shared_tile():
+    parameters = heddle.select(8192, 8192, 8192)
+    assert sorted(parameters["BlockTile"]) == [128, 256]
+    assert sorted(parameters["ClusterDim"]) == [1, 2]
+    assert not splits_k(parameters)
+
+
+def test_what_is_forced_is_kept_or_refused():
+    assert heddle.select(2048, 2048, 2048, solution={"StreamK": 3})["StreamK"] == 3
+    assert heddle.select(1, 64, 64, solution={"BlockTile": [256, 200]})["BlockTile"] == [256, 200]
+    with pytest.raises(ValueError, match="registers"):
+        heddle.select(1, 64, 64, solution={"BlockTile": [256, 256]})
+
+
+@pytest.mark.parametrize("compute_units", [1, 2, 16, 78, 114, 132])
+def test_any_size_gets_a_kernel_on_any_card(compute_units):
+    for size in ((1, 1, 1), (0, 8, 8), (8, 8, 0), (3, 1 << 24, 5), (1 << 20, 1 << 20, 64), (7, 9, 1 << 28)):
+        assert heddle.select(*size, compute_units=compute_units)["Stages"] >= 2
