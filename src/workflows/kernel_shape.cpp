@@ -5,9 +5,7 @@
 #include "problem/plain_type.h"
 #include "support/math.h"
 #include "support/text.h"
-#if HEDDLE_AMD
 #include "target/amd/matrix_instruction.h"
-#endif
 
 namespace heddle {
 namespace {
