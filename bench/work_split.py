@@ -28,7 +28,8 @@ PROBLEM = {
 LEAST_STREAM_K_GAIN = 1.4
 
 
-def cycles(heddle: Path, arch: str, tiles: int, k: int, choices: dict[str, Any]) -> int:
+def model(heddle: Path, arch: str, tiles: int, k: int, choices: dict[str, Any]) -> tuple[int, int]:
+    """The cycles of the launch, and those in which a wave waits for loads."""
     classic = arch == "gfx942"
     parameters = {
         "MatrixInstruction": [16, 16, 16 if classic else 32, 1, 1, 8, 8, 2, 2],
@@ -36,6 +37,7 @@ def cycles(heddle: Path, arch: str, tiles: int, k: int, choices: dict[str, Any])
         "UseSubtileImpl": not classic,
         "PrefetchGlobalRead": 2,
         "1LDSBuffer": int(classic),
+        "StoreRemapVectorWidth": -1,
         **choices,
     }
     sweep = {"ForkParameters": [{name: [value]} for name, value in parameters.items()]}
@@ -43,11 +45,13 @@ def cycles(heddle: Path, arch: str, tiles: int, k: int, choices: dict[str, Any])
         config = Path(folder) / "config.yaml"
         config.write_text(json.dumps({"BenchmarkProblems": [[PROBLEM, sweep]]}))
         options = ["--arch", arch, "--size", f"{tiles * TILE}x{TILE}x{k}", "--alpha", "1", "--beta", "0"]
-        command = [str(heddle), "check", str(config), *options, "--tiles", "1", "--json"]
+        # Enough tiles that the sample has a workgroup with two pieces, which is the slowest kind.
+        command = [str(heddle), "check", str(config), *options, "--tiles", "6", "--json"]
         done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
     if done.returncode != 0:
         sys.exit(f"{arch} with {choices} fails its check:\n{done.stdout[:4000]}")
-    return int(json.loads(done.stdout)["results"][0]["cycles"])
+    (run,) = json.loads(done.stdout)["results"]
+    return run["cycles"], sum(stall["cycles"] for stall in run["stalls"] if stall["reason"] == "memory_load")
 
 
 def main() -> int:
@@ -56,19 +60,20 @@ def main() -> int:
     heddle = parser.parse_args().heddle
     met = True
     for arch, units in COMPUTE_UNITS.items():
-        whole, shared = (cycles(heddle, arch, units + 1, 4096, {"StreamK": mode}) for mode in (0, 3))
+        whole, shared = (model(heddle, arch, units + 1, 4096, {"StreamK": mode})[0] for mode in (0, 3))
         print(
-            f"{arch}, {units + 1} tiles, K 4096: whole {whole}, Stream-K {shared} cycles ({whole / shared:.2f}x)"
+            f"{arch}, {units + 1} tiles, K 4096: {whole} cycles, with Stream-K {shared} ({whole / shared:.2f}x)"
         )
         persistent = {"StreamK": 3, "StreamKForceDPOnly": 1}
-        plain, ahead = (
-            cycles(heddle, arch, 4 * units, 512, {**persistent, "PrefetchAcrossPersistent": on})
+        (plain, stalled), (ahead, left) = (
+            model(heddle, arch, 4 * units, 256, {**persistent, "PrefetchAcrossPersistent": on})
             for on in (0, 1)
         )
         print(
-            f"{arch}, {4 * units} tiles, K 512: {plain}, with prefetch {ahead} cycles ({plain / ahead:.2f}x)"
+            f"{arch}, {4 * units} tiles, K 256: {plain} cycles, with prefetch {ahead} ({plain / ahead:.2f}x)"
         )
-        met = met and whole >= LEAST_STREAM_K_GAIN * shared and ahead < plain
+        print(f"  waiting for loads: {stalled} cycles, with prefetch {left}")
+        met = met and whole >= LEAST_STREAM_K_GAIN * shared and left < stalled
     return 0 if met else 1
 
 

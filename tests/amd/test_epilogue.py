@@ -5,7 +5,6 @@ import json
 import ml_dtypes
 import numpy as np
 import pytest
-
 from amd.splits import ACTIVATIONS, ARCHS, BF16, PIECEWISE, small_tile, sweep, write_sweeps
 
 # A whole tile beside edges that cut a run of rows, and edges that cut none.

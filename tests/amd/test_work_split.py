@@ -6,7 +6,6 @@ import random
 import ml_dtypes
 import numpy as np
 import pytest
-
 from amd.splits import ALGORITHMS, ARCHS, BF16, random_sweep, small_tile, sweep, write_sweeps
 
 F32_OUT = {**BF16, "DestDataType": "S"}
@@ -161,7 +160,7 @@ def buffers(*names):
 
 
 class Launch:
-    """A 16x128x2048 product of random data in eight pieces a tile, with TensileLite's arguments packed by hand."""
+    """Random data in eight pieces a tile, with TensileLite's arguments packed here, not by Heddle."""
 
     m, n, k, tiles, pieces = 16, 128, 2048, 4, 8
 

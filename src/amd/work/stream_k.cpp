@@ -35,10 +35,11 @@ Work work_of(Context& context, const Arguments& arguments, const Piece& piece, L
   return work;
 }
 
-void store_piece(Context& context, const Accumulators& accumulators, const Sums& sums) {
+void store_piece(Context& context, const Accumulators& accumulators, const Sums& sums,
+                 const Arguments* loaded = nullptr) {
   const AmdPlan& plan = context.plan;
   context.b.place(context.b.label("epilogue"));
-  const Arguments arguments(context);
+  const Arguments arguments = loaded != nullptr ? *loaded : Arguments(context);
   const TileBounds bounds(context, arguments, sums.place, plan.output.shape);
   take_over_lds(context);
   if (!shares_tiles_in_slots(plan.solution)) {
@@ -82,11 +83,14 @@ class DelayedStore {
   }
 
   // Stores the piece before `sums`, if there is one.
-  void replace(const Sums& sums, Label finished) const {
+  void replace(const Sums& sums, const Arguments& arguments, Label finished) const {
     Builder& b = context_.b;
     when(state_ != kNothingYet, [&] {
       b.place(label_);
-      store_piece(context_, accumulators_, {{{kept_[0], kept_[1]}, kept_[2]}, kept_[3], kept_[4], kept_[5]});
+      // Few arguments can stay in their registers from the top of the loop, which saves a wait for them.
+      const bool are_few = context_.plan.type.epilogue == Epilogue{} && context_.plan.tensors.size() == 2;
+      store_piece(context_, accumulators_, {{{kept_[0], kept_[1]}, kept_[2]}, kept_[3], kept_[4], kept_[5]},
+                  are_few ? &arguments : nullptr);
       jump_if(state_ == kLast, finished);
     });
     const std::array<Scalar, kWords> words = {sums.place.tile[kA], sums.place.tile[kB], sums.place.batch,
@@ -137,7 +141,7 @@ void stream_tiles(Context& context, const Accumulators& accumulators) {
   }
   Work work = work_of(context, arguments, piece, next);
   const Sums sums{{work.tile, work.batch}, piece.slot, piece.rank, piece.count};
-  if (delayed) work.meanwhile = [&] { delayed->replace(sums, finished); };
+  if (delayed) work.meanwhile = [&] { delayed->replace(sums, arguments, finished); };
   multiply(context, arguments, work, accumulators);
   if (!delayed) store_piece(context, accumulators, sums);
   b.jump(next);

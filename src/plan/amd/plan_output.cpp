@@ -17,6 +17,10 @@ constexpr int kLdsAlignment = 16;
 constexpr int kLeastExchangeBytes = 8 << 10;
 constexpr int kMostExchangeBytes = 48 << 10;
 
+int accumulator_registers(const Tile& tile) {
+  return tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.accumulator_registers();
+}
+
 // As wide as the neighbouring results that a lane owns, unless less is asked for.
 void derive_store_width(AmdPlan& plan) {
   const Tile& tile = plan.tile;
@@ -33,7 +37,7 @@ void derive_store_width(AmdPlan& plan) {
 // activation's code grows with the batch.
 int batch_limit(const AmdPlan& plan) {
   const Tile& tile = plan.tile;
-  const int registers = tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.accumulator_registers();
+  const int registers = accumulator_registers(tile);
   const bool plain = plan.type.epilogue == Epilogue{};
   const int limit = registers >= 512 && plain   ? 64
                     : registers >= 128 && plain ? 32
@@ -59,8 +63,12 @@ int plan_exchange(AmdPlan& plan, int room) {
 
 // Whether the workgroup can have so much LDS at no cost in occupancy.
 bool is_spare(const AmdPlan& plan, int lds_bytes) {
+  const AmdTarget& target = *plan.target;
+  const int by_registers = target.simd_file / (accumulator_registers(plan.tile) + target.vgpr_unit) *
+                           kSimdsPerComputeUnit / plan.tile.wave_count();
   const auto resident = [&](int bytes) {
-    return plan.target->lds_bytes / round_up(std::max(bytes, 1), plan.target->lds_unit_bytes);
+    return std::min(std::max(by_registers, 1),
+                    target.lds_bytes / round_up(std::max(bytes, 1), target.lds_unit_bytes));
   };
   return resident(lds_bytes) >= resident(plan.lds_bytes);
 }
