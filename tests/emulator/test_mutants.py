@@ -9,12 +9,15 @@ import pytest
 PIPELINES = {
     "subtile": {"UseSubtileImpl": True, "DirectToLds": 1, "PrefetchGlobalRead": 2},
     "classic": {"PrefetchGlobalRead": 2, "ScheduleIterAlg": 3},
+    "Stream-K": {"PrefetchGlobalRead": 2, "StreamK": 3},
     "classic, one buffer": {"PrefetchGlobalRead": 1, "1LDSBuffer": 1, "ScheduleIterAlg": 3},
 }
 KERNELS = [
     ("gfx950", "subtile"),
     ("gfx1250", "subtile"),
     ("gfx942", "classic"),
+    ("gfx950", "Stream-K"),
+    ("gfx1250", "Stream-K"),
     ("gfx950", "classic, one buffer"),
 ]
 
@@ -66,7 +69,7 @@ def check(report):
     assert [mutant for mutant in mutants if mutant["fate"] == "unreached" and mutant["line"] > entry] == []
 
 
-@pytest.mark.parametrize(("arch", "pipeline"), KERNELS[:3])
+@pytest.mark.parametrize(("arch", "pipeline"), KERNELS[:4])
 def test_small_tiles(cli, tmp_path, arch, pipeline):
     check(mutants_of(cli, tmp_path, arch, pipeline, 2))
 

@@ -109,8 +109,14 @@ std::vector<Trial> trials_for(const runtime::Kernel& kernel) {
   add(m + 8, n, 9 * depth - depth / 4, {},
       {"WorkGroupMapping=-2", "WorkGroupMappingXCC=2", "WorkGroupMappingXCCGroup=2"});
   add(m, n, 5 * depth, {}, {"GlobalSplitU=2"});
+  add(m - 8, n - 1, 2 * depth, {}, {"GlobalSplitU=2"});
   add(m - 3, n - 1, 3 * depth, {},
       {"GlobalSplitU=2", "GlobalSplitUCoalesced=1", "GlobalSplitUWorkGroupMappingRoundRobin=1"});
+  trials.back().shape.batch = 2;
+  if (kernel.solution.stream_k == 0) return trials;
+  add(m + 8, n + 8, 3 * depth - 1, {},
+      {"StreamKGrid=3", "WorkGroupMapping=-2"});  // several tiles a workgroup
+  add(m + 8, n, 4 * depth, 0.0, {"StreamKGrid=1"});
   trials.back().shape.batch = 2;
   return trials;
 }
