@@ -98,6 +98,18 @@ std::vector<Solution> choices(const AmdPlan& plan) {
   return solutions;
 }
 
+std::string fewer_registers(const AmdPlan& plan) {
+  const Solution& solution = plan.solution;
+  if (!solution.use_subtile_impl)
+    return "lower DepthU, PrefetchLocalRead or the wave tiles of MatrixInstruction";
+  if (solution.prefetch_global_read == 0) return "try PrefetchGlobalRead 1, which allows partitions";
+  const bool named = std::ranges::any_of(solution.operands,
+                                         [](const OperandTuning& side) { return !side.partition.empty(); });
+  if (named) return "leave PartitionSizeM and PartitionSizeN to be derived";
+  const auto [m, n] = plan.tile.wave_tiles;
+  return fmt::format("try {}x{} wave tiles in MatrixInstruction", m > n ? m - 1 : m, m > n ? n : n - 1);
+}
+
 }  // namespace
 
 Kernel generate(const AmdPlan& plan, const std::string& name, const Options& options) {
@@ -108,8 +120,8 @@ Kernel generate(const AmdPlan& plan, const std::string& name, const Options& opt
     if (!options.interleave) chosen.solution.schedule_iter_alg = 0;
     try {
       return build(chosen, name, options);
-    } catch (const Rejection&) {
-      if (i + 1 == solutions.size()) throw;
+    } catch (const OutOfRegisters& shortage) {
+      if (i + 1 == solutions.size()) reject_unsupported("{}; {}", shortage.what(), fewer_registers(plan));
     }
   }
 }

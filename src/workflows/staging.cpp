@@ -164,8 +164,8 @@ class Stager {
                                       shape_.rows(side), shape_.k, options_.scale_padding);
     call_.block_scale_strides[side] = layout.strides();
     if (!is_present) return;
-    // The swizzled formats are defined to be padded with zeros.
-    const std::uint8_t fill = layout.is_swizzled() ? 0 : poison_byte(DataType::e8m0);
+    // The swizzled formats are meant to be padded with zeros, but a kernel must not depend on that.
+    const std::uint8_t fill = poison_byte(DataType::e8m0);
     call_.block_scales[side] = device_.allocate(name, layout.bytes(shape_.batch), fill, Access::read_only);
     for (const auto& [batch, first, count] : bands) {
       for (std::int64_t row = first; row < first + count; ++row) {

@@ -128,9 +128,8 @@ def shared_parameters(rng, arch, problem, parameters):
 def trip_depth(arch, problem, parameters):
     if "MXBlockA" not in problem and "MXBlockB" not in problem:
         return parameters["DepthU"]
-    return math.lcm(
-        parameters["DepthU"], 256 if arch == "gfx950" and "MXScaleFormat" not in parameters else 128
-    )
+    deep = arch == "gfx950" and "MXScaleFormat" not in parameters and "UseSubtileImpl" in parameters
+    return math.lcm(parameters["DepthU"], 256 if deep else 128)
 
 
 def subtile_case(rng, arch):
@@ -171,7 +170,7 @@ def subtile_case(rng, arch):
 def classic_case(rng, arch):
     kind = rng.choice([*INSTRUCTIONS[arch], "16", "16"])
     problem, bits = problem_type(rng, kind)
-    if bits >= 8 or (bits == 4 and arch == "gfx950" and problem["DataType"] == "F4"):
+    if bits >= 8 or problem["DataType"] == "F4":
         problem.update(TransposeA=rng.random() < 0.5, TransposeB=rng.random() < 0.5)
     if kind in ("16", "fp8") and len(problem["DataType"]) < 3 and rng.random() < 0.25:
         problem["DataType" + rng.choice("AB")] = "F8" if kind == "16" else "H"

@@ -93,7 +93,7 @@ def test_gfx1250_uses_its_own_features(cli, tmp_path):
         ({"PartitionSizeN": [5, 5]}, "invalid", ["8"]),
         ({"PrefetchGlobalRead": 3}, "invalid", ["PrefetchGlobalRead 3"]),
         ({"tiles": (10, 10), "PartitionSizeN": 10}, "unsupported", ["registers", "PartitionSize"]),
-        ({"tiles": (10, 10), "PartitionSizeN": 5, "PrefetchGlobalRead": 0}, "unsupported", ["pgr"]),
+        ({"tiles": (10, 10), "PartitionSizeN": 5, "PrefetchGlobalRead": 0}, "invalid", ["pgr"]),
     ],
 )
 def test_a_refusal_names_its_cause(cli, tmp_path, parameters, kind, words):

@@ -87,6 +87,7 @@ struct LdsEffect {
   std::int16_t first_tile = 0;
   std::int16_t end_tile = INT16_MAX;
   std::uint8_t buffers_ahead = 0;  // of the position
+  bool next_too = false;           // the next tensor's ring, at the same position
 };
 
 struct Modifiers {

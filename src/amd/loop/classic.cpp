@@ -46,10 +46,10 @@ class ClassicLoop {
         k_steps_(plan_.tile.k_steps()),
         ahead_(solution_.prefetch_global_read) {
     for (const Feed& feed : feeds.all) {
-      if (feed.loader) loaded_.push_back(&feed);
+      if (feed.uses_lds()) loaded_.push_back(&feed);
       // A block that goes straight into LDS takes the buffer of the block that is being multiplied.
       const int reach = feed.tensor.writes_lds_itself() ? ahead_ : std::min(ahead_, 1);
-      releases_ = releases_ || (feed.loader && feed.tensor.ring.buffers <= std::max(reach, 1));
+      releases_ = releases_ || (feed.uses_lds() && feed.tensor.ring.buffers <= std::max(reach, 1));
     }
     const auto rank = [&](const Feed* feed) {
       const int place = feed->tensor.content == Content::metadata ? 4
@@ -85,7 +85,7 @@ class ClassicLoop {
     Chunks chunks{.depth = tensor.fragment.steps, .count = k_steps_ / tensor.fragment.steps};
     const int asked =
         solution_.schedule_iter_alg == 2 ? 0 : solution_.prefetch_local_read * solution_.inner_unroll;
-    chunks.ahead = std::min(feed.loader ? asked : k_steps_, k_steps_);
+    chunks.ahead = std::min(feed.uses_lds() ? asked : k_steps_, k_steps_);
     // The fewest sets that let the reads lead so far. More let them all go early, and hand the buffer back
     // sooner.
     const bool all = solution_.schedule_iter_alg == 2 ||
@@ -119,7 +119,7 @@ class ClassicLoop {
     int last_read = -1;
     int first_wrap = k_steps_ - 1;
     for (std::size_t i = 0; i < chunks_.size(); ++i) {
-      for (int chunk = 0; feeds_.all[i].loader && chunk < chunks_[i].count; ++chunk) {
+      for (int chunk = 0; feeds_.all[i].uses_lds() && chunk < chunks_[i].count; ++chunk) {
         const int behind = listed_behind(chunks_[i], chunk);
         wraps(chunks_[i], chunk) ? first_wrap = std::min(first_wrap, behind)
                                  : last_read = std::max(last_read, behind);
@@ -139,7 +139,8 @@ class ClassicLoop {
   void add_advances(Trip& trip) const {
     for (const Feed* feed : loaded_) {
       add(trip, trip.advances, feeds_.advance(*feed, 0), -1);
-      if (feed->tensor.writes_lds_itself()) add(trip, trip.advances, feed->loader->next_buffer(), -1);
+      if (feed->loader && feed->tensor.writes_lds_itself())
+        add(trip, trip.advances, feed->loader->next_buffer(), kLoadStream);
     }
   }
 
@@ -163,7 +164,7 @@ class ClassicLoop {
           add(trip, transfer.load, feed->loader->load(i), direct ? kLoadStream : -1,
               {direct ? trip.release : -1});
       }
-      if (parts.writes && !direct) add(trip, trip.write_advances, feed->loader->next_buffer(), -1);
+      if (parts.writes && !direct) add(trip, trip.write_advances, feed->loader->next_buffer(), kWriteStream);
     }
   }
 
@@ -197,7 +198,7 @@ class ClassicLoop {
 
   void add_next_buffer(Trip& trip, std::size_t i) const {
     const Feed& feed = feeds_.all[i];
-    add(trip, trip.read_advances, feed.loader ? feed.reader->next_buffer() : feeds_.advance(feed, 0),
+    add(trip, trip.read_advances, feed.uses_lds() ? feed.reader->next_buffer() : feeds_.advance(feed, 0),
         kFirstReadStream + static_cast<int>(i));
   }
 
@@ -210,7 +211,7 @@ class ClassicLoop {
         for (int chunk = 0; chunk < chunks.count; ++chunk) {
           if (wraps(chunks, chunk) != wrapping) continue;
           if (behind != kEveryStep &&
-              behind != std::max(listed_behind(chunks, chunk), wrapping && feed.loader ? turn_ : -1))
+              behind != std::max(listed_behind(chunks, chunk), wrapping && feed.uses_lds() ? turn_ : -1))
             continue;
           if (first && wrapping && chunk == 0 && behind != kEveryStep) add_next_buffer(trip, i);
           add_chunk(trip, i, chunk, first, wrapping);
@@ -225,14 +226,14 @@ class ClassicLoop {
     const std::vector<Reg>& set = chunks.sets[chunk % chunks.sets.size()];
     const int due = chunks.due(chunk);
     std::vector<int> unordered;
-    std::vector<int>& part = !feed.loader ? unordered
-                             : wrapping   ? trip.wraps[due + k_steps_]
-                                          : trip.reads[chunk == 0 ? -1 : due];
+    std::vector<int>& part = !feed.uses_lds() ? unordered
+                             : wrapping       ? trip.wraps[due + k_steps_]
+                                              : trip.reads[chunk == 0 ? -1 : due];
     for (int n = first ? 0 : 1; n < (first ? 1 : std::ssize(set)); ++n) {
-      const std::vector<int> after = {feed.loader ? trip.publish : -1};
+      const std::vector<int> after = {feed.uses_lds() ? trip.publish : -1};
       add(trip, part, feed.reader->read({n * feed.tensor.fragment.tiles, chunk * chunks.depth}, set[n]),
           kFirstReadStream + static_cast<int>(i), after);
-      if (feed.loader && !wrapping) lds_reads_.push_back(trip.steps.size() - 1);
+      if (feed.uses_lds() && !wrapping) lds_reads_.push_back(trip.steps.size() - 1);
     }
   }
 

@@ -5,9 +5,12 @@
 namespace heddle::amd {
 
 std::vector<Code> Feeds::advance(const Feed& feed, int slice) const {
-  std::vector<Code> pieces = {context.b.capture([&] { feed.cursor->step(slice); }),
-                              context.b.capture([&] { feed.cursor->wrap(slice); })};
-  pieces.front().front().comment = fmt::format("advance {}", feed.tensor.name());
+  std::vector<Code> pieces;
+  if (feed.cursor) {
+    pieces = {context.b.capture([&] { feed.cursor->step(slice); }),
+              context.b.capture([&] { feed.cursor->wrap(slice); })};
+    pieces.front().front().comment = fmt::format("advance {}", feed.tensor.name());
+  }
   if (feed.prefetcher) {
     for (Code& piece : feed.prefetcher->next(slice)) pieces.push_back(std::move(piece));
   }

@@ -9,10 +9,12 @@ namespace heddle::amd {
 
 struct Feed {
   const TensorPlan& tensor;
-  std::unique_ptr<Loader> loader;  // none if the tensor bypasses LDS
+  std::unique_ptr<Loader> loader;  // none if the tensor bypasses LDS, or another carries it
   std::unique_ptr<Reader> reader;
   std::unique_ptr<Cursor> cursor;
   std::unique_ptr<Prefetcher> prefetcher;
+
+  [[nodiscard]] bool uses_lds() const { return tensor.route != Route::direct_to_vgpr; }
 };
 
 struct Feeds {

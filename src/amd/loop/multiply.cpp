@@ -32,21 +32,32 @@ Scalar held_back(const AmdPlan& plan, const std::vector<Source>& sources) {
   return count;
 }
 
-Feed make_feed(Feeds& feeds, const TensorPlan& tensor, const Source& source, const Work& work,
+Feed make_feed(Feeds& feeds, const std::vector<Source>& sources, std::size_t index, const Work& work,
                const Walk& walk) {
   Context& context = feeds.context;
   const Solution& solution = context.plan.solution;
+  const TensorPlan& tensor = context.plan.tensors[index];
+  const Source& source = sources[index];
   const Window first = source.whole(work.first_block * tensor.slices);
   Indices indices(context);
   Feed feed{tensor};
-  if (tensor.route != Route::direct_to_vgpr)
+  Wide step = source.slice_step();
+  if (tensor.carries_next) {
+    const Window next = sources[index + 1].whole(work.first_block);
+    feed.loader = make_loader({context, indices, feeds.constants, tensor, first, 0, &next});
+    const Condition odd = (context.wave & 1) != 0;
+    const Wide& other = sources[index + 1].slice_step();
+    step = {select(odd, other.low, step.low), select(odd, other.high, step.high)};
+  } else if (tensor.loads > 0) {
     feed.loader = make_loader({context, indices, feeds.constants, tensor, first});
+  }
   const auto is_split = [](const OperandTuning& operand) { return operand.partition.size() > 1; };
   const int reach = std::ranges::any_of(solution.operands, is_split) ? tensor.slices - 1 : 0;
   feed.reader = std::make_unique<Reader>(context, indices, feeds.constants, tensor, reach, &first);
-  feed.cursor =
-      std::make_unique<Cursor>(context, tensor, feed.loader ? feed.loader->address() : feed.reader->address(),
-                               source.slice_step(), walk);
+  if (feed.loader || !feed.uses_lds()) {
+    feed.cursor = std::make_unique<Cursor>(
+        context, tensor, feed.loader ? feed.loader->address() : feed.reader->address(), step, walk);
+  }
   if (solution.prefetch_gl2 > 0 && !tensor.is_scale()) {
     feed.prefetcher = std::make_unique<Prefetcher>(context, indices, tensor, source, first, walk,
                                                    solution.prefetch_gl2 + 1);
@@ -71,7 +82,7 @@ void multiply(Context& context, const Arguments& arguments, const Work& work,
   Feeds feeds{context, accumulators, Constants(context.b)};
   feeds.meanwhile = work.meanwhile;
   for (std::size_t i = 0; i < sources.size(); ++i)
-    feeds.all.push_back(make_feed(feeds, plan.tensors[i], sources[i], work, walk));
+    feeds.all.push_back(make_feed(feeds, sources, i, work, walk));
   plan.solution.use_subtile_impl ? subtile_loop(feeds, walk.blocks) : classic_loop(feeds, walk.blocks);
   if (plan.has_tail) emit_tail(context, work, accumulators, tail_block, tail_k);
 }

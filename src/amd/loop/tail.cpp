@@ -57,7 +57,7 @@ class Tail {
         const Window part = window(source, tensor, slice);
         const std::unique_ptr<Loader> loader =
             make_loader({context_, indices, feeds_.constants, tensor, part, slice});
-        for (int i = 0; i < tensor.loads; ++i) {
+        for (int i = 0; i < std::max(tensor.loads, 1); ++i) {
           append(loader->load(i));
           for (Code& piece : loader->write(i)) writes.push_back(std::move(piece));
         }

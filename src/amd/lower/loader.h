@@ -29,7 +29,8 @@ struct LoaderSetup {
   Constants& constants;
   const TensorPlan& tensor;
   const Window& window;
-  int buffer = 0;  // where the write position starts
+  int buffer = 0;                // where the write position starts
+  const Window* next = nullptr;  // of the next tensor, if this one carries it
 };
 
 std::unique_ptr<Loader> direct_loader(const LoaderSetup& setup);

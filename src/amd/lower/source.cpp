@@ -45,9 +45,9 @@ Scalar Source::row_bits() const { return rows_ * tensor_.global.unit_bits; }
 Cursor::Cursor(Context& context, const TensorPlan& tensor, Reg address, const Wide& slice_step,
                const Walk& walk)
     : b_(context.b), last_slice_(tensor.slices - 1), address_(address), slice_step_(slice_step) {
-  // A block of a line, times the most splits there can be, fits 32 bits.
+  // A step along a line is a constant, and that times the most splits there can be, fits 32 bits.
   const auto times = [&](const Scalar& count) {
-    return tensor.global.k_contiguous ? Wide(slice_step.low * count) : slice_step * count;
+    return slice_step.low.is_constant() ? Wide(slice_step.low * count) : slice_step * count;
   };
   block_step_ = times(walk.block_stride * tensor.slices - last_slice_);
   if (!walk.start) return;

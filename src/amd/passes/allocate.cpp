@@ -85,12 +85,13 @@ class RegisterFile {
 void check_limits(const AmdTarget& target, const RegisterCounts& counts, int vector_budget) {
   const int unified = round_up(counts.vgprs, kAccumulatorAlignment) + counts.agprs;
   if (counts.vgprs > target.vgprs || counts.agprs > target.agprs || unified > vector_budget) {
-    reject_unsupported(
+    throw OutOfRegisters(fmt::format(
         "the kernel needs {} vector and {} accumulator registers, and can have {} and {}, {} together",
-        counts.vgprs, counts.agprs, target.vgprs, target.agprs, vector_budget);
+        counts.vgprs, counts.agprs, target.vgprs, target.agprs, vector_budget));
   }
   if (counts.sgprs > target.sgprs) {
-    reject_unsupported("the kernel needs {} scalar registers and can have {}", counts.sgprs, target.sgprs);
+    throw OutOfRegisters(
+        fmt::format("the kernel needs {} scalar registers and can have {}", counts.sgprs, target.sgprs));
   }
 }
 
@@ -120,9 +121,9 @@ Allocation allocate_registers(const Program& program, int vector_budget) {
                                                     : accumulators;
     allocation.first[id] = file.place(reg, life[id]);
     if (reg.low && allocation.first[id] >= kBankSize) {
-      reject_unsupported(
+      throw OutOfRegisters(fmt::format(
           "the block scales need more than the first {} vector registers, the only ones they can use",
-          kBankSize);
+          kBankSize));
     }
   }
   allocation.counts = {scalars.size(), vectors.size(), accumulators.size()};

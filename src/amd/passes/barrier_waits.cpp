@@ -129,7 +129,9 @@ class BarrierWaits {
 }  // namespace
 
 bool conflict(const LdsEffect& a, const LdsEffect& b) {
-  return a.tensor == b.tensor && a.kind != b.kind && a.first_tile < b.end_tile && b.first_tile < a.end_tile;
+  const bool same_ring =
+      a.tensor <= b.tensor + (b.next_too ? 1 : 0) && b.tensor <= a.tensor + (a.next_too ? 1 : 0);
+  return same_ring && a.kind != b.kind && a.first_tile < b.end_tile && b.first_tile < a.end_tile;
 }
 
 std::vector<Wait> waits_for_barriers(const Program& program) { return BarrierWaits(program).find(); }

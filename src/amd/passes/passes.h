@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "amd/ir/program.h"
+#include "support/error.h"
 
 namespace heddle::amd {
 
@@ -20,7 +21,12 @@ struct Allocation {
   std::vector<int> first;  // by virtual register; -1 for one that is never mentioned
 };
 
-// Gives each virtual register its place, without changing the code. Throws a Rejection if that takes more
+class OutOfRegisters : public Rejection {
+ public:
+  explicit OutOfRegisters(const std::string& reason) : Rejection(Kind::unsupported, reason) {}
+};
+
+// Gives each virtual register its place, without changing the code. Throws OutOfRegisters if that takes more
 // than the target has, or more than `vector_budget` vector registers of both files together.
 Allocation allocate_registers(const Program& program, int vector_budget);
 

@@ -7,8 +7,6 @@
 namespace heddle {
 namespace {
 
-constexpr int kTransposingLanes = 16;
-
 // A run is what a lane reads at consecutive addresses.
 struct Runs {
   int count;
@@ -60,10 +58,11 @@ std::vector<Read> fragment_reads(const Tile& tile, const TensorPlan& tensor, con
   Index later_k = 0;
   if (tensor.transposing != nullptr) {
     const int stride = tensor.transposing->row_stride;
+    const int group = tensor.transposing->group_lanes;
     const int rows = runs.elements / tensor.k_span;
-    const int row_groups = kTransposingLanes / rows;
-    receiver.lane = who.lane / kTransposingLanes * kTransposingLanes + who.lane / stride % row_groups * rows;
-    later_k = who.lane % stride + who.lane % kTransposingLanes / (stride * row_groups) * stride;
+    const int row_groups = group / rows;
+    receiver.lane = who.lane / group * group + who.lane / stride % row_groups * rows;
+    later_k = who.lane % stride + who.lane % group / (stride * row_groups) * stride;
   }
   const Index row = tile.operand_row(tensor.side, receiver, first_tile);
   std::vector<Read> reads;

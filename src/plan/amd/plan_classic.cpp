@@ -42,7 +42,18 @@ Route route_of(const AmdPlan& plan, const TensorPlan& tensor) {
     reject_invalid("DirectToLds: the buffer loads of {} cannot write LDS; use TDMInst",
                    name(plan.target->arch));
   }
-  return direct ? Route::direct_to_lds : Route::staged;
+  // Of both operands, one that cannot go straight to LDS is staged, as long as the other can.
+  const auto can_be_direct = [&](const TensorPlan& operand) {
+    const OperandTuning& tuning = solution.operands[operand.side];
+    const int bytes = tuning.global_read_vector_width * bits(operand.stored) / 8;
+    const bool fits = tuning.global_read_vector_width <= 0 || bits(operand.stored) == 6 || bytes == 4 ||
+                      bytes == plan.target->direct_to_lds_bytes;
+    return fits && !tuning.direct_to_vgpr &&
+           (solution.transpose_lds == 1 || operand.global.k_contiguous == (solution.transpose_lds == 2));
+  };
+  const bool falls_back = solution.direct_to_lds == 1 && !can_be_direct(plan.tensors[tensor.side]) &&
+                          can_be_direct(plan.tensors[1 - tensor.side]);
+  return direct && !falls_back ? Route::direct_to_lds : Route::staged;
 }
 
 void plan_arrangement(AmdPlan& plan, TensorPlan& tensor) {
@@ -95,6 +106,10 @@ void choose_transposing_read(AmdPlan& plan, TensorPlan& tensor) {
   const int element_bits = bits(tensor.held);
   const bool needed = element_bits < 8;
   if (tensor.local.k_contiguous || !(plan.solution.lds_tr_inst || needed)) return;
+  if (needed && plan.tile.vector_width[tensor.side] != 1) {
+    supersede(plan, "VectorWidth", tensor);
+    plan.tile.vector_width[tensor.side] = plan.solution.operands[tensor.side].vector_width = 1;
+  }
   const auto& reads = plan.target->transposing_reads;
   const auto found = std::ranges::find(reads, element_bits, &TransposingRead::element_bits);
   const bool fits = found != reads.end() && tensor.route != Route::direct_to_vgpr &&
@@ -107,9 +122,8 @@ void choose_transposing_read(AmdPlan& plan, TensorPlan& tensor) {
     tensor.transposing = &*found;
   } else if (needed) {
     reject_unsupported(
-        "{} in {} with K not contiguous needs a transposing LDS read and VectorWidth{} 1; Heddle has none "
-        "such here",
-        tensor.name(), name(tensor.held), tensor.name());
+        "{} in {} with K not contiguous needs a transposing LDS read, and Heddle has none for that type",
+        tensor.name(), name(tensor.held));
   } else if (std::ranges::count(plan.superseded, "LDSTrInst") == 0) {
     plan.superseded.emplace_back("LDSTrInst");
   }
@@ -266,6 +280,21 @@ void split_slow_writes(AmdPlan& plan) {
     tensor.write_bytes = std::min(tensor.write_bytes, kWidestAccess / 2);
 }
 
+// Where TDM moves both operands, the even waves share out A and the odd waves B, so that each needs one
+// descriptor. The same goes for their scales.
+void separate_tdm_waves(AmdPlan& plan) {
+  if (plan.tile.wave_count() == 1 || !is_power_of_two(plan.tile.wave_count())) return;
+  for (std::size_t i = 0; i + 1 < plan.tensors.size(); i += 2) {
+    TensorPlan& first = plan.tensors[i];
+    TensorPlan& second = plan.tensors[i + 1];
+    if (first.route != Route::tdm || second.route != Route::tdm || first.content != second.content ||
+        first.cache_policy != second.cache_policy)
+      continue;
+    first.carries_next = true;
+    second.loads = 0;
+  }
+}
+
 void check_schedule(AmdPlan& plan) {
   Solution& solution = plan.solution;
   if (solution.schedule_iter_alg > 3)
@@ -325,6 +354,7 @@ void plan_classic(AmdPlan& plan) {
     tensor.is_scale() ? plan_scale_reads(plan, tensor) : plan_reads(plan, tensor);
     plan_loads(plan, tensor);
   }
+  separate_tdm_waves(plan);
   split_slow_writes(plan);
   count_buffers(plan);
 }

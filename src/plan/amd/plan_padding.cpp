@@ -13,10 +13,11 @@ namespace {
 
 constexpr int kShortestInterval = 128;
 
-int conflicts(const AmdPlan& plan, const TensorPlan& tensor) {
-  const Threads first_wave{0, Index::thread(plan.tile.lanes)};
-  const Read read = fragment_reads(plan.tile, tensor, first_wave, 0, 0).front();
-  return conflict_cycles(*plan.target, read.address, read.bytes);
+// No access may be misaligned by a pad, or have one inside it. Narrower ones can be used down to this.
+int least_alignment(const TensorPlan& tensor) {
+  if (tensor.transposing != nullptr) return tensor.read_bytes;
+  if (tensor.route == Route::direct_to_lds) return std::max(tensor.load_bytes, bits(tensor.held) / 8);
+  return std::max(bits(tensor.held) / 8, tensor.route == Route::tdm || bits(tensor.held) < 8 ? 4 : 1);
 }
 
 // The intervals at which the route can pad, the likeliest first.
@@ -49,7 +50,8 @@ std::vector<LdsLayout> candidates(const AmdPlan& plan, const TensorPlan& tensor,
   }
   for (const int interval : spacings) {
     if (tuning.lds_pad != kAuto) {
-      layouts.push_back({line, false, interval, ceil_div(tuning.lds_pad * bits(tensor.held), 8)});
+      layouts.push_back({line, false, interval,
+                         round_up(ceil_div(tuning.lds_pad * bits(tensor.held), 8), least_alignment(tensor))});
     } else if (tensor.route != Route::direct_to_lds ||
                interval % (plan.tile.lanes * tensor.load_bytes) == 0) {
       for (const int units : {1, 2, 4, 8}) layouts.push_back({line, false, interval, units * unit});
@@ -58,16 +60,12 @@ std::vector<LdsLayout> candidates(const AmdPlan& plan, const TensorPlan& tensor,
   return layouts;
 }
 
-// No access may be misaligned by a pad, or have one inside it.
 void narrow_accesses(TensorPlan& tensor) {
   const LdsLayout& lds = tensor.lds;
   const int alignment =
       std::gcd(lds.line_bytes, lds.pad_bytes == 0 ? 0 : std::gcd(lds.pad_bytes, lds.pad_interval_bytes));
-  const int least = tensor.transposing != nullptr                         ? tensor.read_bytes
-                    : tensor.writes_lds_itself() || bits(tensor.held) < 8 ? std::max(4, bits(tensor.held) / 8)
-                                                                          : bits(tensor.held) / 8;
-  if (alignment % least != 0 ||
-      (tensor.route == Route::direct_to_lds && lds.pad_bytes % tensor.load_bytes != 0)) {
+  if (alignment % (lds.pad_bytes == 0 ? std::min(4, least_alignment(tensor)) : least_alignment(tensor)) !=
+      0) {
     reject_invalid(
         "LdsPad{0} and LdsBlockSizePerPad{0}, {1} bytes after every {2}, misalign the accesses to {0} in LDS",
         tensor.name(), lds.pad_bytes, lds.pad_interval_bytes);
@@ -80,10 +78,9 @@ void narrow_accesses(TensorPlan& tensor) {
 
 void plan_padding(AmdPlan& plan, TensorPlan& tensor) {
   const std::vector<LdsLayout> layouts = candidates(plan, tensor, plan.tuning(tensor));
+  const Read read = fragment_reads(plan.tile, tensor, {0, Index::thread(plan.tile.lanes)}, 0, 0).front();
   tensor.lds = std::ranges::min(layouts, {}, [&](const LdsLayout& layout) {
-    TensorPlan trial = tensor;
-    trial.lds = layout;
-    return conflicts(plan, trial);
+    return conflict_cycles(*plan.target, layout.address(read.place), read.bytes);
   });
   narrow_accesses(tensor);
   const LdsLayout& lds = tensor.lds;
@@ -96,6 +93,8 @@ void plan_padding(AmdPlan& plan, TensorPlan& tensor) {
   }
   tensor.ring.buffer_bytes = lds.padded(tensor.ring.buffer_bytes).at(0);
   OperandTuning& tuning = plan.tuning(tensor);
+  if (tuning.lds_pad > 0 && tuning.lds_pad * bits(tensor.held) != 8 * lds.pad_bytes)
+    plan.superseded.push_back(fmt::format("LdsPad{}", tensor.name()));
   if (bits(tensor.held) != 6) tuning.lds_pad = 8 * lds.pad_bytes / bits(tensor.held);
   if (tuning.lds_block_size_per_pad == kAuto) tuning.lds_block_size_per_pad = lds.pad_interval_bytes;
 }

@@ -21,7 +21,15 @@ void derive_scale_format(AmdPlan& plan) {
     if (plan.target->has_tdm) {
       format = tdm ? ScaleFormat::in_memory_swizzle : ScaleFormat::no_swizzle;
     } else {
-      format = k_contiguous ? ScaleFormat::host_pre_swizzle : ScaleFormat::no_swizzle;
+      // The swizzle's units must make up the tile, or in the subtile pipeline some blocks of it.
+      const Arrangement swizzled = Arrangement::of_scales(ScaleFormat::host_pre_swizzle, true);
+      const bool fits = std::ranges::all_of(kSides,
+                                            [&](Side side) {
+                                              return plan.type.operands[side].scale_block == 0 ||
+                                                     plan.tile.macro_rows(side) % swizzled.line_span == 0;
+                                            }) &&
+                        (plan.solution.use_subtile_impl || plan.tile.depth % swizzled.unit_span == 0);
+      format = k_contiguous && fits ? ScaleFormat::host_pre_swizzle : ScaleFormat::no_swizzle;
     }
   }
   if (format == ScaleFormat::host_pre_swizzle && plan.target->is_gfx12()) {

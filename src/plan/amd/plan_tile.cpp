@@ -37,11 +37,11 @@ MatrixInstruction find_instruction(const AmdPlan& plan) {
                                          : "",
                   name(a.multiplied), name(b.multiplied),
                   shapes.empty() ? "" : fmt::format("; it has {}", fmt::join(shapes, ", ")));
-  // Two that the hardware has and Heddle does not use: the fp4 WMMA of 32 rows, and four f64 blocks.
-  const bool tall_wmma =
-      plan.target->is_gfx12() && asked[0] == 32 && asked[1] == 16 && a.multiplied == DataType::e2m1;
-  const bool f64_blocks = !plan.target->is_gfx12() && asked[0] == 4 && a.multiplied == DataType::f64;
-  if (tall_wmma || f64_blocks) {
+  if (a.multiplied == DataType::xf32 && plan.target->arch != Arch::gfx942) {
+    reject_unsupported("F32XdlMathOp X: {} has no xf32 instruction, and Heddle does not emulate one",
+                       name(plan.target->arch));
+  }
+  if (!plan.target->is_gfx12() && asked[0] == 4 && a.multiplied == DataType::f64) {
     reject_unsupported("MatrixInstruction [{}, {}, {}, {}]: Heddle does not use this instruction", asked[0],
                        asked[1], asked[2], asked[3]);
   }
@@ -58,6 +58,18 @@ void derive_for_sparsity(AmdPlan& plan) {
     solution.source_swap = side == kB;
     solution.assert_summation_multiple = std::lcm(solution.assert_summation_multiple, kMetadataSpan);
   }
+}
+
+// The fp4 WMMA of 32 rows is two of 16 at the same rate, and stepping A0 has only those.
+void halve_tall_instruction(AmdPlan& plan) {
+  std::vector<int>& asked = plan.solution.matrix_instruction;
+  const auto is_fp4 = [](const OperandType& operand) { return operand.multiplied == DataType::e2m1; };
+  if (!plan.target->is_gfx12() || asked[0] != 32 || asked[1] != 16 ||
+      !std::ranges::all_of(plan.type.operands, is_fp4))
+    return;
+  asked[0] /= 2;
+  asked[5] *= 2;
+  plan.superseded.emplace_back("MatrixInstruction");
 }
 
 void derive_depth(AmdPlan& plan) {
@@ -116,6 +128,7 @@ void plan_tile(AmdPlan& plan) {
   }
   if (target.agprs == 0) solution.mi_arch_vgpr = true;
   derive_for_sparsity(plan);
+  halve_tall_instruction(plan);
 
   Tile& tile = plan.tile;
   tile = {.instruction = find_instruction(plan),

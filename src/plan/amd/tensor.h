@@ -54,7 +54,9 @@ struct TensorPlan {
   int loads = 0;       // instructions that each wave issues for a slice
   int atom_tiles = 0;  // `atom_loads` consecutive loads bring so many of every wave's tiles, and no others
   int atom_loads = 0;
-  int line_threads = 0;   // staged: the threads that load one line
+  bool carries_next =
+      false;             // TDM: in the loop its odd waves load the next tensor, which has no loads of its own
+  int line_threads = 0;  // staged: the threads that load one line
   int wave_separate = 0;  // staged: as WaveSeparateGlobalRead
   int write_bytes = 0;    // staged: that one lane moves in an LDS write
 

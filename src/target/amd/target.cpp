@@ -78,7 +78,7 @@ const AmdTarget& amd_target(Arch arch) {
        .bounds_count_soffset = true,
        .has_tdm = true,
        .has_bf16_conversion = true,
-       .transposing_reads = {{16, 16, 8}, {8, 8, 4}},
+       .transposing_reads = {{16, 16, 8}, {8, 8, 4}, {4, 8, 8, 32}},
        .max_cluster = 16},
   };
   for (const AmdTarget& target : targets) {

@@ -19,12 +19,14 @@ struct LdsReadGroups {
   std::vector<std::uint64_t> lane_masks;
 };
 
-// An LDS read in which 16 lanes each fetch `bytes` of one k and each receive as many of one row. Of a lane's
-// number within the 16, the digit at `row_stride` picks the rows that it fetches and the other digits the k.
+// An LDS read in which a group of lanes each fetch `bytes` of one k and each receive as many of one row. Of a
+// lane's number within its group, the digit at `row_stride` picks the rows that it fetches and the other
+// digits the k.
 struct TransposingRead {
   int element_bits;
   int bytes;
   int row_stride;
+  int group_lanes = 16;
 };
 
 struct AmdTarget {
