@@ -37,6 +37,7 @@ std::vector<Option> SweepCommand::sweep_options() {
       {"--arch", &arch_, "gfx942, gfx950, gfx1250 or sm_90a; overrides the files' target"},
       {"--sample", &sample_, "Take at most this many valid solutions, evenly spaced through the sweeps"},
       {"-j,--jobs", &threads_, "Threads (default: one a core)"},
+      {"--custom-kernels", &custom_kernels_, "The folder of the hand-written .s files that configs name"},
       {"--full-waits", &generator_.full_waits, "For debugging: wait right behind every memory instruction"},
       {"--no-interleave", &generator_.no_interleave,
        "For debugging: put nothing between matrix instructions"},
@@ -55,7 +56,8 @@ SweepOptions SweepCommand::make_options() const {
   check_threads(threads_);
   SweepOptions options{.sample = static_cast<std::uint64_t>(std::max<std::int64_t>(sample_, 0)),
                        .threads = threads_,
-                       .generator = generator_};
+                       .generator = generator_,
+                       .custom_kernels = custom_kernels_};
   options.progress = show_progress;
   if (print_after_passes_) {
     options.threads = 1;

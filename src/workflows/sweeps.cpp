@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "support/parallel.h"
+#include "workflows/amd/hand_written.h"
 
 namespace heddle {
 namespace {
@@ -121,7 +122,16 @@ class Walk {
     const std::size_t number = std::ranges::upper_bound(starts_, index) - starts_.begin() - 1;
     const tensile::Sweep& sweep = sweeps_[number];
     Attempt attempt{index, {&sweep, sweep.solutions.at(index - starts_[number])}};
-    guarded(attempt, [&](BuiltKernel& built) { built.kernel = plan_solution(sweep, built.given); });
+    guarded(attempt, [&](BuiltKernel& built) {
+#if HEDDLE_AMD
+      if (!options_.custom_kernels.empty() && is_amd(sweep.arch) && !sweep.refusal &&
+          names_hand_written(built.given)) {
+        built.kernel = plan_hand_written(sweep.arch, sweep.type, options_.custom_kernels, built.given);
+        return;
+      }
+#endif
+      built.kernel = plan_solution(sweep, built.given);
+    });
     return attempt;
   }
 

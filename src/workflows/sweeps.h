@@ -25,6 +25,7 @@ struct SweepOptions {
   int threads = 0;                    // 0: one a core
   bool repeat_across_sweeps = false;  // a kernel that an earlier sweep had is no duplicate
   runtime::GenerateOptions generator;
+  std::string custom_kernels;  // the folder of hand-written kernels, if there is one
   std::function<void(std::string_view stage, std::uint64_t done, std::uint64_t total)> progress;
 };
 

@@ -1,6 +1,7 @@
 """heddle library, seen as hipBLASLt and as a build system see it."""
 
 import itertools
+import json
 import shutil
 import subprocess
 
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 from emulator.oracles.harness import emulate
 from library import host
-from library.logic_files import solution, write
+from library.logic_files import BF16_TN, solution, write
 
 LAZY_ROOT = "TensileLibrary_lazy_gfx950"
 TOO_LARGE = solution((8, 8), DepthU=512)
@@ -265,3 +266,18 @@ def test_a_hand_written_kernel(cli, tmp_path):
     chosen = next(library.find(problem))
     assert (chosen["kernelName"], chosen["sizeMapping"]["macroTile"]) == ("Mine", [32, 64, 1])
     multiply(cli, tmp_path, library, chosen, problem)
+
+    sweep = {"CustomKernels": ["Mine"], "ForkParameters": None}
+    (tmp_path / "config.yaml").write_text(json.dumps({"BenchmarkProblems": [[BF16_TN, sweep]]}))
+    options = "--arch", "gfx950", "-o", tmp_path / "generated", "--custom-kernels", tmp_path
+    assert (
+        cli.json("generate", tmp_path / "config.yaml", *options, status=None)["rejected"][0]["kind"]
+        == "unsupported"
+    )
+    mine = (tmp_path / "Mine.s").read_text()
+    (tmp_path / "Mine.s").write_text(mine.replace("{MatrixInstruction", "{DepthU: 64, MatrixInstruction"))
+    assert cli.json("generate", tmp_path / "config.yaml", *options)["kernels"][0]["macro_tile"] == [
+        32,
+        64,
+        64,
+    ]

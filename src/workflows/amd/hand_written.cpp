@@ -79,6 +79,11 @@ class HandWrittenKernel final : public runtime::Kernel {
 
 }  // namespace
 
+bool names_hand_written(const Settings& given) {
+  const ParameterValue* name = given.find("CustomKernelName");
+  return name != nullptr && !std::get<std::string>(*name).empty();
+}
+
 std::unique_ptr<runtime::Kernel> plan_hand_written(Arch arch, const ProblemType& type,
                                                    const std::filesystem::path& folder, Settings& given) {
   const auto name = std::get<std::string>(*given.find("CustomKernelName"));

@@ -9,6 +9,8 @@
 
 namespace heddle {
 
+bool names_hand_written(const Settings& given);
+
 // The parameters in the kernel's own file override those in `given`, which receives them. Throws a Rejection,
 // also if the file is broken.
 std::unique_ptr<runtime::Kernel> plan_hand_written(Arch arch, const ProblemType& type,

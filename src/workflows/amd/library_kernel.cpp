@@ -106,7 +106,7 @@ void build_or_reject(const tensile::Logic& logic, const LibraryOptions& options,
                      LibraryOutcome& outcome) {
   BuiltKernel& built = outcome.built;
   tensile::LibrarySolution& entry = outcome.entry;
-  entry.is_custom = built.given.find("CustomKernelName") != nullptr;
+  entry.is_custom = names_hand_written(built.given);
   if (entry.is_custom) {
     built.kernel = plan_hand_written(logic.arch, logic.type, options.custom_kernels, built.given);
     if (const auto rejection = tensile::why_not_launchable(logic.type, built.kernel->solution))
