@@ -20,7 +20,12 @@ constexpr PerSide<std::string_view> kOperandKeys = {"a", "b"};
 // The epilogue is left out, since the main loop does not depend on it.
 Json stored_solution(const BuiltKernel& built) {
   const runtime::Kernel& kernel = *built.kernel;
-  Solution solution = built.code.solution;
+  // As it was given, with the generator's choices: a derived value can plan differently once it is spelled
+  // out.
+  Solution solution = make_solution(kernel.arch, built.given);
+  solution.cluster_local_read = built.code.solution.cluster_local_read;
+  for (const Side side : kSides)
+    solution.operands[side].partition = built.code.solution.operands[side].partition;
   solution.use_custom_schedule = kAuto;
   solution.schedule_file.clear();
   std::vector<std::string> parameters;

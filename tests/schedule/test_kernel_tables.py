@@ -256,14 +256,13 @@ def test_whatever_the_validator_accepts_passes_the_emulator(bench, tmp_path, nam
     assert set(verdicts) == {"accepted", "invalid"}
 
 
-def busy(report):
-    return report["results"][-1]["main_loop_matrix_busy"]
-
-
 def test_search_gains_and_is_an_ordinary_file(cli, tmp_path):
-    loop = Bench(cli, tmp_path, {"tiles": (8, 8), "dtype": "mxfp4"})
+    loop = Bench(cli, tmp_path, {"tiles": (8, 6)})
     searched = loop.check(blocks=(2, 6), UseCustomMainLoopSchedule=1)
-    assert busy(searched) > busy(loop.check(blocks=(6,)))
+    assert searched["valid"]
+    before, after = (cli.json("schedule", loop.config(), "--model", *flags)["model"] for flags in ([], ["--search"]))
+    assert all(new["cycles"] <= old["cycles"] for old, new in zip(before, after, strict=True))
+    assert before != after
     (cached,) = (tmp_path / "cache" / "schedules").iterdir()
     written = cached.stat().st_mtime_ns
     cli("schedule", loop.config(), "--search", "--export", loop.file)

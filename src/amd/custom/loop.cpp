@@ -46,10 +46,10 @@ std::vector<LoopStream> number_items(const AmdPlan& plan, const Program& program
   return known;
 }
 
-// Each trip has temporary registers of its own.
-bool is_same_item(const Program& program, const Instruction& a, const Instruction& b) {
+// Each trip has temporary registers of its own, which count as alike unless `exactly`.
+bool is_same_item(const Program& program, const Instruction& a, const Instruction& b, bool exactly) {
   const auto is_temporary = [&](const Operand& operand) {
-    return operand.reg.is_virtual() && program.registers[operand.reg.id].name.empty();
+    return !exactly && operand.reg.is_virtual() && program.registers[operand.reg.id].name.empty();
   };
   const auto alike = [&](const Operand& x, const Operand& y) {
     return x == y || (is_temporary(x) && is_temporary(y));
@@ -66,9 +66,13 @@ bool match_items(const Program& program, const Trip& main, Trip& exit) {
   std::vector<int> unmatched = main.items();
   for (int position = exit.begin; position < exit.end; ++position) {
     if (!is_item(program.code[position])) continue;
-    const auto found = std::ranges::find_if(unmatched, [&](int item) {
-      return is_same_item(program, program.code[main.positions[item]], program.code[position]);
-    });
+    const auto find = [&](bool exactly) {
+      return std::ranges::find_if(unmatched, [&](int item) {
+        return is_same_item(program, program.code[main.positions[item]], program.code[position], exactly);
+      });
+    };
+    const auto exact = find(true);
+    const auto found = exact != unmatched.end() ? exact : find(false);
     if (found == unmatched.end()) return false;
     exit.positions[*found] = position;
     unmatched.erase(found);

@@ -19,10 +19,11 @@ enum class Move : std::uint8_t {
   mfmas,
   add_barrier,
   remove_barrier,
-  horizon
+  horizon,
+  early_wait
 };
 
-constexpr std::array kMoveWeights = {28, 16, 16, 18, 8, 6, 3, 2, 3};
+constexpr std::array kMoveWeights = {28, 16, 16, 18, 8, 6, 3, 2, 3, 4};
 constexpr int kMostBarriers = 8;
 
 bool holds(const Sequence& sequence, const std::vector<Edge>& edges) {
@@ -70,6 +71,9 @@ std::optional<Candidate> Mover::neighbour(const Candidate& from) {
       return holds(sequence, edges_of(from, false)) ? std::optional(to) : std::nullopt;
     case Move::add_barrier: add_barrier(sequence); return to;
     case Move::remove_barrier: remove_barrier(sequence); return to;
+    case Move::early_wait:
+      to.early_waits ^= 1U << below(std::min(kMostBarriers, space_.barrier_count(sequence)) + 1);
+      return to;
     case Move::horizon: to.horizon = std::clamp(to.horizon + distance(), 0, mfma_count_); return to;
   }
   const std::vector<Edge> edges = edges_of(from, below(4) != 0);

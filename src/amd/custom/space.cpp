@@ -157,16 +157,20 @@ std::optional<std::vector<Order>> Space::orders(const Candidate& candidate) cons
       if (barrier < 0 || trips < 0 || (trips == 0 && places[earlier] > places[signal(barrier)]))
         return std::nullopt;
     }
-    orders.push_back(with_waits(sequence, links, candidate.horizon));
+    orders.push_back(with_waits(sequence, links, candidate));
   }
   return orders;
 }
 
-Order Space::with_waits(const Sequence& sequence, std::span<const Link> guards, int horizon) const {
+Order Space::with_waits(const Sequence& sequence, std::span<const Link> guards,
+                        const Candidate& candidate) const {
   const AmdTarget& target = *loop_.program.target;
   const std::vector<int> places = places_of(sequence);
   std::vector<int> mfmas_ahead = {0};
   for (const int node : sequence) mfmas_ahead.push_back(mfmas_ahead.back() + (loop_.is_mfma(node) ? 1 : 0));
+
+  std::vector<int> mfma_places(places.begin(), places.begin() + loop_.kernel.mfma_count);
+  std::ranges::sort(mfma_places);
 
   std::vector<Sync> waits(sequence.size());
   for (const auto& [counter, field] :
@@ -179,13 +183,22 @@ Order Space::with_waits(const Sequence& sequence, std::span<const Link> guards, 
     }
     const int total = queue.issued.back();
     if (total == 0) continue;
-    const auto require = [&, wanted = counter](int earlier, int trips, int node) {
-      int& needed = queue.needed[places[node]];
-      if (counters_[earlier] == wanted)
-        needed = std::max(needed, queue.issued[places[earlier]] + 1 - trips * total);
+    const auto require = [&, wanted = counter](int earlier, int trips, int place, bool is_early) {
+      if (counters_[earlier] != wanted) return;
+      const int mfma = mfmas_ahead[place] - 1;
+      const int early_place = mfma_places[mfma < 0 ? mfma_places.size() - 1 : mfma];
+      const int early_trips = mfma < 0 ? trips - 1 : trips;
+      if (is_early && (early_trips > 0 || (early_trips == 0 && places[earlier] < early_place))) {
+        place = early_place;
+        trips = early_trips;
+      }
+      queue.needed[place] = std::max(queue.needed[place], queue.issued[places[earlier]] + 1 - trips * total);
     };
-    for (const Link& use : uses_) require(use.earlier, use.trips, use.later);
-    for (const Link& guard : guards) require(guard.earlier, guard.trips, signal(guard.later));
+    const auto is_set = [&](int bit) { return (candidate.early_waits >> bit & 1) != 0; };
+    for (const auto& [earlier, trips, user] : uses_)
+      require(earlier, trips, places[user], is_set(0) && mfmas_ahead[places[user]] == 0);
+    for (const auto& [earlier, trips, barrier] : guards)
+      require(earlier, trips, places[signal(barrier)], is_set(barrier + 1));
 
     const auto age = [&](int number) {
       const int trips_back = number < 0 ? (total - 1 - number) / total : 0;
@@ -193,7 +206,8 @@ Order Space::with_waits(const Sequence& sequence, std::span<const Link> guards, 
     };
     const bool is_lds = counter == kLds;
     queue.settle(largest_count(target, counter), [&](std::size_t place, int retired) {
-      while (is_lds && retired < queue.issued[place] && mfmas_ahead[place] - age(retired) >= horizon)
+      while (is_lds && retired < queue.issued[place] &&
+             mfmas_ahead[place] - age(retired) >= candidate.horizon)
         ++retired;
       return retired;
     });

@@ -17,6 +17,11 @@ using Sequence = std::vector<int>;
 struct Candidate {
   std::vector<Sequence> paths;  // all with the same MFMA order and as many barriers
   int horizon = 0;              // a wait also retires the LDS accesses that are so many MFMAs old
+  // Bit 0: what the first MFMA waits for is waited for ahead of the last. Bit b + 1: the wait of barrier b
+  // goes ahead of the MFMA before it. A branch or a barrier fills a gap by itself.
+  unsigned early_waits = 0;
+
+  bool operator==(const Candidate&) const = default;
 };
 
 // `first` goes ahead of `second`.
@@ -62,7 +67,8 @@ class Space {
   [[nodiscard]] int signal(int barrier) const { return loop_.item_count() + barrier * barrier_parts(); }
   [[nodiscard]] int await(int barrier) const { return signal(barrier + 1) - 1; }
   [[nodiscard]] std::vector<Link> guards(const Candidate& candidate) const;
-  [[nodiscard]] Order with_waits(const Sequence& sequence, std::span<const Link> guards, int horizon) const;
+  [[nodiscard]] Order with_waits(const Sequence& sequence, std::span<const Link> guards,
+                                 const Candidate& candidate) const;
 
   const Loop& loop_;
   std::vector<std::optional<Counter>> counters_;  // by item

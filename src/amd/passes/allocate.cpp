@@ -6,6 +6,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "amd/passes/counters.h"
 #include "amd/passes/passes.h"
 #include "support/error.h"
 #include "support/math.h"
@@ -28,6 +29,10 @@ std::vector<Life> lives(const Program& program) {
     if (program.registers[id].fixed >= 0) result[id] = {0, 0};
   }
   const std::vector<int> positions = program.label_positions();
+  // Notes and waits take no time, so that a table, which brings its own, leaves the allocation as it was.
+  std::vector<int> times = {0};
+  for (const Instruction& instruction : program.code)
+    times.push_back(times.back() + (instruction.is(isa::note) || wait_of(instruction) ? 0 : 2));
   std::vector<Life> loops;
   for (int i = 0; i < std::ssize(program.code); ++i) {
     const Instruction& instruction = program.code[i];
@@ -36,11 +41,11 @@ std::vector<Life> lives(const Program& program) {
     for (int n = 0; n < instruction.operand_count; ++n) {
       const Reg& reg = instruction.operand[n].reg;
       if (!reg.is_virtual()) continue;
-      const int time = 2 * i + (n < instruction.op->results || !may_share ? 1 : 0);
+      const int time = times[i] + (n < instruction.op->results || !may_share ? 1 : 0);
       result[reg.id] = {std::min(result[reg.id].first, time), std::max(result[reg.id].last, time)};
     }
     if (instruction.jumps() && positions[instruction.label()] < i)
-      loops.push_back({2 * positions[instruction.label()], 2 * i + 1});
+      loops.push_back({times[positions[instruction.label()]], times[i] + 1});
   }
   for (const Life& loop : loops) {
     for (Life& life : result) {

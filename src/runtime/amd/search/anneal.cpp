@@ -1,6 +1,6 @@
 // A move is kept unless it costs more than a threshold, which falls to nothing in each round. Moves are timed
-// over a few trips, as modelled and with long latencies; whatever beats the best so far is timed again at
-// length, in every case.
+// over a few trips, as modelled and with long and short latencies; whatever beats the best so far is timed
+// again at length, in every case.
 #include "runtime/amd/search/anneal.h"
 
 #include <algorithm>
@@ -15,12 +15,15 @@ using amd::custom::Order;
 constexpr std::uint64_t kSearchSeed = 1;
 constexpr int kQuickTrips = 3;
 constexpr int kThoroughTrips = 12;
-constexpr double kSlowWeight = 0.25;  // of the cycles with long latencies
+constexpr double kSideWeight = 0.25;  // of the cycles with long latencies, and with short ones
 
 // Work is counted in instructions that the model replays. Making a move takes about as long as replaying the
 // loop so many times.
-constexpr std::int64_t kWorkPerRound = 40'000'000;
+constexpr std::int64_t kWorkPerRound = 20'000'000;
 constexpr int kWorkPerMove = 4;
+
+// Cycles for each kept move, so that a record which fails the longer timing does not hide its equals.
+constexpr double kRecordDecay = 0.02;
 
 struct Round {
   int code_paths;
@@ -51,7 +54,7 @@ class Annealer {
   }
 
  private:
-  static double score(double as_modelled, double slow) { return as_modelled + kSlowWeight * slow; }
+  static double score(const CaseCycles& cycles) { return cycles[0] + kSideWeight * (cycles[1] + cycles[2]); }
 
   CaseCycles thorough(const std::vector<Order>& paths) {
     model_.load(paths);
@@ -61,12 +64,15 @@ class Annealer {
     return cycles;
   }
 
-  // Gives up early if the score is bound to exceed `limit`.
+  // Gives up early if the score is unlikely to stay within `limit`.
   double quick(const std::vector<Order>& paths, double limit) {
     model_.load(paths);
-    const double cycles = model_.cycles(kLatencyCases[0], kQuickTrips);
-    if (score(cycles, cycles) > limit) return score(cycles, cycles);
-    return score(cycles, model_.cycles(kLatencyCases[1], kQuickTrips));
+    CaseCycles cycles{};
+    cycles[0] = cycles[1] = model_.cycles(kLatencyCases[0], kQuickTrips);
+    cycles[2] = std::min(cycles[0], best_cycles_[2]);
+    for (int i = 1; i <= 2 && score(cycles) <= limit; ++i)
+      cycles[i] = model_.cycles(kLatencyCases[i], kQuickTrips);
+    return score(cycles);
   }
 
   void search(const Round& round) {
@@ -85,7 +91,7 @@ class Annealer {
     for (std::int64_t moves = 0, work = 0; work < kWorkPerRound; ++moves) {
       work = model_.steps() - steps_before + moves * kWorkPerMove * std::ssize(current.paths.front());
       std::optional<Candidate> next = mover_.neighbour(current);
-      if (!next || (next->paths == current.paths && next->horizon == current.horizon)) continue;
+      if (!next || *next == current) continue;
       const auto paths = space_.orders(*next);
       if (!paths) continue;
       const double left = 1 - static_cast<double>(work) / kWorkPerRound;
@@ -94,6 +100,7 @@ class Annealer {
       if (next_score > limit) continue;
       current = std::move(*next);
       current_score = next_score;
+      record += kRecordDecay;
       if (current_score >= record) continue;
       record = current_score;
       consider(current, *paths, most_cycles);
@@ -103,7 +110,7 @@ class Annealer {
   void consider(const Candidate& candidate, const std::vector<Order>& paths, double most_cycles) {
     const CaseCycles cycles = thorough(paths);
     if (!is_gain(cycles, baseline_) || cycles[0] > most_cycles) return;
-    if (score(cycles[0], cycles[1]) >= score(best_cycles_[0], best_cycles_[1])) return;
+    if (score(cycles) >= score(best_cycles_)) return;
     best_ = candidate;
     best_cycles_ = cycles;
     gains_.push_back(paths);
@@ -121,7 +128,7 @@ class Annealer {
 }  // namespace
 
 bool is_gain(const CaseCycles& cycles, const CaseCycles& baseline) {
-  return cycles[0] < baseline[0] && std::ranges::equal(cycles, baseline, std::less_equal{});
+  return cycles != baseline && std::ranges::equal(cycles, baseline, std::less_equal{});
 }
 
 std::vector<std::vector<Order>> anneal(const amd::custom::Loop& loop, const Order& generated,

@@ -10,7 +10,7 @@ namespace heddle::runtime {
 
 using CaseCycles = std::array<double, kLatencyCases.size()>;
 
-// Faster in the model as it is, and in no case slower.
+// Faster in some case, and slower in none.
 bool is_gain(const CaseCycles& cycles, const CaseCycles& baseline);
 
 // Orders for each code path that gain on `generated`, the best first. The same loop always gives the same.

@@ -30,11 +30,15 @@ LoopModel::LoopModel(const amd::custom::Loop& loop, const KernelCode& code, cons
       workgroup_{run.profile.traces.at(0).waves},
       wait_(control(Unit::wait, "s_waitcnt")),
       idle_(control(Unit::nop, "s_nop")),
+      entry_(idle_),
       barriers_{control(Unit::barrier, "s_barrier"), control(Unit::barrier_signal, "s_barrier_signal"),
                 control(Unit::barrier_wait, "s_barrier_wait")} {
   const emulator::Kernel& whole = program_.kernel();
   const std::vector<timing::Cost> costs =
       timing::costs_of(whole, emulator::Launch().stepping, model_.machine);
+  for (const timing::Cost& cost : costs) {
+    if (cost.runs_ahead >= 0) entry_.cost.runs_ahead = cost.runs_ahead;
+  }
   std::vector<Part*> parts;  // in the generated order
   for (const amd::custom::Trip& trip : loop.copies) {
     for (const int item : trip.items()) parts.push_back(&copies_[trip.copy][item]);
@@ -93,6 +97,7 @@ void LoopModel::load(const std::vector<amd::custom::Order>& paths) {
   for (emulator::WaveTrace& wave : workgroup_.waves) wave.clear();
   const int count = static_cast<int>(paths.size());
   for (int path = 0; path < count; ++path) {
+    append(entry_, path, count);
     for (int copy = 0; copy < std::ssize(copies_); ++copy) {
       bool wrote_m0 = false;
       for (const amd::custom::Step& step : paths[path]) {
@@ -116,8 +121,8 @@ double LoopModel::cycles(const timing::Options& options, int trips) {
   std::vector<std::optional<timing::Trip>> endless;
   std::size_t round_steps = 0;
   for (const emulator::WaveTrace& wave : workgroup_.waves) {
-    endless.emplace_back(timing::Trip{0, wave.size()});
-    round_steps += resident_ * wave.size();
+    endless.emplace_back(timing::Trip{1, wave.size()});
+    round_steps += resident_ * (wave.size() - 1);
   }
   const int rounds = ceil_div(trips, static_cast<int>(copies_.size()));
   timing::ComputeUnit unit(model_, workgroup_, resident_, endless);

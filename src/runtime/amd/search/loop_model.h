@@ -43,6 +43,7 @@ class LoopModel {
   emulator::WorkgroupTrace workgroup_;
   Part wait_;
   Part idle_;
+  Part entry_;                    // stands for the code ahead of the loop, and sets the mode that it leaves
   std::array<Part, 3> barriers_;  // whole, signal, await
   std::int64_t steps_ = 0;
 };
