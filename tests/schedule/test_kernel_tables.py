@@ -260,7 +260,9 @@ def test_search_gains_and_is_an_ordinary_file(cli, tmp_path):
     loop = Bench(cli, tmp_path, {"tiles": (8, 6)})
     searched = loop.check(blocks=(2, 6), UseCustomMainLoopSchedule=1)
     assert searched["valid"]
-    before, after = (cli.json("schedule", loop.config(), "--model", *flags)["model"] for flags in ([], ["--search"]))
+    before, after = (
+        cli.json("schedule", loop.config(), "--model", *flags)["model"] for flags in ([], ["--search"])
+    )
     assert all(new["cycles"] <= old["cycles"] for old, new in zip(before, after, strict=True))
     assert before != after
     (cached,) = (tmp_path / "cache" / "schedules").iterdir()
