@@ -50,6 +50,26 @@ double spread_chain(Steps& steps, const std::vector<int>& chain, double first, d
   return last;
 }
 
+constexpr std::string_view kReleases = "hand the buffers back";
+
+// Where the loads that a barrier was to guard have all moved behind the next one, it has nothing left to do.
+void drop_idle_barriers(Code& code) {
+  const auto signals = [](const Instruction& instruction) { return instruction.op->has(kSignals); };
+  const auto writes_lds = [](const Instruction& instruction) {
+    return instruction.lds.kind == LdsEffect::Kind::write;
+  };
+  for (auto barrier = std::ranges::find_if(code, signals); barrier != code.end();) {
+    const auto next = std::find_if(barrier + 1, code.end(), signals);
+    const bool idle =
+        barrier->comment == kReleases && next != code.end() && std::none_of(barrier, next, writes_lds);
+    barrier = !idle
+                  ? next
+                  : code.erase(std::remove_if(barrier, next,
+                                              [](const Instruction& part) { return part.in(Unit::barrier); }),
+                               next);
+  }
+}
+
 }  // namespace
 
 Code order_subtile_trip(const AmdPlan& plan, Steps steps, const std::vector<SlotSteps>& slots) {
@@ -67,6 +87,9 @@ Code order_subtile_trip(const AmdPlan& plan, Steps steps, const std::vector<Slot
         slot.first_gap + (slot.reads_wait_for_loads ? std::max(pace.barrier, latest) : 0);
     const double last_read = spread_chain(steps, slot.reads, first_read, read_spacing, pace);
 
+    for (const int index : slot.loads) {
+      if (steps[index].code.front().in(Unit::barrier)) steps[index].code.front().comment = kReleases;
+    }
     const double loads = total_weight(steps, slot.loads);
     const double open = slot.loads_follow_reads ? last_read + pace.read_latency + pace.barrier
                                                 : slot.first_gap + pace.barrier;
@@ -80,7 +103,9 @@ Code order_subtile_trip(const AmdPlan& plan, Steps steps, const std::vector<Slot
     next_load = first_load + loads * load_spacing;
     loads_left -= loads;
   }
-  return std::move(steps).interleave(pace.slots);
+  Code code = std::move(steps).interleave(pace.slots);
+  drop_idle_barriers(code);
+  return code;
 }
 
 }  // namespace heddle::amd

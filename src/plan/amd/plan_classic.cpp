@@ -53,7 +53,8 @@ Route route_of(const AmdPlan& plan, const TensorPlan& tensor) {
   };
   const bool falls_back = solution.direct_to_lds == 1 && !can_be_direct(plan.tensors[tensor.side]) &&
                           can_be_direct(plan.tensors[1 - tensor.side]);
-  return direct && !falls_back ? Route::direct_to_lds : Route::staged;
+  const bool short_scales = tensor.is_scale() && tensor.line_bytes() % 4 != 0;
+  return direct && !falls_back && !short_scales ? Route::direct_to_lds : Route::staged;
 }
 
 void plan_arrangement(AmdPlan& plan, TensorPlan& tensor) {

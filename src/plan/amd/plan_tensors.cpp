@@ -72,8 +72,9 @@ TensorPlan scale_tensor(const AmdPlan& plan, Side side) {
         "NoSwizzle",
         tensor.global.line_span, tensor.rows);
   }
-  // A load moves whole units, and no less than a dword of each line.
-  tensor.depth = std::lcm(plan.tile.depth, std::max(tensor.global.unit_span, 4 * kScaleBlock));
+  // A load moves whole units, and unless it is staged no less than a dword of each line.
+  tensor.depth = std::lcm(plan.tile.depth, std::max(tensor.global.unit_span,
+                                                    plan.solution.use_subtile_impl ? 4 * kScaleBlock : 1));
   if (gains_by_longer_trips(plan, tensor.depth)) tensor.depth *= 2;
   return tensor;
 }
