@@ -29,14 +29,10 @@ Reg consumer_barrier(const Plan& plan, const Reg& shared, const Reg& consumer) {
 void initialise_barriers(Kernel& kernel, const Thread& thread) {
   const Plan& plan = kernel.plan;
   int warp = 0;  // one for each kind
-  const auto initialise = [&](int offset, int count, int arrivals, int expected_bytes = 0) {
+  const auto initialise = [&](int offset, int count, int arrivals) {
     const auto all = [&] {
       for (int i = 0; i < count; ++i) {
-        const Operand barrier = at(thread.shared, offset + i * kBarrierBytes);
-        kernel.emit("mbarrier.init.shared::cta.b64", {barrier, arrivals});
-        if (expected_bytes == 0) continue;
-        kernel.emit("mbarrier.arrive.expect_tx.shared::cta.b64",
-                    {Operand::named("_"), barrier, expected_bytes});
+        kernel.emit("mbarrier.init.shared::cta.b64", {at(thread.shared, offset + i * kBarrierBytes), arrivals});
       }
     };
     kernel.when(equal(thread.group, 0) & equal(thread.warp, warp++),
@@ -47,8 +43,7 @@ void initialise_barriers(Kernel& kernel, const Thread& thread) {
              producers_per_stage(plan) * plan.groups_per_tile() * kGroupWarps);
   if (plan.ping_pong) initialise(consumer_barriers(plan), plan.consumers, kGroupWarps);
   if (plan.cluster_parts > 1)
-    initialise(consumer_barriers(plan), plan.consumers, 1,
-               (plan.cluster_parts - 1) * plan.consumer_sum_bytes());
+    initialise(consumer_barriers(plan), plan.consumers, 1);
   kernel.emit("fence.mbarrier_init.release.cluster");
   kernel.emit("bar.sync", {0});
   if (plan.cluster_blocks() > 1) kernel.emit("barrier.cluster.arrive.relaxed");

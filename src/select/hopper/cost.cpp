@@ -35,7 +35,7 @@ class Model {
     Cost cost{.sm = sm_time() + rates_.late_start_us * (early < 1),
               .l2 = l2_time(),
               .memory = std::max(memory_time() - rates_.prefetch_us * early, 0.0),
-              .serial = rates_.start_us + rates_.cluster_start_us * std::log2(plan_.cluster_tiles()) +
+              .serial = rates_.start_us + cluster_start_time() +
                         finish_time()};
     cost.total = cost.serial + blend({cost.sm, cost.l2, cost.memory}, rates_.sharpness) +
                  load() * (kL2Energy * cost.l2 + kMemoryEnergy * cost.memory);
@@ -196,7 +196,10 @@ class Model {
   // What Stream-K's workers load while they are at different places in K, and so share nothing.
   [[nodiscard]] double drifted_bytes() const {
     if (split_.sharers == 0 || split_.sharers % split_.shared_tiles == 0) return 0;
-    const double rows = plan_.tile[kA] * plan_.cluster[kA] + plan_.tile[kB] * plan_.cluster[kB];
+    double rows = 0;
+    for (const Side side : kSides) {
+      if (launch_.regions[0].tiles[other(side)] > 1) rows += plan_.tile[side] * plan_.cluster[side];
+    }
     return rates_.drift_share * split_.shared_tiles * rows * shape_.k * element_bytes();
   }
 
@@ -226,8 +229,14 @@ class Model {
     const double lines = plan_.depth * element_bytes() / kLineBytes;
     const double read =
         read_bytes(launch_.mapping) + drifted_bytes() * missed(operand_bytes(kA) + operand_bytes(kB));
-    return (read * (1 + rates_.short_read_loss / lines) + outputs() * bytes(plan_.type.output)) /
-           (kMemoryEfficiency * device_.memory_bytes_per_us);
+    const double time = (read * (1 + rates_.short_read_loss / lines) + outputs() * bytes(plan_.type.output)) /
+                        (kMemoryEfficiency * device_.memory_bytes_per_us);
+    const auto workers = static_cast<std::int64_t>(wave_workers());
+    const std::int64_t last_wave = split_.tiles % workers;
+    if (plan_.splits_k() || split_.tiles < workers || last_wave == 0) return time;
+    // The few SMs of a last wave cannot keep memory busy.
+    const double one_tile = read / split_.tiles / plan_.cluster_tiles() / rates_.l2_bytes_per_sm_us;
+    return time + std::max(one_tile - time * last_wave / split_.tiles, 0.0);
   }
 
   [[nodiscard]] double stored_bytes(const Region& region) const {
@@ -240,6 +249,11 @@ class Model {
   [[nodiscard]] double sm_store_time() const {
     return stored_bytes(launch_.regions.back()) / std::min(plan_.cluster_parts, plan_.consumers) /
            rates_.sm_store_bytes_per_us;
+  }
+
+  // Blocks find each other while the second kernel of the product ahead still runs.
+  [[nodiscard]] double cluster_start_time() const {
+    return plan_.reduction == Reduction::second_kernel ? 0 : rates_.cluster_start_us * std::log2(plan_.cluster_tiles());
   }
 
   [[nodiscard]] double finish_time() const {

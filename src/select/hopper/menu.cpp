@@ -74,6 +74,7 @@ class Menu {
  private:
   void add_tile(const Tile& tile, Side row_side) {
     const Side column_side = other(row_side);
+    if (row_side == kB && tile.rows == 192 && tile.columns > 128) return;  // they seldom win
     if (tile.rows - kWgmmaRows >= shape_.rows(row_side)) return;
     if (tile.columns > kWgmmaColumnStep && tile.columns >= 2 * shape_.rows(column_side)) return;
     // A step has up to 50 KB, in as many lines of each row as that allows, since memory likes long reads.
@@ -127,7 +128,7 @@ class Menu {
       // That leaves L2 to the partial sums.
       for (OperandTuning& operand : split.operands) operand.non_temporal = kEvictFirst;
     }
-    if (tiles % workers != 0 && tiles < 2 * workers && steps >= 32 && !(tile.fits && tile.is_large()))
+    if (tiles % workers != 0 && tiles < (tile.columns <= 32 ? 4 : 2) * workers && steps >= 32 && !(tile.fits && tile.is_large()))
       all_.emplace_back(whole).stream_k = 3;
   }
 
