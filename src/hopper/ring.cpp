@@ -32,7 +32,8 @@ void initialise_barriers(Kernel& kernel, const Thread& thread) {
   const auto initialise = [&](int offset, int count, int arrivals) {
     const auto all = [&] {
       for (int i = 0; i < count; ++i) {
-        kernel.emit("mbarrier.init.shared::cta.b64", {at(thread.shared, offset + i * kBarrierBytes), arrivals});
+        kernel.emit("mbarrier.init.shared::cta.b64",
+                    {at(thread.shared, offset + i * kBarrierBytes), arrivals});
       }
     };
     kernel.when(equal(thread.group, 0) & equal(thread.warp, warp++),
@@ -42,8 +43,7 @@ void initialise_barriers(Kernel& kernel, const Thread& thread) {
   initialise(empty_barriers(plan), plan.stages,
              producers_per_stage(plan) * plan.groups_per_tile() * kGroupWarps);
   if (plan.ping_pong) initialise(consumer_barriers(plan), plan.consumers, kGroupWarps);
-  if (plan.cluster_parts > 1)
-    initialise(consumer_barriers(plan), plan.consumers, 1);
+  if (plan.cluster_parts > 1) initialise(consumer_barriers(plan), plan.consumers, 1);
   kernel.emit("fence.mbarrier_init.release.cluster");
   kernel.emit("bar.sync", {0});
   if (plan.cluster_blocks() > 1) kernel.emit("barrier.cluster.arrive.relaxed");

@@ -35,8 +35,7 @@ class Model {
     Cost cost{.sm = sm_time() + rates_.late_start_us * (early < 1),
               .l2 = l2_time(),
               .memory = std::max(memory_time() - rates_.prefetch_us * early, 0.0),
-              .serial = rates_.start_us + cluster_start_time() +
-                        finish_time()};
+              .serial = rates_.start_us + cluster_start_time() + finish_time()};
     cost.total = cost.serial + blend({cost.sm, cost.l2, cost.memory}, rates_.sharpness) +
                  load() * (kL2Energy * cost.l2 + kMemoryEnergy * cost.memory);
     return cost;
@@ -253,7 +252,9 @@ class Model {
 
   // Blocks find each other while the second kernel of the product ahead still runs.
   [[nodiscard]] double cluster_start_time() const {
-    return plan_.reduction == Reduction::second_kernel ? 0 : rates_.cluster_start_us * std::log2(plan_.cluster_tiles());
+    return plan_.reduction == Reduction::second_kernel
+               ? 0
+               : rates_.cluster_start_us * std::log2(plan_.cluster_tiles());
   }
 
   [[nodiscard]] double finish_time() const {

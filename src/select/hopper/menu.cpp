@@ -128,7 +128,8 @@ class Menu {
       // That leaves L2 to the partial sums.
       for (OperandTuning& operand : split.operands) operand.non_temporal = kEvictFirst;
     }
-    if (tiles % workers != 0 && tiles < (tile.columns <= 32 ? 4 : 2) * workers && steps >= 32 && !(tile.fits && tile.is_large()))
+    if (tiles % workers != 0 && tiles < (tile.columns <= 32 ? 4 : 2) * workers && steps >= 32 &&
+        !(tile.fits && tile.is_large()))
       all_.emplace_back(whole).stream_k = 3;
   }
 
