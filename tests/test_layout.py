@@ -13,7 +13,7 @@ BELOW = {
     "emulator": "support",
     "amd": "support problem target plan schedule",
     "hopper": "support problem target plan",
-    "select": "support problem target plan",
+    "select": "support problem target plan amd",
     "tensile": "support problem target plan",
     "runtime": "support problem target plan schedule amd hopper emulator select",
     "workflows": "support problem target plan schedule amd hopper emulator select runtime tensile",
