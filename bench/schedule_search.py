@@ -36,7 +36,7 @@ def measure(program: str, shape: list[str], cache: str) -> tuple[dict[str, float
 
 def main() -> None:
     program = sys.argv[1] if len(sys.argv) > 1 else str(Path(__file__).parent.parent / "build" / "heddle")
-    print("| Tile | Type | Busy, generated | Busy, searched | Idle cycles a trip | Removed | Seconds |")
+    print("| Tile | Type | Busy, generated | Busy, searched | Idle cycles a pass | Removed | Seconds |")
     print("| --- " * 7 + "|")
     shares = []
     for tile, waves, dtype in LOOPS:
@@ -45,7 +45,7 @@ def main() -> None:
             generated, _ = measure(program, shape, cache)
             searched, seconds = measure(program, [*shape, "--search"], cache)
         before, after = (model["cycles"] * (1 - model["matrix_busy"]) for model in (generated, searched))
-        shares.append(1 - after / before)
+        shares.append(1 - after / before if before else 0)
         print(
             f"| {tile} | {dtype} | {generated['matrix_busy']:.3f} | {searched['matrix_busy']:.3f} "
             f"| {before:.0f} to {after:.0f} | {shares[-1]:.0%} | {seconds:.1f} |",
