@@ -1,6 +1,7 @@
 #include "hopper/epilogue.h"
 
 #include "hopper/activation.h"
+#include "support/math.h"
 
 namespace heddle::hopper {
 namespace {
@@ -37,7 +38,7 @@ void EpilogueEmitter::prefetch(const Thread& thread, const PerSide<Reg>& origin,
   for (const auto* vectors : {&factors_, &addends_}) {
     for (const Vector& vector : *vectors) {
       const Reg index =
-          origin[vector.side] + thread.lane * (kernel_.plan.tile[vector.side] - 1) / (kWarpThreads - 1);
+          origin[vector.side] + thread.lane * ceil_div(kernel_.plan.tile[vector.side], kWarpThreads);
       kernel_.emit_if(index < kernel_.load(kArguments.rows[vector.side]), "prefetch.global.L1",
                       {at(address_of(vector, index, batch))});
     }

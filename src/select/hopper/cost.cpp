@@ -50,7 +50,7 @@ class Model {
       const double across = region_bytes(region, order.across);
       const double along = region_bytes(region, order.along());
       const double bands = ceil_div(order.tiles[order.across], order.band);
-      const double waves = order.per_batch() * split_.parts / plan_.cluster_parts / wave_workers();
+      const double waves = 1.0 * order.per_batch() * split_.parts / plan_.cluster_parts / wave_workers();
       const double between_waves = across / bands + along / std::max(waves / bands, 1.0);
       read += across * (1 + std::max(waves / bands - 1, 0.0) * missed(between_waves));
       read += along * (1 + std::max(std::min(bands, waves) - 1, 0.0) * missed(along + across / bands));
