@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conformance import run_cases
 from amd.listing import subtile
+from conformance import run_cases
 
 
 def test_conformance_cases(cli, shared, tmp_path):

@@ -110,6 +110,9 @@ TEST(Reference, IsThePlainTripleLoop) {
 }
 
 struct Primes final : EpilogueInputs {
+  [[nodiscard]] double e(std::int64_t /*batch*/, std::int64_t /*m*/, std::int64_t /*n*/) const override {
+    return NAN;
+  }
   [[nodiscard]] double c(std::int64_t /*batch*/, std::int64_t m, std::int64_t /*n*/) const override {
     return m == 0 ? 17 : NAN;
   }

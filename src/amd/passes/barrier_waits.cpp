@@ -37,15 +37,15 @@ struct Access {
   }
 };
 
-struct State {
+struct BarrierState {
   std::vector<Access> accesses;
   std::vector<int> read_buffer;  // by tensor
   std::vector<int> write_buffer;
 
-  [[nodiscard]] bool alike(const State& other) const {
+  [[nodiscard]] bool alike(const BarrierState& other) const {
     return read_buffer == other.read_buffer && write_buffer == other.write_buffer;
   }
-  bool absorb(const State& other) { return absorb_entries(accesses, other.accesses); }
+  bool absorb(const BarrierState& other) { return absorb_entries(accesses, other.accesses); }
 };
 
 class BarrierWaits {
@@ -54,13 +54,13 @@ class BarrierWaits {
 
   std::vector<Wait> find() {
     const std::vector<int> zeros(program_.ring_buffers.size());
-    walk_paths(program_, State{{}, zeros, zeros},
-               [this](int position, State& state) { visit(position, state); });
+    walk_paths(program_, BarrierState{{}, zeros, zeros},
+               [this](int position, BarrierState& state) { visit(position, state); });
     return std::move(waits_);
   }
 
  private:
-  void visit(int position, State& state) {
+  void visit(int position, BarrierState& state) {
     const Instruction& instruction = program_.code[position];
     const std::optional<Counter> counter = counter_of(*program_.target, instruction);
     if (counter || instruction.in(Unit::barrier)) {
@@ -103,7 +103,7 @@ class BarrierWaits {
 
   // Has the chosen accesses retire before the last barrier they passed, and forgets them.
   template <typename Choose>
-  void complete(State& state, const Instruction& later, const Choose& chosen) {
+  void complete(BarrierState& state, const Instruction& later, const Choose& chosen) {
     std::erase_if(state.accesses, [&](const Access& access) {
       if (!chosen(access)) return false;
       if (access.passed.barrier < 0) {
