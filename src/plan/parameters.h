@@ -1,5 +1,5 @@
 // The table of solution parameters. It alone knows their names: parsing, "did you mean", kernel names,
-// reports and docs/parameters.md all read it. The rows are in parameters/ and hopper/parameters.cpp.
+// reports and docs/compatibility.md all read it. The rows are in parameters/ and hopper/parameters.cpp.
 #pragma once
 
 #include <algorithm>

@@ -264,6 +264,15 @@ def classic_case(rng, arch):
         Use64bShadowLimit=[False],
         ExpertSchedulingMode=[2],
     )
+    if route == "direct":
+        sometimes(
+            rng,
+            parameters,
+            0.25,
+            GlobalReadVectorWidthA=[max(1, 32 // bits)],
+            LdsPadA=[16],
+            WaveSeparateGlobalReadA=[1],
+        )
     return Case(problem, parameters, trip_depth(arch, problem, parameters))
 
 
