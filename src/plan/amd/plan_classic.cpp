@@ -1,7 +1,5 @@
-// The classic pipeline: each operand's route, its arrangement in LDS, and the widths of its loads and reads.
+// The classic pipeline: each tensor's route and its arrangement in LDS, the schedule's demands, and the ring.
 #include <algorithm>
-#include <climits>
-#include <numeric>
 
 #include "plan/amd/stages.h"
 #include "support/error.h"
@@ -9,15 +7,6 @@
 
 namespace heddle {
 namespace {
-
-constexpr int kWidestAccess = 16;
-constexpr int kWidestAutomaticVector = 4;
-
-int lowest_bit(int value) { return value & -value; }
-
-void supersede(AmdPlan& plan, std::string_view parameter, const TensorPlan& tensor) {
-  plan.superseded.push_back(fmt::format("{}{}", parameter, tensor.name()));
-}
 
 Route route_of(const AmdPlan& plan, const TensorPlan& tensor) {
   const Solution& solution = plan.solution;
@@ -101,167 +90,6 @@ void plan_arrangement(AmdPlan& plan, TensorPlan& tensor) {
     reject_unsupported("TransposeLDS {} transposes {}, and Heddle writes LDS in whole bytes; use 1",
                        solution.transpose_lds, tensor.name());
   }
-}
-
-void choose_transposing_read(AmdPlan& plan, TensorPlan& tensor) {
-  const int element_bits = bits(tensor.held);
-  const bool needed = element_bits < 8;
-  if (tensor.local.k_contiguous || !(plan.solution.lds_tr_inst || needed)) return;
-  if (needed && plan.tile.vector_width[tensor.side] != 1) {
-    supersede(plan, "VectorWidth", tensor);
-    plan.tile.vector_width[tensor.side] = plan.solution.operands[tensor.side].vector_width = 1;
-  }
-  const auto& reads = plan.target->transposing_reads;
-  const auto found = std::ranges::find(reads, element_bits, &TransposingRead::element_bits);
-  const bool fits = found != reads.end() && tensor.route != Route::direct_to_vgpr &&
-                    plan.tile.instruction.blocks == 1 && plan.tile.vector_width[tensor.side] == 1 &&
-                    std::min(plan.tile.lane_elements(),
-                             plan.tile.instruction.sparse ? plan.tile.run[tensor.side] : INT_MAX) /
-                            tensor.k_span * element_bits >=
-                        8 * found->bytes;
-  if (fits) {
-    tensor.transposing = &*found;
-  } else if (needed) {
-    reject_unsupported(
-        "{} in {} with K not contiguous needs a transposing LDS read, and Heddle has none for that type",
-        tensor.name(), name(tensor.held));
-  } else if (std::ranges::count(plan.superseded, "LDSTrInst") == 0) {
-    plan.superseded.emplace_back("LDSTrInst");
-  }
-}
-
-// Neighbouring tiles share a read where the rows are contiguous, and a store where lanes run along M.
-void derive_vector_width(AmdPlan& plan, const TensorPlan& tensor) {
-  int& width = plan.solution.operands[tensor.side].vector_width;
-  if (width != kAuto) return;
-  const bool pays = tensor.transposing == nullptr &&
-                    (!tensor.local.k_contiguous || (tensor.side == kA && plan.tile.swapped));
-  width = pays ? std::min({lowest_bit(plan.tile.wave_tiles[tensor.side]), kWidestAutomaticVector,
-                           8 * kWidestAccess / bits(tensor.held)})
-               : 1;
-  plan.tile.vector_width[tensor.side] = width;
-}
-
-// Unless the instruction names its formats or is sparse, any order of K will do that both inputs share. A run
-// longer than a k step lets one read serve several.
-void derive_runs(AmdPlan& plan) {
-  Tile& tile = plan.tile;
-  if (tile.instruction.names_formats || tile.instruction.sparse) return;
-  const int longest = lowest_bit(tile.lane_elements() * tile.k_steps());
-  int run = std::min(tile.lane_elements(), 8 * kWidestAccess / bits(tile.input(kA)));
-  for (const Side side : kSides) {
-    const TensorPlan& tensor = plan.tensors[side];
-    const int width = plan.solution.operands[side].local_read_vector_width;
-    const int automatic =
-        std::min(8 * kWidestAccess / bits(tensor.held), std::max(longest / 2, tile.lane_elements()));
-    if (tensor.local.k_contiguous)
-      run = std::max(run, std::min(width > 0 ? lowest_bit(width) : automatic, longest));
-  }
-  tile.run = {run, run};
-}
-
-void plan_reads(AmdPlan& plan, TensorPlan& tensor) {
-  const Tile& tile = plan.tile;
-  const int element_bits = bits(tensor.held);
-  const int run = tile.run[tensor.side];
-  int& width = plan.tuning(tensor).local_read_vector_width;
-  if (width != kAuto && !is_power_of_two(width))
-    reject_invalid("LocalReadVectorWidth{} {} is not a power of two", tensor.name(), width);
-  if (width > run && tensor.local.k_contiguous) supersede(plan, "LocalReadVectorWidth", tensor);
-  if (width == kAuto) width = run;
-  if (tensor.transposing != nullptr) {
-    tensor.read_bytes = tensor.transposing->bytes;
-  } else if (tensor.local.k_contiguous) {
-    tensor.fragment.steps = std::max(1, run / tile.lane_elements());
-    const int elements = std::max(std::min(width, run), element_bits < 8 ? 16 : 1);
-    tensor.read_bytes =
-        std::min(kWidestAccess, lowest_bit(ceil_div(elements, tensor.k_span) * element_bits / 8));
-  } else {
-    tensor.fragment.tiles = tile.vector_width[tensor.side];
-    tensor.read_bytes = std::min(kWidestAccess, lowest_bit(tensor.fragment.tiles * element_bits / 8));
-  }
-}
-
-// The widest load that leaves no thread idle, and a dword if there is none.
-int staged_load_bytes(AmdPlan& plan, const TensorPlan& tensor) {
-  const int element_bits = bits(tensor.stored);
-  const int widest = std::min(kWidestAccess, lowest_bit(tensor.line_bytes()));
-  const int narrowest = std::min(widest, std::max(4, element_bits / 8));
-  const auto lines_at_once = [&](int bytes) {
-    return plan.threads() / std::gcd(tensor.line_bytes() / bytes, plan.threads());
-  };
-  int bytes = widest;
-  while (bytes > narrowest && tensor.lines() % lines_at_once(bytes) != 0) bytes /= 2;
-  if (tensor.is_scale()) return bytes;
-  int& width = plan.tuning(tensor).global_read_vector_width;
-  if (width > 0) {
-    const int asked = width * element_bits / 8;
-    if (element_bits != 6 && (!is_power_of_two(asked) || tensor.line_bytes() % asked != 0)) {
-      reject_invalid("GlobalReadVectorWidth{} {} does not divide a line of {} bytes into loads",
-                     tensor.name(), width, tensor.line_bytes());
-    }
-    if (element_bits != 6 && asked <= kWidestAccess) return asked;
-    supersede(plan, "GlobalReadVectorWidth", tensor);
-  }
-  if (element_bits != 6) width = 8 * bytes / element_bits;
-  return bytes;
-}
-
-void plan_staged_loads(AmdPlan& plan, TensorPlan& tensor) {
-  OperandTuning unused;
-  OperandTuning& tuning = tensor.is_scale() ? unused : plan.tuning(tensor);
-  tensor.load_bytes = staged_load_bytes(plan, tensor);
-  const int pieces = tensor.line_bytes() / tensor.load_bytes;
-  int& along = tuning.num_loads_coalesced;
-  if (along <= 0 || pieces % along != 0 || plan.threads() % (pieces / along) != 0) {
-    if (along > 1) supersede(plan, "NumLoadsCoalesced", tensor);
-    along = pieces / std::gcd(pieces, plan.threads());
-  }
-  tensor.line_threads = pieces / along;
-  const int lines_at_once = plan.threads() / tensor.line_threads;
-  const int lines = round_up(tensor.lines(), lines_at_once);
-  tensor.loads = lines / lines_at_once * along;
-  if (plan.tile.lanes % tensor.line_threads == 0) {
-    tensor.wave_separate = tuning.wave_separate_global_read;
-  } else if (tuning.wave_separate_global_read != 0) {
-    supersede(plan, "WaveSeparateGlobalRead", tensor);
-  }
-
-  // LDS has room for the lines by which the last load overhangs.
-  const int rows = tensor.global.k_contiguous ? lines * tensor.global.line_span : tensor.rows;
-  const int depth = tensor.global.k_contiguous ? tensor.depth : lines * tensor.global.line_span;
-  tensor.lds.line_bytes = tensor.local.line_bytes(rows, depth);
-  tensor.ring.buffer_bytes = tensor.local.lines(rows, depth) * tensor.lds.line_bytes;
-  const bool transposes = tensor.local.k_contiguous != tensor.global.k_contiguous;
-  tensor.write_bytes =
-      transposes ? bits(tensor.held) / 8
-                 : std::min(kWidestAccess, tensor.load_bytes * bits(tensor.held) / bits(tensor.stored));
-}
-
-// What a route has no use for.
-void supersede_unused(AmdPlan& plan, const TensorPlan& tensor) {
-  const OperandTuning& tuning = plan.tuning(tensor);
-  if (tensor.is_scale() || tensor.route == Route::staged) return;
-  if (tuning.wave_separate_global_read != 0) supersede(plan, "WaveSeparateGlobalRead", tensor);
-  if (tuning.num_loads_coalesced > 1) supersede(plan, "NumLoadsCoalesced", tensor);
-  if (tensor.route != Route::direct_to_vgpr) return;
-  if (tuning.global_read_vector_width > 0) supersede(plan, "GlobalReadVectorWidth", tensor);
-  if (tuning.lds_pad > 0) supersede(plan, "LdsPad", tensor);
-  if (tuning.lds_block_size_per_pad > 0) supersede(plan, "LdsBlockSizePerPad", tensor);
-}
-
-void plan_loads(AmdPlan& plan, TensorPlan& tensor) {
-  supersede_unused(plan, tensor);
-  if (tensor.route == Route::direct_to_vgpr) {
-    if (bits(tensor.stored) < 8)
-      reject_unsupported("DirectToVgpr{}: Heddle needs elements of whole bytes", tensor.name());
-    tensor.load_bytes = tensor.read_bytes;
-    return;
-  }
-  if (tensor.route == Route::staged) plan_staged_loads(plan, tensor);
-  if (tensor.route == Route::direct_to_lds) plan_direct_loads(plan, tensor);
-  if (!tensor.is_scale()) plan_padding(plan, tensor);
-  if (tensor.route == Route::tdm) plan_tdm_loads(plan, tensor);
 }
 
 // A 16-byte LDS write takes five issue slots, more than a short matrix instruction hides. Its halves fit, and

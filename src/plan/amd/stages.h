@@ -2,6 +2,8 @@
 // `plan.solution` that were left to derive, and throws a Rejection that names the parameters to blame.
 #pragma once
 
+#include <fmt/core.h>
+
 #include "plan/amd/plan.h"
 
 namespace heddle {
@@ -26,6 +28,20 @@ void plan_padding(AmdPlan& plan, TensorPlan& tensor);
 void plan_tdm_loads(AmdPlan& plan, TensorPlan& tensor);
 void plan_scale_reads(const AmdPlan& plan, TensorPlan& tensor);
 
+// The steps of plan_classic.
+void choose_transposing_read(AmdPlan& plan, TensorPlan& tensor);
+void derive_vector_width(AmdPlan& plan, const TensorPlan& tensor);
+void derive_runs(AmdPlan& plan);
+void plan_reads(AmdPlan& plan, TensorPlan& tensor);
+void plan_loads(AmdPlan& plan, TensorPlan& tensor);
+
+inline void supersede(AmdPlan& plan, std::string_view parameter, const TensorPlan& tensor) {
+  plan.superseded.push_back(fmt::format("{}{}", parameter, tensor.name()));
+}
+
+inline int lowest_bit(int value) { return value & -value; }
+
+inline constexpr int kWidestAccess = 16;  // bytes, for one lane
 inline constexpr int kTdmShortestPadInterval = 8;
 inline constexpr int kTdmLongestPadInterval = 1024;
 

@@ -24,7 +24,7 @@ std::int64_t default_workers(const Solution& solution, const StreamSplit& split,
 
 StreamSplit stream_split(const Solution& solution, std::int64_t tiles, std::int64_t steps,
                          std::int64_t room) {
-  StreamSplit split{.mode = solution.stream_k, .tiles = tiles, .steps = std::max<std::int64_t>(steps, 1)};
+  StreamSplit split{{.tiles = tiles, .steps = std::max<std::int64_t>(steps, 1)}, solution.stream_k};
   if (split.mode == 5) split.mode = solution.stream_k_queue ? 4 : 3;
   split.workers = solution.stream_k_grid > 0
                       ? solution.stream_k_grid
@@ -39,14 +39,15 @@ StreamSplit stream_split(const Solution& solution, std::int64_t tiles, std::int6
     split.shared_tiles = split.pieces > 1 ? rest : 0;
   } else if (solution.stream_k_whole_tiles == 0) {
     split.shared_tiles = std::min(tiles, split.workers + rest);
-    split.share = split.shared_tiles * split.steps / split.workers;
-    split.longer = split.shared_tiles * split.steps % split.workers;
+    split.sharers = split.workers;
+    split.share = split.share_cut().least;
+    split.longer = split.share_cut().longer;
   }
   return split;
 }
 
 std::vector<StreamPiece> stream_pieces(const StreamSplit& split, std::int64_t worker) {
-  const std::int64_t whole = split.tiles - split.shared_tiles;
+  const std::int64_t whole = split.dealt_tiles();
   if (split.mode == 4) {
     if (worker >= split.items()) return {};
     if (worker < whole) return {{worker, 0, split.steps}};
@@ -59,7 +60,7 @@ std::vector<StreamPiece> stream_pieces(const StreamSplit& split, std::int64_t wo
       pieces.push_back({first_tile + tile, 0, split.steps});
   };
   const auto begin = [&](std::int64_t who) {
-    return std::min(who * split.share + std::min(who, split.longer), split.shared_tiles * split.steps);
+    return std::min(EvenCut{split.share, split.longer}.begin(who), split.shared_tiles * split.steps);
   };
   if (split.mode == 3) take_whole_tiles(0);
   for (std::int64_t step = begin(worker); step < begin(worker + 1);) {

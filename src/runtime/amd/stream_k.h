@@ -6,15 +6,13 @@
 #include <vector>
 
 #include "plan/solution.h"
+#include "plan/work_split.h"
 
 namespace heddle::runtime {
 
-struct StreamSplit {
+// The split that Hopper uses too, with the modes that TensileLite's arguments can describe.
+struct StreamSplit : heddle::WorkSplit {
   int mode = 0;  // StreamK, with 5 resolved to 3 or 4
-  std::int64_t tiles = 0;
-  std::int64_t steps = 0;  // of each tile
-  std::int64_t workers = 0;
-  std::int64_t shared_tiles = 0;
   // Each worker's steps of the shared tiles, and one more for the first `longer`. From a queue, a piece's.
   std::int64_t share = 0;
   std::int64_t longer = 0;
