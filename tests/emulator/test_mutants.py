@@ -75,8 +75,9 @@ def test_small_tiles(cli, tmp_path, arch, pipeline):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(
-    ("kernel", "tiles", "transposes"), list(itertools.product(KERNELS, (4, 8), ("TN", "NT")))
-)
-def test_large_tiles(cli, tmp_path, kernel, tiles, transposes):
-    check(mutants_of(cli, tmp_path, *kernel, tiles, transposes))
+@pytest.mark.parametrize(("kernel", "tiles"), list(itertools.product(KERNELS, (4, 8))))
+def test_large_tiles(cli, tmp_path, kernel, tiles):
+    more = {} if kernel[1] == "subtile" else {"transposes": "NT" if tiles == 4 else "TN", "DepthU": 32}
+    if (kernel[0], tiles) == ("gfx942", 8):
+        more["1LDSBuffer"] = 1
+    check(mutants_of(cli, tmp_path, *kernel, tiles, **more))

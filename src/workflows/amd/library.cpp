@@ -169,8 +169,10 @@ class LibraryBuild {
     };
     std::vector<Helper> helpers;
     for (const auto& [stem, part] : parts_) {
-      std::vector<DataType> bias_types = part.type.epilogue.bias_types;
-      if (part.type.epilogue.bias == VectorAxis::none) bias_types = {part.type.compute};
+      const Epilogue& epilogue = part.type.epilogue;
+      const std::span<const DataType> bias_types = epilogue.bias == VectorAxis::none
+                                                       ? std::span(&part.type.compute, 1)
+                                                       : std::span(epilogue.bias_types);
       for (const DataType bias_type : bias_types) {
         for (const int width : tensile::kReductionWidths) {
           const auto [name, is_new] =
