@@ -94,6 +94,14 @@ def can_go_together(first, second):
 def test_1000_classic_solutions_cover_every_pair_of_features(cli, tmp_path):
     built = [case for make, arch in CLASSIC for case in passing(cli, tmp_path, make, arch, range(450))]
     assert len(built) >= 1000
+    # The rarest pair, which so few draws may miss.
+    rare = [
+        seed
+        for seed in range(450, 3000)
+        if {"prefetch 3", "AssertFree0ElementMultiple"}
+        <= features(*random_cases(classic_case, "gfx950", [seed]))
+    ]
+    built += passing(cli, tmp_path, classic_case, "gfx950", rare[:3])
     met = [sorted(features(case)) for case in built]
     covered = {pair for found in met for pair in itertools.combinations(found, 2)}
     pairs = itertools.combinations(sorted(set().union(*met)), 2)
