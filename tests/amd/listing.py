@@ -4,18 +4,14 @@ import json
 import re
 from pathlib import Path
 
+from configs import BF16_TN
+
 
 def config(folder, arch, data_type="B", problem=None, **parameters):
     """A TN problem with bf16 results. An MX type is written like MXF4."""
     problem_type = {
-        "OperationType": "GEMM",
+        **BF16_TN,
         "DataType": data_type.removeprefix("MX"),
-        "DestDataType": "B",
-        "ComputeDataType": "S",
-        "HighPrecisionAccumulate": True,
-        "TransposeA": True,
-        "TransposeB": False,
-        "Batched": True,
         **({"MXBlockA": 32, "MXBlockB": 32} if data_type.startswith("MX") else {}),
         **(problem or {}),
     }

@@ -10,17 +10,6 @@ ALGORITHMS = ["MultipleBuffer", "SingleBuffer", "MultipleBufferSingleKernel"]
 PIECEWISE = ["none", "abs", "clippedrelu", "leakyrelu", "relu"]
 ACTIVATIONS = [*PIECEWISE, "gelu", "sigmoid", "tanh", "dgelu", "geluscaling", "silu"]
 
-BF16 = {
-    "OperationType": "GEMM",
-    "DataType": "B",
-    "DestDataType": "B",
-    "ComputeDataType": "S",
-    "HighPrecisionAccumulate": True,
-    "TransposeA": True,
-    "TransposeB": False,
-    "Batched": True,
-}
-
 
 def small_tile(arch, tiles=(2, 2), waves=(2, 1), **more):
     """By default 64x32x64, from the target's usual pipeline."""

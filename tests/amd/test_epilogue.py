@@ -5,7 +5,8 @@ import json
 import ml_dtypes
 import numpy as np
 import pytest
-from amd.splits import ACTIVATIONS, ARCHS, BF16, PIECEWISE, small_tile, sweep, write_sweeps
+from amd.splits import ACTIVATIONS, ARCHS, PIECEWISE, small_tile, sweep, write_sweeps
+from configs import BF16_TN
 
 # A whole tile beside edges that cut a run of rows, and edges that cut none.
 SIZES = [(71, 37, 2, 70), (72, 33, 1, 64)]
@@ -38,7 +39,7 @@ def choices(activations):
 def test_output_types(cli, tmp_path, arch):
     layouts = [{}, {"SourceSwap": True}, {"StoreVectorWidth": 2}, {"StoreRemapVectorWidth": 8}]
     sweeps = [
-        sweep({**BF16, "DestDataType": output}, small_tile(arch, **layout), SIZES)
+        sweep({**BF16_TN, "DestDataType": output}, small_tile(arch, **layout), SIZES)
         for output in ["S", "H", "B", "F8", "B8", "I8"]
         for layout in layouts
     ]
@@ -49,10 +50,10 @@ def test_output_types(cli, tmp_path, arch):
 def test_everything_at_once(cli, tmp_path, arch):
     launches = {"BiasTypeArgs": ["S", "B", "H"], "FactorDimArgs": [0, 1]}
     sweeps = [
-        sweep(BF16 | EVERYTHING, small_tile(arch, GlobalSplitU=splits), SIZES[:1], **launches)
+        sweep(BF16_TN | EVERYTHING, small_tile(arch, GlobalSplitU=splits), SIZES[:1], **launches)
         for splits in (1, 2)
     ]
-    problem = {**BF16, "DestDataType": "S", "Activation": True, "ActivationType": "all"}
+    problem = {**BF16_TN, "DestDataType": "S", "Activation": True, "ActivationType": "all"}
     check(
         cli,
         tmp_path,
@@ -64,7 +65,7 @@ def test_everything_at_once(cli, tmp_path, arch):
 @pytest.mark.parametrize("arch", ARCHS)
 def test_gradients(cli, tmp_path, arch):
     problem = {
-        **BF16,
+        **BF16_TN,
         "Gradient": True,
         "UseE": True,
         "UseBias": 1,
@@ -94,7 +95,7 @@ def test_gradients(cli, tmp_path, arch):
     ],
 )
 def test_compute_types(cli, tmp_path, types, k):
-    problem = BF16 | dict(zip(("DataType", "DestDataType", "ComputeDataType"), types, strict=True))
+    problem = BF16_TN | dict(zip(("DataType", "DestDataType", "ComputeDataType"), types, strict=True))
     problem |= {
         "HighPrecisionAccumulate": False,
         "UseBias": 1,
@@ -114,7 +115,7 @@ def test_compute_types(cli, tmp_path, types, k):
 def test_local_split(cli, tmp_path, arch):
     sweeps = [
         sweep(
-            {**BF16, "UseBias": 1},
+            {**BF16_TN, "UseBias": 1},
             small_tile(
                 arch, tiles, (1, 1), UseSubtileImpl=False, DepthU=128, WorkGroup=[16, 16, split], **more
             ),
@@ -131,7 +132,9 @@ def test_local_split(cli, tmp_path, arch):
 
 @pytest.mark.parametrize("arch", ARCHS)
 def test_columns_further_apart_than_4_gib(cli, tmp_path, arch):
-    sweeps = [sweep(BF16, small_tile(arch, **more), [(130, 5, 1, 16)]) for more in ({}, {"GlobalSplitU": 2})]
+    sweeps = [
+        sweep(BF16_TN, small_tile(arch, **more), [(130, 5, 1, 16)]) for more in ({}, {"GlobalSplitU": 2})
+    ]
     check(cli, tmp_path, arch, sweeps, "--ldd", 2**29, "--ldc", 2**30 + 1)
 
 
@@ -148,7 +151,7 @@ FORMATS = {
 def test_rounding_saturation_and_null_pointers(cli, tmp_path, arch, output):
     """With K = 0 and null scales, D is the bias, rounded."""
     problem = {
-        **BF16,
+        **BF16_TN,
         "DestDataType": output,
         "UseBias": 1,
         "BiasDataTypeList": ["S"],

@@ -6,9 +6,10 @@ import random
 import ml_dtypes
 import numpy as np
 import pytest
-from amd.splits import ALGORITHMS, ARCHS, BF16, random_sweep, small_tile, sweep, write_sweeps
+from amd.splits import ALGORITHMS, ARCHS, random_sweep, small_tile, sweep, write_sweeps
+from configs import BF16_TN
 
-F32_OUT = {**BF16, "DestDataType": "S"}
+F32_OUT = {**BF16_TN, "DestDataType": "S"}
 STREAM_K = [
     {"StreamK": 1},
     {"StreamK": 2, "StreamKXCCMapping": 3},
@@ -57,7 +58,7 @@ def test_global_split(cli, tmp_path, arch):
             [(70, 33, 2, 333), (5, 5, 1, 65)],
         )
         for variant in GLOBAL_SPLITS
-        for problem, coalesced in ((BF16, False), (F32_OUT, True))
+        for problem, coalesced in ((BF16_TN, False), (F32_OUT, True))
     ]
     check(cli, tmp_path, arch, sweeps, "--seed", 2)
     check(cli, tmp_path, arch, sweeps[::2], "--launch", "GlobalSplitU=1")
@@ -88,7 +89,7 @@ def test_the_host_knows_each_order(cli, tmp_path, arch):
         {"StreamK": 4, "StreamKGrid": 16, "StreamKPieces": 2},
     ]
     sweeps = [
-        sweep(BF16, small_tile(arch, (1, 1), (1, 1), **order), [(170, 110, 2, 130)]) for order in orders
+        sweep(BF16_TN, small_tile(arch, (1, 1), (1, 1), **order), [(170, 110, 2, 130)]) for order in orders
     ]
     check(cli, tmp_path, arch, sweeps, "--tiles", 12)
     check(cli, tmp_path, arch, sweeps[4:6])
@@ -96,18 +97,22 @@ def test_the_host_knows_each_order(cli, tmp_path, arch):
 
 def test_a_cluster_wider_than_the_tiles(cli, tmp_path):
     parameters = small_tile("gfx1250", StreamK=3, ClusterDim=[4, 1], TDMInst=3)
-    check(cli, tmp_path, "gfx1250", [sweep(BF16, parameters, [(8, 96, 1, k) for k in (64, 128, 448, 1088)])])
+    check(
+        cli, tmp_path, "gfx1250", [sweep(BF16_TN, parameters, [(8, 96, 1, k) for k in (64, 128, 448, 1088)])]
+    )
 
 
 @pytest.mark.long
 def test_a_cluster_wider_than_the_tiles_at_every_k(cli, tmp_path):
     parameters = small_tile("gfx1250", (2, 8), StreamK=3, ClusterDim=[4, 1], TDMInst=3)
-    check(cli, tmp_path, "gfx1250", [sweep(BF16, parameters, [(8, 512, 1, k) for k in range(64, 8449, 64)])])
+    check(
+        cli, tmp_path, "gfx1250", [sweep(BF16_TN, parameters, [(8, 512, 1, k) for k in range(64, 8449, 64)])]
+    )
 
 
 @pytest.mark.parametrize("arch", ARCHS)
 def test_groups(cli, tmp_path, arch):
-    problem = {**BF16, "GroupedGemm": True, "UseBias": 1, "UseScaleAB": "Scalar"}
+    problem = {**BF16_TN, "GroupedGemm": True, "UseBias": 1, "UseScaleAB": "Scalar"}
     check(
         cli,
         tmp_path,
@@ -134,7 +139,7 @@ def test_groups(cli, tmp_path, arch):
 )
 def test_a_refusal_names_the_conflict(cli, tmp_path, problem, parameters, words):
     config = write_sweeps(
-        tmp_path / "config.yaml", "gfx950", [sweep(BF16 | problem, small_tile("gfx950", **parameters))]
+        tmp_path / "config.yaml", "gfx950", [sweep(BF16_TN | problem, small_tile("gfx950", **parameters))]
     )
     (rejection,) = cli.json("check", config, status=1)["rejected"]
     assert all(word in rejection["reason"] for word in words)
@@ -145,7 +150,7 @@ def test_a_refusal_names_the_conflict(cli, tmp_path, problem, parameters, words)
     [(["--workspace", 1000], "workspace"), (["--launch", "StreamKGrid=60000"], "resident")],
 )
 def test_a_launch_is_refused_with_its_reason(cli, tmp_path, options, word):
-    sweeps = [sweep(BF16, small_tile("gfx950", StreamK=3), [(64, 32, 1, 512)])]
+    sweeps = [sweep(BF16_TN, small_tile("gfx950", StreamK=3), [(64, 32, 1, 512)])]
     report = cli.json("check", write_sweeps(tmp_path / "config.yaml", "gfx950", sweeps), *options, status=1)
     assert not report["results"]
     assert word in json.dumps(report["not_applicable"])
@@ -238,7 +243,7 @@ def test_every_order_of_workgroups_gives_the_same_bits(cli, tmp_path, arch, vari
 
 
 def test_generate_writes_the_reduction_kernel(cli, tmp_path):
-    sweeps = [sweep(BF16, small_tile("gfx950", GlobalSplitU=splits)) for splits in (1, 2)]
+    sweeps = [sweep(BF16_TN, small_tile("gfx950", GlobalSplitU=splits)) for splits in (1, 2)]
     whole, split = cli.json("generate", write_sweeps(tmp_path / "c.yaml", "gfx950", sweeps), "-o", tmp_path)[
         "kernels"
     ]

@@ -104,12 +104,10 @@ class Tail {
           Reg packed;
           Reader::Input& input = inputs_[i][s - step][tile] = reader->input(fragment, tile, s, packed);
           if (tensor.global.swizzle != ScaleFormat::no_swizzle) {
-            const Reg scales = input.registers;
-            input.packs = {b_.capture([&] { input.registers = masked_scales(indices, tensor, scales, s); })};
-            pending_.push_back(std::move(input.packs.front()));
-          } else {
-            for (Code& piece : input.packs) pending_.push_back(std::move(piece));
+            input.packs = {
+                b_.capture([&] { input.registers = masked_scales(indices, tensor, input.registers, s); })};
           }
+          for (Code& piece : input.packs) pending_.push_back(std::move(piece));
         }
       }
     }

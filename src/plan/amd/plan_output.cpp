@@ -25,7 +25,7 @@ int accumulator_registers(const Tile& tile) {
 void derive_store_width(AmdPlan& plan) {
   const Tile& tile = plan.tile;
   const int owned = tile.vector_width[kA] * (tile.swapped ? 1 : tile.instruction.output_run);
-  const int widest = std::min(owned & -owned, kWidestStoreBits / bits(plan.type.output));
+  const int widest = std::min(lowest_bit(owned), kWidestStoreBits / bits(plan.type.output));
   int& width = plan.solution.store_vector_width;
   if (width != kAuto && !is_power_of_two(width))
     reject_invalid("StoreVectorWidth {} is not a power of two", width);

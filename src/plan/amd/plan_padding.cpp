@@ -94,7 +94,7 @@ void plan_padding(AmdPlan& plan, TensorPlan& tensor) {
   tensor.ring.buffer_bytes = lds.padded(tensor.ring.buffer_bytes).at(0);
   OperandTuning& tuning = plan.tuning(tensor);
   if (tuning.lds_pad > 0 && tuning.lds_pad * bits(tensor.held) != 8 * lds.pad_bytes)
-    plan.superseded.push_back(fmt::format("LdsPad{}", tensor.name()));
+    supersede(plan, "LdsPad", tensor);
   if (bits(tensor.held) != 6) tuning.lds_pad = 8 * lds.pad_bytes / bits(tensor.held);
   if (tuning.lds_block_size_per_pad == kAuto) tuning.lds_block_size_per_pad = lds.pad_interval_bytes;
 }

@@ -9,7 +9,6 @@
 namespace heddle {
 namespace {
 
-constexpr int kWidestRead = 16;
 constexpr int kSubtileRows = 16;
 
 void require(bool holds, std::string_view parameter, std::string_view need) {
@@ -19,7 +18,7 @@ void require(bool holds, std::string_view parameter, std::string_view need) {
 void check_parameters(const AmdPlan& plan) {
   const Solution& solution = plan.solution;
   const AmdTarget& target = *plan.target;
-  if (!target.has_tdm && target.direct_to_lds_bytes < kWidestRead) {
+  if (!target.has_tdm && target.direct_to_lds_bytes < kWidestAccess) {
     reject_invalid("UseSubtileImpl needs 16-byte loads into LDS or TDM, and {} has neither",
                    name(target.arch));
   }
@@ -51,10 +50,10 @@ void plan_element_reads(AmdPlan& plan, TensorPlan& tensor) {
   const int element_bits = bits(tensor.stored);
   // Where both inputs are alike, any order of K will do, so take the one with the longest reads.
   if (!tile.instruction.names_formats) {
-    tile.run[tensor.side] = std::min(tile.lane_elements(), kWidestRead * 8 / element_bits);
+    tile.run[tensor.side] = std::min(tile.lane_elements(), kWidestAccess * 8 / element_bits);
   }
   const int run_bytes = tile.run[tensor.side] * element_bits / 8;
-  tensor.read_bytes = std::min(kWidestRead, run_bytes & -run_bytes);
+  tensor.read_bytes = std::min(kWidestAccess, lowest_bit(run_bytes));
   int& width = plan.solution.operands[tensor.side].local_read_vector_width;
   if (width == kAuto) {
     width = tile.run[tensor.side];
@@ -64,15 +63,14 @@ void plan_element_reads(AmdPlan& plan, TensorPlan& tensor) {
   } else if (width * element_bits / 8 < tensor.read_bytes) {
     tensor.read_bytes = std::max(4, static_cast<int>(std::bit_floor(width * element_bits / 8U)));
   } else if (width > tile.run[tensor.side]) {
-    plan.superseded.push_back(fmt::format("LocalReadVectorWidth{}", tensor.name()));
+    supersede(plan, "LocalReadVectorWidth", tensor);
   }
 }
 
 void plan_swizzle(AmdPlan& plan, TensorPlan& tensor) {
   OperandTuning& tuning = plan.solution.operands[tensor.side];
-  if (tuning.lds_pad > 0) plan.superseded.push_back(fmt::format("LdsPad{}", tensor.name()));
-  if (tuning.lds_block_size_per_pad > 0)
-    plan.superseded.push_back(fmt::format("LdsBlockSizePerPad{}", tensor.name()));
+  if (tuning.lds_pad > 0) supersede(plan, "LdsPad", tensor);
+  if (tuning.lds_block_size_per_pad > 0) supersede(plan, "LdsBlockSizePerPad", tensor);
   tuning.lds_pad = tuning.lds_block_size_per_pad = 0;
   tensor.lds.swizzled = tensor.line_bytes() % LdsLayout::kPieceBytes == 0;
 }

@@ -123,7 +123,7 @@ int direct_load_bytes(AmdPlan& plan, const TensorPlan& tensor) {
   int& width = plan.tuning(tensor).global_read_vector_width;
   const int bytes = width > 0 ? width * bits(tensor.stored) / 8 : can_be_wide ? widest : 4;
   if (bits(tensor.stored) == 6 && width > 0) {
-    plan.superseded.push_back(fmt::format("GlobalReadVectorWidth{}", tensor.name()));
+    supersede(plan, "GlobalReadVectorWidth", tensor);
     return can_be_wide ? widest : 4;
   }
   if ((bytes != 4 && bytes != widest) || tensor.line_bytes() % bytes != 0) {
@@ -197,7 +197,7 @@ void plan_tdm_loads(AmdPlan& plan, TensorPlan& tensor) {
   }
   tensor.ring.buffer_bytes = lds.padded(share_bytes * plan.tile.wave_count()).at(0);
   if (!tensor.is_scale() && plan.tuning(tensor).global_read_vector_width > 0) {
-    plan.superseded.push_back(fmt::format("GlobalReadVectorWidth{}", tensor.name()));
+    supersede(plan, "GlobalReadVectorWidth", tensor);
   }
 }
 
