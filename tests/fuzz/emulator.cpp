@@ -1,18 +1,15 @@
-// A libFuzzer target for the emulator. An input is a code object if it starts like one, a launch file if it
-// starts with a brace, and otherwise machine code. Any outcome but a run or an InputError is a fault.
+// The emulator. An input is a code object if it starts like one, a launch file if it starts with a brace, and
+// otherwise machine code.
 #include "emulator/emulator.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <array>
-#include <filesystem>
 
 #include "emulator/launch_file.h"
 #include "emulator/loader/machine_code.h"
 #include "emulator/report.h"
-#include "support/error.h"
-#include "support/files.h"
+#include "fuzz/input.h"
 
 namespace heddle::emulator {
 namespace {
@@ -70,24 +67,13 @@ void run_code_object(std::string bytes) {
   run_briefly(Program::from_code_object(std::move(bytes)), launch, memory);
 }
 
-// The files that a launch may name.
-struct Folder {
-  Folder() {
-    write_file(path / "k.co", kernel_around(std::string_view("\x01\x00\x00\x81\xBF", 5)));  // s_endpgm
-    write_file(path / "in.bin", "data");
-  }
-  ~Folder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path, ignored);
-  }
-  std::filesystem::path path =
-      std::filesystem::temp_directory_path() / fmt::format("heddle-fuzz-{}", getpid());
-};
-
 void run_launch_file(std::string_view text) {
-  static const Folder folder;
+  static const std::array files = {
+      // that a launch may name
+      fuzz::saved("k.co", kernel_around(std::string_view("\x01\x00\x00\x81\xBF", 5))),  // s_endpgm
+      fuzz::saved("in.bin", "data")};
   if (text.find_first_of("/\\") != std::string_view::npos) return;  // it must stay in the folder
-  LaunchFile file(JsonField::parse(text, "launch.json"), folder.path, kMemoryLimit);
+  LaunchFile file(JsonField::parse(text, "launch.json"), files.front().parent_path(), kMemoryLimit);
   run_briefly(file.program, file.launch, file.memory);
 }
 
@@ -97,7 +83,7 @@ void run_launch_file(std::string_view text) {
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace heddle::emulator;
   const std::string_view input(data, size);
-  try {
+  heddle::fuzz::tolerating_bad_input([&] {
     if (input.starts_with("\177ELF")) {
       run_code_object(std::string(input));
     } else if (input.starts_with('{')) {
@@ -105,8 +91,6 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     } else if (!input.empty()) {
       run_code_object(kernel_around(input));
     }
-  } catch (const heddle::InputError&) {
-    return 0;
-  }
+  });
   return 0;
 }

@@ -1,20 +1,16 @@
-// libFuzzer's entry for lists of shapes. Bad input may only ever be an InputError or a Rejection.
+// Lists of shapes, and the sizes and parameters that a command line may give.
 #include "workflows/tune/shape_list.h"
 
-#include <cstdint>
 #include <string>
 
-#include "support/error.h"
+#include "fuzz/input.h"
+#include "tensile/settings_text.h"
 
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace heddle;
-  const std::string text(data, data + size);
-  try {
-    tune::parse_shape_list(text, "fuzz", Arch::sm_90a, {});
-  } catch (const InputError&) {
-    return 0;
-  } catch (const Rejection&) {
-    return 0;
-  }
+  const std::string text(data, size);
+  fuzz::tolerating_bad_input([&] { tune::parse_shape_list(text, "fuzz", Arch::sm_90a, {}); });
+  fuzz::tolerating_bad_input([&] { parse_size(text); });
+  fuzz::tolerating_bad_input([&] { tensile::parse_settings(text); });
   return 0;
 }
