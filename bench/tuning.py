@@ -1,50 +1,60 @@
 """How close a budget of tuning comes to timing every candidate, and how close the untuned choice does.
 
-For each shape it tunes twice. The budgeted run goes first, with an empty driver cache, so it pays for
-compiling. Its winner and the untuned choice are then judged by the exhaustive run's own timings.
+Each shape is tuned twice, by processes of their own. The budgeted run has an empty driver cache, so it pays
+for compiling. Its winner and the untuned choice are then judged by the exhaustive run's timings.
 """
 
 import argparse
 import json
 import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
-
-import heddle
+from typing import Any
 
 SIZES = """6288x24x7168 3584x24x7168 4096x16x14336 6144x64x4096 1024x1034x5120
 2048x2048x2048 4096x512x4096 7168x128x2048 1024x1024x1024 512x512x16384"""
 
 
+def tune(size: str, folder: Path, cache: Path, *options: str) -> dict[str, Any]:
+    """The winner, with the seconds that finding it took."""
+    command = [sys.executable, "-m", "heddle", "tune", "--json", "--arch=sm_90a", f"--size={size}"]
+    start = time.perf_counter()
+    report = subprocess.check_output(
+        [*command, "-o", str(folder), *options], env=os.environ | {"CUDA_CACHE_PATH": str(cache)}
+    )
+    (winner,) = json.loads(report)["winners"]
+    if winner["estimate"]:
+        raise SystemExit("this benchmark needs a Hopper GPU")
+    return {**winner, "seconds": time.perf_counter() - start}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", default=SIZES.split(), help="MxNxK, column-major")
-    parser.add_argument("--budget", type=float, default=10)
+    parser.add_argument("--budget", default="10")
     arguments = parser.parse_args()
-    gaps = []
+    gaps: dict[str, list[float]] = {"budgeted": [], "untuned": []}
     with tempfile.TemporaryDirectory() as scratch:
-        os.environ["CUDA_CACHE_PATH"] = scratch
         for size in arguments.sizes:
-            start = time.perf_counter()
-            (quick,) = heddle.tune(
-                [], Path(scratch, size, "quick"), arch="sm_90a", size=size, budget=arguments.budget
-            )["winners"]
-            seconds = time.perf_counter() - start
-            folder = Path(scratch, size, "all")
-            (best,) = heddle.tune([], folder, arch="sm_90a", size=size, exhaustive=True)["winners"]
-            if best["estimate"]:
-                raise SystemExit("this benchmark needs a Hopper GPU")
-            trials = json.loads(next(folder.glob("sizes/*.json")).read_text())["trials"]
+            folder = Path(scratch, size)
+            quick = tune(size, folder / "quick", folder / "cache", "--budget", arguments.budget)
+            best = tune(size, folder / "all", folder / "cache", "--exhaustive")
+            trials = json.loads(next(folder.glob("all/sizes/*.json")).read_text())["trials"]
             times = {trial["kernel"]: trial["microseconds"] / best["microseconds"] for trial in trials}
-            gaps.append(times[quick["kernel"]])
+            gaps["budgeted"].append(times[quick["kernel"]])
+            gaps["untuned"].append(times[trials[0]["kernel"]])
             print(
-                f"{size}: best {best['microseconds']:.2f} us of {best['timed']}; {quick['timed']} timed in {seconds:.1f} s: "
-                f"{gaps[-1]:.3f}; the model's first: {times[trials[0]['kernel']]:.3f}",
+                f"{size}: the best of {best['timed']} takes {best['microseconds']:.2f} us ({best['seconds']:.1f} s); "
+                f"of {quick['timed']} in {quick['seconds']:.1f} s, {gaps['budgeted'][-1]:.3f} times that; "
+                f"untuned, {gaps['untuned'][-1]:.3f}",
                 flush=True,
             )
-    print(f"budgeted over exhaustive: mean {statistics.mean(gaps):.3f}, worst {max(gaps):.3f}")
+    for name, ratios in gaps.items():
+        print(f"{name} over exhaustive: mean {statistics.mean(ratios):.3f}, worst {max(ratios):.3f}")
 
 
 if __name__ == "__main__":

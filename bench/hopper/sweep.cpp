@@ -235,10 +235,8 @@ class Bench {
     if (gemm.workspace_bytes() > kWorkspaceBytes) return;
     const auto address = [](const char* pointer) { return reinterpret_cast<cuda::Address>(pointer); };
     Contender contender{text, [&](const Matrices& set) {
-                          gemm.launch({.operands = {address(set.a), address(set.b)},
-                                       .d = address(set.d),
-                                       .workspace = address(workspace_)},
-                                      {}, reinterpret_cast<cuda::Stream>(stream_));
+                          gemm.launch({.d = address(set.d), .operands = {address(set.a), address(set.b)}},
+                                      address(workspace_), reinterpret_cast<cuda::Stream>(stream_));
                         }};
     check_and_capture(contender);
     contenders.push_back(contender);

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "bindings.h"
+#include "runtime/call_buffers.h"
 #include "runtime/cuda/gemm.h"
 #include "select/modes.h"
 #include "select/select.h"
@@ -52,25 +53,30 @@ cuda::Gemm prepare(int device, const ProblemType& type, std::array<std::int64_t,
   const nb::gil_scoped_release released;
   cuda::Gpu& gpu = cuda::Gpu::get(device);
   request.gpu = &gpu.properties();
-  const cuda::Addresses examples{.operands = {addresses[0], addresses[1]}, .d = addresses[2]};
-  return {gpu, request.problem, examples.alignments(), select::choose(request).solution};
+  const runtime::Call example{.d = addresses[2], .operands = {addresses[0], addresses[1]}};
+  return {gpu, request.problem, cuda::alignments_of(example), select::choose(request).solution};
 }
 
-void launch(const cuda::Gemm& gemm, Address a, Address b, Address c, Address d, Address scale_a,
-            Address scale_b, Address bias, Address workspace, double alpha, double beta,
-            std::uintptr_t stream) {
-  const EpilogueArguments scalars{
-      .alpha = alpha,
-      .beta = beta,
-      .activation_arguments = usual_activation_arguments(gemm.type().epilogue.activation)};
+// If D overlaps an input, nothing is launched, and that input's name comes back.
+std::optional<Name> launch(const cuda::Gemm& gemm, Address a, Address b, Address c, Address d,
+                           Address scale_a, Address scale_b, Address bias, Address workspace, double alpha,
+                           double beta, std::uintptr_t stream) {
+  const Epilogue& epilogue = gemm.type().epilogue;
+  runtime::Call call{.shape = gemm.shape(),
+                     .d = d,
+                     .c = c,
+                     .operands = {a, b},
+                     .arguments = {.alpha = alpha,
+                                   .beta = beta,
+                                   .activation_arguments = usual_activation_arguments(epilogue.activation)}};
+  if (!epilogue.bias_types.empty()) call.arguments.bias_type = epilogue.bias_types.front();
+  call.epilogue_input(EpilogueInput::scale_a) = scale_a;
+  call.epilogue_input(EpilogueInput::scale_b) = scale_b;
+  call.epilogue_input(EpilogueInput::bias) = bias;
+  if (const auto name = overlapped_input(gemm.type(), call)) return name;
   const nb::gil_scoped_release released;  // a launch waits while the stream's queue is full
-  gemm.launch({.operands = {a, b},
-               .c = c,
-               .d = d,
-               .scales = {scale_a, scale_b},
-               .bias = bias,
-               .workspace = workspace},
-              scalars, std::bit_cast<cuda::Stream>(stream));
+  gemm.launch(call, workspace, std::bit_cast<cuda::Stream>(stream));
+  return std::nullopt;
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ import ml_dtypes
 import numpy as np
 
 from heddle import _native
-from heddle._ranks import multiply_any_ranks, result_shape
+from heddle._ranks import checked_result_shape, multiply_any_ranks
 
 Array = np.ndarray[Any, np.dtype[Any]]
 
@@ -129,7 +129,7 @@ def matmul(
         _expect_type("c", c.dtype, (dtype.name,))
     elif beta != 0:
         raise ValueError("beta is not 0, so c is needed")
-    shape = result_shape(np, a, b)
+    shape = checked_result_shape(a, b)
     if out is not None:
         _check_out(out, shape, {"a": a, "b": b, "c": c, "bias": bias, "scale_a": scale_a, "scale_b": scale_b})
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.compiler import is_compiling
 
 from heddle import _native, _torch
-from heddle._ranks import multiply_any_ranks, result_shape
+from heddle._ranks import checked_result_shape, multiply_any_ranks
 
 _library = torch.library.Library("heddle", "DEF")
 _library.define(
@@ -46,7 +46,7 @@ def _run(*inputs: Any) -> Tensor:
 
 def _describe_result(a: Tensor, b: Tensor, out_dtype: torch.dtype | None, *_: Any) -> Tensor:
     return a.new_empty(
-        result_shape(torch, a, b), dtype=out_dtype or (torch.bfloat16 if a.itemsize == 1 else a.dtype)
+        checked_result_shape(a, b), dtype=out_dtype or (torch.bfloat16 if a.itemsize == 1 else a.dtype)
     )
 
 

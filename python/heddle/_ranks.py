@@ -1,33 +1,42 @@
 """Vectors and many-dimensional batches, in terms of a product of matrices with one batch dimension."""
 
 from collections.abc import Callable
+from itertools import zip_longest
 from math import prod
 from typing import Any
 
 
-def result_shape(library: Any, a: Any, b: Any) -> tuple[int, ...]:
-    """By the rules of `torch.matmul`. `library` is the module torch or numpy."""
-    a_shape, b_shape = tuple(a.shape), tuple(b.shape)
-    fits = bool(a_shape and b_shape) and a_shape[-1] == b_shape[-2 if len(b_shape) > 1 else 0]
-    batches = zip(a_shape[-3::-1], b_shape[-3::-1], strict=False)
-    if not fits or any(x != y and x != 1 and y != 1 for x, y in batches):
+def batch_shape(a: Any, b: Any) -> tuple[int, ...]:
+    """The dimensions ahead of the matrices, broadcast. They may be symbols of torch.compile."""
+    pairs = zip_longest(a.shape[-3::-1], b.shape[-3::-1], fillvalue=1)
+    return tuple(y if x == 1 else x for x, y in pairs)[::-1]
+
+
+def _broadcasts(shape: tuple[int, ...], wider: tuple[int, ...]) -> bool:
+    return len(shape) <= len(wider) and all(
+        x == 1 or x == y for x, y in zip(shape[::-1], wider[::-1], strict=False)
+    )
+
+
+def checked_result_shape(a: Any, b: Any, out: Any = None, c: Any = None) -> tuple[int, ...]:
+    """By the rules of `torch.matmul`, for anything that has a `shape`."""
+    a_shape, b_shape, batch = tuple(a.shape), tuple(b.shape), batch_shape(a, b)
+    if not (a_shape and b_shape and a_shape[-1] == b_shape[-2:][0] and _broadcasts(b_shape[:-2], batch)):
         raise ValueError(f"a has shape {a_shape} and b has shape {b_shape}, which cannot be multiplied")
-    return (*library.broadcast_shapes(a_shape[:-2], b_shape[:-2]), *a_shape[-2:-1], *b_shape[1:][-1:])
+    shape = (*batch, *a_shape[-2:-1], *b_shape[1:][-1:])
+    if out is not None and tuple(out.shape) != shape:
+        raise ValueError(f"out has shape {tuple(out.shape)}, but the result has shape {shape}")
+    if c is not None and not _broadcasts(tuple(c.shape), shape):
+        raise ValueError(f"c has shape {tuple(c.shape)}, which does not broadcast to {shape}")
+    return shape
 
 
 def multiply_any_ranks(
     library: Any, multiply: Callable[[Any, Any, Any], Any], a: Any, b: Any, c: Any, out: Any
 ) -> Any:
-    """Calls `multiply(a, b, c)` with arrays of two or three dimensions, and reshapes its result."""
-    shape = result_shape(library, a, b)
-    if out is not None and tuple(out.shape) != shape:
-        raise ValueError(f"out has shape {tuple(out.shape)}, but the result has shape {shape}")
-    if c is not None and (
-        c.ndim > len(shape) or any(x not in (1, y) for x, y in zip(c.shape[::-1], shape[::-1], strict=False))
-    ):
-        raise ValueError(f"c has shape {tuple(c.shape)}, which does not broadcast to {shape}")
+    """Calls `multiply(a, b, c)` with arrays of two or three dimensions. `library` is torch or numpy."""
+    shape, batch = checked_result_shape(a, b, out, c), batch_shape(a, b)
     a, b = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
-    batch = tuple(library.broadcast_shapes(a.shape[:-2], b.shape[:-2]))
 
     def flattened(matrix: Any) -> Any:
         size = tuple(matrix.shape[-2:])

@@ -12,6 +12,16 @@ from heddle._torch_problem import ALIGNMENT, Layout, prepare
 # torch.cuda.current_stream() builds an object, which costs more than all the rest of a call.
 _current_stream: Any = getattr(torch._C, "_cuda_getCurrentRawStream", None)
 _epoch = _native.hopper.epoch
+_increment_version = torch.autograd.graph.increment_version
+# The argument that each input of a kernel stands for, as it is and transposed.
+_ARGUMENTS = {
+    "A": ("a", "b"),
+    "B": ("b", "a"),
+    "C": ("c", "c"),
+    "scale A": ("scale_a", "scale_b"),
+    "scale B": ("scale_b", "scale_a"),
+    "the bias": ("bias", "bias"),
+}
 
 
 def _describe(name: str, tensor: Tensor | None) -> tuple[Layout | None, int]:
@@ -82,6 +92,8 @@ def matmul(
     if out is None:
         out = torch.empty(prepared.shape, dtype=prepared.dtype, device=prepared.device)
         out_address = out.data_ptr()
+    else:
+        _increment_version(out)  # so that autograd notices if it had saved the old contents
     workspace_address = 0
     if prepared.workspace_bytes:
         # PyTorch's allocator hands this out again only to later work on this stream, or in this graph.
@@ -91,7 +103,7 @@ def matmul(
         a_address, b_address = b_address, a_address
         scale_a_address, scale_b_address = scale_b_address, scale_a_address
     stream = _current_stream(prepared.device_index)
-    prepared.launch(
+    overlapped = prepared.launch(
         a_address,
         b_address,
         c_address,
@@ -104,4 +116,6 @@ def matmul(
         beta,
         stream,
     )
+    if overlapped:
+        raise ValueError(f"out overlaps {_ARGUMENTS[overlapped][prepared.transposed]}")
     return out

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy
 import torch
 
 from heddle import _native
+from heddle._ranks import batch_shape, checked_result_shape
 
 ALIGNMENT = 16  # bytes; more makes no difference to a kernel
 Layout = tuple[torch.dtype, tuple[int, ...], tuple[int, ...], torch.device, int]
@@ -82,7 +82,7 @@ class Prepared:
     # Without `launch`, the call has to be rearranged first.
     # Either it has too few or too many dimensions, or `awkward` names tensors whose strides no kernel takes.
     awkward: frozenset[str] = frozenset()
-    launch: Callable[..., None] | None = None
+    launch: Callable[..., str | None] | None = None
     workspace_bytes: int = 0
     transposed: bool = False  # kernels are column-major, so for a row-major result they compute b.T @ a.T
 
@@ -105,7 +105,7 @@ class Prepared:
 
 def _in_three_dimensions(a: Any, b: Any, out: Any, c: Any) -> list[Any]:
     a, b = a[None] if a.dim() == 1 else a, b[:, None] if b.dim() == 1 else b
-    batch = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    batch = batch_shape(a, b)
     count = math.prod(batch)
     operands = [one.expand(*batch, *one.shape[-2:]).reshape(count, *one.shape[-2:]) for one in (a, b)]
     shape = (count, a.shape[-2], b.shape[-1])
@@ -139,27 +139,6 @@ def _output_type(tensors: dict[str, _Tensor], asked: torch.dtype | None) -> torc
         if name in tensors:
             tensors[name].expect_type(allowed)
     return dtype
-
-
-def _output_shape(tensors: dict[str, _Tensor]) -> tuple[int, ...]:
-    """That of `torch.matmul`."""
-    a, b = tensors["a"].shape, tensors["b"].shape
-    batch = _broadcast(a[:-2], b[:-2])
-    if batch is None or not a or not b or a[-1] != b[-2:][0]:
-        raise ValueError(f"a has shape {a} and b has shape {b}, which cannot be multiplied")
-    shape = (*batch, *a[-2:-1], *b[1:][-1:])
-    if "out" in tensors and tensors["out"].shape != shape:
-        raise ValueError(f"out has shape {tensors['out'].shape}, but the result has shape {shape}")
-    if "c" in tensors and _broadcast(tensors["c"].shape, shape) != shape:
-        raise ValueError(f"c has shape {tensors['c'].shape}, but the result has shape {shape}")
-    return shape
-
-
-def _broadcast(one: tuple[int, ...], other: tuple[int, ...]) -> tuple[int, ...] | None:
-    try:
-        return tuple(numpy.broadcast_shapes(one, other))
-    except ValueError:
-        return None
 
 
 def _check_vectors(tensors: dict[str, _Tensor], m: int, n: int) -> set[str]:
@@ -266,7 +245,8 @@ def prepare(
     if reads_c and "c" not in tensors:
         raise ValueError("beta is not 0, so c is needed")
     _check_devices(tensors, arch)
-    dtype, shape, device = _output_type(tensors, out_dtype), _output_shape(tensors), tensors["a"].device
+    dtype, device = _output_type(tensors, out_dtype), tensors["a"].device
+    shape = checked_result_shape(*map(tensors.get, _NAMES[:4]))
     if "out" in tensors and 0 not in shape:
         _check_distinct_elements(tensors["out"])
     if any(len(tensors[name].shape) not in (2, 3) for name in ("a", "b")):

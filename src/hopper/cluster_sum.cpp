@@ -46,7 +46,7 @@ void sum_in_cluster(Kernel& kernel, const Thread& thread, std::span<const Reg> a
   kernel.either(!equal(owner, thread.part), send, [&] {
     kernel.emit_if(equal(thread.index % kGroupThreads, 0), "mbarrier.arrive.expect_tx.shared::cta.b64",
                    {Operand::named("_"), at(barrier), (parts - 1) * plan.consumer_sum_bytes()});
-    wait_for_phase(kernel, barrier, kernel.variable(Type::i32, 0));
+    wait_for_phase(kernel, barrier, kernel.variable(Type::i32, 0), "cluster");
     for (int other = 0; other < parts - 1; ++other)
       add_sums(kernel, slots + other * plan.consumer_sum_bytes(), accumulators);
     finish();

@@ -1,5 +1,7 @@
 #include "hopper/ring.h"
 
+#include <fmt/core.h>
+
 namespace heddle::hopper {
 namespace {
 
@@ -15,10 +17,12 @@ int producers_per_stage(const Plan& plan) { return plan.cluster[kA] + plan.clust
 
 }  // namespace
 
-void wait_for_phase(Kernel& kernel, const Reg& barrier, const Reg& parity) {
+void wait_for_phase(Kernel& kernel, const Reg& barrier, const Reg& parity, std::string_view scope) {
   const Operand again = kernel.label("wait");
   kernel.place(again);
-  const Reg done = kernel.make(Type::pred, "mbarrier.try_wait.parity.shared::cta.b64", {at(barrier), parity});
+  const Reg done =
+      kernel.make(Type::pred, fmt::format("mbarrier.try_wait.parity.acquire.{}.shared::cta.b64", scope),
+                  {at(barrier), parity});
   kernel.jump_if(!done, again, Flow::divergent);
 }
 

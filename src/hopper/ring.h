@@ -16,7 +16,8 @@ void await_cluster(Kernel& kernel);
 Reg consumer_barrier(const Plan& plan, const Reg& shared, const Reg& consumer);
 
 // Returns once the barrier's phase of that parity is over. On a new barrier, parity 1 counts as over.
-void wait_for_phase(Kernel& kernel, const Reg& barrier, const Reg& parity);
+// `scope` is that of the threads whose stores are read afterwards: "cta" or "cluster".
+void wait_for_phase(Kernel& kernel, const Reg& barrier, const Reg& parity, std::string_view scope = "cta");
 
 // Called by all consumers after their last step. Then the ring's memory is free for other uses.
 void vacate_ring(Kernel& kernel);

@@ -1,6 +1,7 @@
 #include "runtime/call_buffers.h"
 
 #include <numeric>
+#include <span>
 
 #include "runtime/device_matrix.h"
 #include "support/error.h"
@@ -13,8 +14,8 @@ bool overlap(const CallBuffer& a, const CallBuffer& b) {
   if (*a.address > *b.address) return overlap(b, a);
   const std::uint64_t distance = *b.address - *a.address;
   if (distance >= a.bytes) return false;
-  if (a.pitch_bytes == 0 || a.pitch_bytes != b.pitch_bytes) return true;
-  return distance % a.pitch_bytes < a.line_bytes || distance % a.pitch_bytes + b.line_bytes > a.pitch_bytes;
+  const std::uint64_t pitch = std::gcd(a.pitch_bytes, b.pitch_bytes);
+  return pitch == 0 || distance % pitch < a.line_bytes || distance % pitch + b.line_bytes > pitch;
 }
 
 }  // namespace
@@ -22,13 +23,15 @@ bool overlap(const CallBuffer& a, const CallBuffer& b) {
 std::vector<CallBuffer> buffers_of(const ProblemType& type, Call& call) {
   const Shape& shape = call.shape;
   std::vector<CallBuffer> buffers;
+  buffers.reserve(4 + kEpilogueInputCount);
   const auto matrix = [&](std::string_view name, Address& address, DataType element, const Strides& strides,
                           std::int64_t length, std::int64_t lines) {
-    buffers.push_back(
-        {name, &address, element, DeviceMatrix{0, element, strides}.bytes(length, lines, shape.batch),
-         static_cast<std::uint64_t>(length * bits(element) / 8),
-         static_cast<std::uint64_t>(std::gcd(strides.leading, shape.batch > 1 ? strides.batch : 0) *
-                                    bits(element) / 8)});
+    buffers.push_back({name, &address, element,
+                       DeviceMatrix{0, element, strides}.bytes(length, lines, shape.batch),
+                       static_cast<std::uint64_t>(length * bits(element) / 8),
+                       static_cast<std::uint64_t>(
+                           std::gcd(lines > 1 ? strides.leading : 0, shape.batch > 1 ? strides.batch : 0) *
+                           bits(element) / 8)});
   };
   matrix("D", call.d, type.output, shape.d, shape.m, shape.n);
   if (type.use_beta && call.arguments.beta != 0) matrix("C", call.c, type.output, shape.c, shape.m, shape.n);
@@ -42,8 +45,8 @@ std::vector<CallBuffer> buffers_of(const ProblemType& type, Call& call) {
 
   const auto vector = [&](std::string_view name, EpilogueInput input, std::int64_t length) {
     const DataType element = type_of(input, type, call.arguments);
-    buffers.push_back(
-        {name, &call.epilogue_input(input), element, DeviceMatrix{0, element}.bytes(length, 1, 1)});
+    const std::uint64_t bytes = DeviceMatrix{0, element}.bytes(length, 1, 1);
+    buffers.push_back({name, &call.epilogue_input(input), element, bytes, bytes});
   };
   const auto along = [&](VectorAxis axis) {
     return call.arguments.resolve(axis) == VectorAxis::m ? shape.m : shape.n;
@@ -63,19 +66,25 @@ std::vector<CallBuffer> buffers_of(const ProblemType& type, Call& call) {
   return buffers;
 }
 
-void check_addresses(const ProblemType& type, Call call) {
+std::optional<std::string_view> overlapped_input(const ProblemType& type, Call call) {
   const std::vector<CallBuffer> buffers = buffers_of(type, call);
   const CallBuffer& d = buffers.front();
-  if (d.bytes == 0) return;
-  for (const CallBuffer& buffer : buffers) {
-    if (buffer.bytes == 0) continue;
-    if (*buffer.address == 0) throw InputError("{} is null", buffer.name);
-    const bool is_d =
-        &buffer == &d || (buffer.address == &call.c && call.c == call.d && call.shape.c == call.shape.d);
-    if (!is_d && overlap(d, buffer)) {
-      throw InputError("D overlaps {}", buffer.name);
-    }
+  const Shape& shape = call.shape;
+  const bool c_is_d = call.c == call.d && (shape.n == 1 || shape.c.leading == shape.d.leading) &&
+                      (shape.batch == 1 || shape.c.batch == shape.d.batch);
+  for (const CallBuffer& input : std::span(buffers).subspan(1)) {
+    if (d.bytes == 0 || input.bytes == 0 || (input.address == &call.c && c_is_d)) continue;
+    if (overlap(d, input)) return input.name;
   }
+  return std::nullopt;
+}
+
+void check_addresses(const ProblemType& type, Call call) {
+  if (call.shape.is_empty()) return;
+  for (const CallBuffer& buffer : buffers_of(type, call)) {
+    if (buffer.bytes != 0 && *buffer.address == 0) throw InputError("{} is null", buffer.name);
+  }
+  if (const auto name = overlapped_input(type, call)) throw InputError("D overlaps {}", *name);
 }
 
 }  // namespace heddle::runtime

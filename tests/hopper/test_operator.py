@@ -44,14 +44,25 @@ def test_gradients(torch, a, b, result, activation):
         assert_near(torch, leaf.grad, reference.grad)
 
 
-def test_compiles_as_one_graph(torch):
+def test_autograd_notices_a_saved_tensor_that_is_overwritten(torch):
+    (leaf,) = leaves(torch, (16, 16))
+    x = leaf.detach().clone()
+    saved = x.clone()
+    loss = (leaf * saved).sum()
+    heddle.matmul(x, x, out=saved)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_compiles_as_one_graph(torch, backend):
     a, b, bias = leaves(torch, (24, 64), (64, 40), (40,))
 
     def layer(a):
         return heddle.matmul(a, b, bias=bias, activation="relu", scale_a=0.5, solution={"DepthU": 64}) + 1
 
-    compiled = torch.compile(layer, fullgraph=True, dynamic=True, backend="aot_eager")
-    for rows in (a, a[:7]):
+    compiled = torch.compile(layer, fullgraph=True, dynamic=True, backend=backend)
+    for rows in (a, a[:7], a.view(4, 6, 64), a[0]):
         results = [function(rows) for function in (compiled, layer)]
         assert torch.equal(*results)
         assert torch.equal(*(torch.autograd.grad(result.sum(), b)[0] for result in results))

@@ -1,11 +1,12 @@
 #include "runtime/cuda/cuda_device.h"
 
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "runtime/cuda/gemm.h"
 #include "runtime/cuda/hopper_kernel.h"
-#include "runtime/cuda/library_gemm.h"
 #include "runtime/cuda/stopwatch.h"
 
 namespace heddle::runtime {
@@ -17,10 +18,17 @@ using cuda::Gpu;
 
 class Buffer {
  public:
-  explicit Buffer(std::uint64_t bytes) : bytes_(bytes) {
+  Buffer(const Gpu& gpu, std::uint64_t bytes) : gpu_(gpu), bytes_(bytes) {
+    const Gpu::Scope scope(gpu_);
     check(api_.allocate(&address_, std::max<std::uint64_t>(bytes, 1)), "allocate memory");
   }
-  ~Buffer() { api_.release(address_); }
+  // Freeing needs a current context too. After a kernel has faulted it fails, and nothing can be done.
+  ~Buffer() {
+    cuda::Context popped = nullptr;
+    if (api_.push_context(gpu_.context()) != 0) return;
+    api_.release(address_);
+    api_.pop_context(&popped);
+  }
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
 
@@ -29,6 +37,7 @@ class Buffer {
 
  private:
   const cuda::Driver& api_ = driver();
+  const Gpu& gpu_;
   Address address_ = 0;
   std::uint64_t bytes_;
 };
@@ -40,17 +49,14 @@ class CudaDevice final : public Device {
   Address allocate(const std::string& /*name*/, std::uint64_t bytes, std::uint8_t fill,
                    Access /*access*/) override {
     const Gpu::Scope scope(gpu_);
-    auto buffer = std::make_unique<Buffer>(bytes);
+    auto buffer = std::make_unique<Buffer>(gpu_, bytes);
     const Address address = buffer->address();
     check(driver().fill(address, fill, bytes), "fill memory");
     buffers_[address] = std::move(buffer);
     return address;
   }
 
-  void free_all() override {
-    const Gpu::Scope scope(gpu_);
-    buffers_.clear();
-  }
+  void free_all() override { buffers_.clear(); }
 
   void write(Address address, std::string_view bytes) override {
     const Gpu::Scope scope(gpu_);
@@ -68,10 +74,8 @@ class CudaDevice final : public Device {
                 const RunOptions& /*options*/) override {
     const Gpu::Scope scope(gpu_);
     const cuda::Gemm gemm = prepare(kernel, call);
-    const Buffer workspace(gemm.workspace_bytes());
-    cuda::Addresses addresses = addresses_of(call);
-    addresses.workspace = workspace.address();
-    gemm.launch(addresses, call.arguments, nullptr);
+    const Buffer workspace(gpu_, gemm.workspace_bytes());
+    gemm.launch(call, workspace.address(), nullptr);
     check(driver().synchronise(nullptr), "run a kernel");
     return {.details = std::make_shared<Json>(Json{{"findings", Json::array()}})};
   }
@@ -86,22 +90,22 @@ class CudaDevice final : public Device {
     constexpr int kCacheFills = 4;
     const Gpu::Scope scope(gpu_);
     const cuda::Gemm gemm = prepare(kernel, call);
-    const Buffer workspace(gemm.workspace_bytes());
-    std::vector<cuda::Addresses> sets = {addresses_of(call)};
-    sets[0].workspace = workspace.address();
+    const Buffer workspace(gpu_, gemm.workspace_bytes());
+    std::vector<Call> sets = {call};
     std::deque<Buffer> copies;
     for (std::int64_t held = 0;
          std::ssize(sets) < repeats && held < kCacheFills * gpu_.properties().l2_bytes;) {
-      for (Address& operand : sets.emplace_back(sets[0]).operands) {
+      for (Address& operand : sets.emplace_back(call).operands) {
         if (operand == 0) continue;
-        const Buffer& copy = copies.emplace_back(buffers_.at(operand)->bytes());
+        const Buffer& copy = copies.emplace_back(gpu_, buffers_.at(operand)->bytes());
         check(driver().copy_on_device(copy.address(), operand, copy.bytes()), "copy memory");
         operand = copy.address();
         held += copy.bytes();
       }
     }
     return cuda::time_in_graph([&](cuda::Stream stream) {
-             for (int i = 0; i < repeats; ++i) gemm.launch(sets[i % sets.size()], call.arguments, stream);
+             for (int i = 0; i < repeats; ++i)
+               gemm.launch(sets[i % sets.size()], workspace.address(), stream);
            }) /
            repeats;
   }
@@ -111,7 +115,7 @@ class CudaDevice final : public Device {
     const Solution& wanted = dynamic_cast<const HopperKernel&>(kernel).wanted();
     return {gpu_,
             {kernel.type, call.shape},
-            addresses_of(call).alignments(),
+            cuda::alignments_of(call),
             make_solution(kernel.arch, call.work_split, wanted)};
   }
 

@@ -67,11 +67,11 @@ LaunchConfig grid(std::int64_t blocks, int threads, int shared_bytes, Stream str
 
 }  // namespace
 
-hopper::Alignments Addresses::alignments() const {
+hopper::Alignments alignments_of(const runtime::Call& call) {
   const auto of = [](Address address) {
     return static_cast<int>(std::gcd(address % hopper::kTmaAlignment, hopper::kTmaAlignment));
   };
-  return {{of(operands[kA]), of(operands[kB])}, of(d)};
+  return {{of(call.operands[kA]), of(call.operands[kB])}, of(call.d)};
 }
 
 Gemm::Gemm(Gpu& gpu, const Problem& problem, const hopper::Alignments& alignments, const Solution& solution)
@@ -87,33 +87,34 @@ Gemm::Gemm(Gpu& gpu, const Problem& problem, const hopper::Alignments& alignment
   dependent_ = routed.hopper.dependent_launch;
 }
 
-void Gemm::launch(const Addresses& addresses, const EpilogueArguments& scalars, Stream stream) const {
+void Gemm::launch(const runtime::Call& call, Address workspace, Stream stream) const {
+  const EpilogueArguments& scalars = call.arguments;
   if (kernels_.product == nullptr) return;
   if (scalars.alpha == 0 && shape_.k > 0) {  // the operands are not read, whatever they hold
     Problem empty = {plan_.type, shape_};
     empty.shape.k = 0;
-    return Gemm(gpu_, empty, addresses.alignments(), {}).launch(addresses, scalars, stream);
+    return Gemm(gpu_, empty, alignments_of(call), {}).launch(call, workspace, stream);
   }
-  refuse_overlap(addresses, scalars);
   const Gpu::Scope scope(gpu_);
   Arguments arguments = arguments_;
-  arguments.c.address = addresses.c;
-  arguments.d.address = addresses.d;
+  arguments.c.address = call.c;
+  arguments.d.address = call.d;
   arguments.alpha = static_cast<float>(scalars.alpha);
   arguments.beta = static_cast<float>(scalars.beta);
   std::ranges::copy(scalars.activation_arguments, arguments.activation.begin());
-  arguments.scales = addresses.scales;
-  arguments.scale_c = addresses.scale_c;
-  arguments.scale_d = addresses.scale_d;
-  arguments.alpha_vector = addresses.alpha_vector;
-  arguments.bias = addresses.bias;
-  arguments.partial_sums.address = addresses.workspace + launch_.workspace.partial_sums;
-  arguments.flags = addresses.workspace + launch_.workspace.flags;
+  arguments.scales = {call.epilogue_input(EpilogueInput::scale_a),
+                      call.epilogue_input(EpilogueInput::scale_b)};
+  arguments.scale_c = call.epilogue_input(EpilogueInput::scale_c);
+  arguments.scale_d = call.epilogue_input(EpilogueInput::scale_d);
+  arguments.alpha_vector = call.epilogue_input(EpilogueInput::alpha_vector);
+  arguments.bias = call.epilogue_input(EpilogueInput::bias);
+  arguments.partial_sums.address = workspace + launch_.workspace.partial_sums;
+  arguments.flags = workspace + launch_.workspace.flags;
   arguments.token = next_token();
 
   if (shape_.k > 0) {
-    describe_operands(arguments, addresses);
-    if (plan_.store.route == StoreRoute::tma) describe_output(arguments, addresses.d);
+    describe_operands(arguments, call.operands, workspace);
+    if (plan_.store.route == StoreRoute::tma) describe_output(arguments, call.d);
     if (kernels_.repack != nullptr) {
       const std::int64_t patches = arguments.repack[kA].patches.count + arguments.repack[kB].patches.count;
       enqueue(kernels_.repack, grid(patches, hopper::kHelperThreads, 0, stream), 1, arguments);
@@ -126,42 +127,12 @@ void Gemm::launch(const Addresses& addresses, const EpilogueArguments& scalars, 
   }
 }
 
-void Gemm::refuse_overlap(const Addresses& addresses, const EpilogueArguments& scalars) const {
-  const ProblemType& type = plan_.type;
-  const PlacedMatrix d = output(addresses.d, shape_.d);
-  for (const Side side : kSides) {
-    const OperandType& operand = type.operands[side];
-    const PlacedMatrix read{addresses.operands[side], hopper::bytes(operand.stored),
-                            hopper::extents(shape_, side, operand.k_contiguous), shape_.batch,
-                            shape_.operands[side]};
-    if (shape_.k > 0 && may_overlap(d, read)) throw InputError("the output overlaps an operand");
-  }
-  if (type.use_beta && scalars.beta != 0) {
-    const PlacedMatrix c = output(addresses.c, shape_.c);
-    if (c != d && may_overlap(d, c)) throw InputError("the output overlaps C, without being the same matrix");
-  }
-  if (type.epilogue.bias != VectorAxis::none) {
-    const std::int64_t length = type.epilogue.bias == VectorAxis::m ? shape_.m : shape_.n;
-    const PlacedMatrix bias{
-        addresses.bias, hopper::bytes(type.epilogue.bias_types.front()), {length, 1}, 1, {}};
-    if (may_overlap(d, bias)) throw InputError("the output overlaps the bias");
-  }
-}
-
-PlacedMatrix Gemm::output(Address address, const Strides& strides) const {
-  return {address,
-          hopper::bytes(plan_.type.output),
-          {shape_.m, shape_.n},
-          shape_.batch,
-          {shape_.n > 1 ? strides.leading : 0, shape_.batch > 1 ? strides.batch : 0}};
-}
-
-void Gemm::describe_operands(Arguments& arguments, const Addresses& addresses) const {
+void Gemm::describe_operands(Arguments& arguments, const PerSide<Address>& operands,
+                             Address workspace) const {
   for (const Side side : kSides) {
     const hopper::OperandPlan& operand = plan_.operands[side];
-    const Address read =
-        operand.repacked ? addresses.workspace + launch_.workspace.repacked[side] : addresses.operands[side];
-    arguments.repack[side].from.address = addresses.operands[side];
+    const Address read = operand.repacked ? workspace + launch_.workspace.repacked[side] : operands[side];
+    arguments.repack[side].from.address = operands[side];
     arguments.repack[side].to.address = read;
     const auto [length, lines] = hopper::extents(shape_, side, operand.k_major);
     const Strides& strides = launch_.operands[side];

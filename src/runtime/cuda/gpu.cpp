@@ -1,8 +1,6 @@
 #include "runtime/cuda/gpu.h"
 
 #include <algorithm>
-#include <map>
-#include <memory>
 
 #include "hopper/generate.h"
 #include "plan/kernel_name.h"
@@ -75,15 +73,6 @@ Gpu::Scope::Scope(const Gpu& gpu) {
 Gpu::Scope::~Scope() {
   Context popped = nullptr;
   if (pushed_) driver().pop_context(&popped);
-}
-
-Gpu& Gpu::get(int ordinal) {
-  static std::mutex mutex;
-  static std::map<int, std::unique_ptr<Gpu>> gpus;
-  const std::scoped_lock lock(mutex);
-  std::unique_ptr<Gpu>& gpu = gpus[ordinal];
-  if (!gpu) gpu.reset(new Gpu(ordinal));
-  return *gpu;
 }
 
 Gpu::Gpu(int ordinal) {

@@ -7,6 +7,7 @@
 
 #include "plan/hopper/plan.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/per_ordinal.h"
 
 namespace heddle::cuda {
 
@@ -32,8 +33,10 @@ class Gpu {
   };
 
   // Lives as long as the process. Throws an InputError if there is no such GPU or it is not Hopper.
-  static Gpu& get(int ordinal);
+  static Gpu& get(int ordinal) { return runtime::per_ordinal<Gpu>(ordinal); }
+  explicit Gpu(int ordinal);
 
+  [[nodiscard]] Context context() const { return context_; }
   [[nodiscard]] const hopper::DeviceProperties& properties() const { return properties_; }
   // The driver keeps what it compiles on disk, where other processes find it too.
   Module compile(const hopper::Plan& plan) const;
@@ -50,7 +53,6 @@ class Gpu {
     Kernels kernels;
   };
 
-  explicit Gpu(int ordinal);
   Entry& entry(const hopper::Plan& plan);
 
   Context context_ = nullptr;

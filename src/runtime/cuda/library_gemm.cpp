@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/cuda/gemm.h"
+
 namespace heddle::runtime {
 namespace {
 
@@ -15,9 +17,7 @@ class CudaGemm final : public Gemm {
   [[nodiscard]] std::uint64_t workspace_bytes() const override { return gemm_.workspace_bytes(); }
 
   void launch(const Call& call, Address workspace, void* stream) const override {
-    cuda::Addresses addresses = addresses_of(call);
-    addresses.workspace = workspace;
-    gemm_.launch(addresses, call.arguments, static_cast<cuda::Stream>(stream));
+    gemm_.launch(call, workspace, static_cast<cuda::Stream>(stream));
   }
 
  private:
@@ -25,18 +25,6 @@ class CudaGemm final : public Gemm {
 };
 
 }  // namespace
-
-cuda::Addresses addresses_of(const Call& call) {
-  return {
-      .operands = call.operands,
-      .c = call.c,
-      .d = call.d,
-      .scales = {call.epilogue_input(EpilogueInput::scale_a), call.epilogue_input(EpilogueInput::scale_b)},
-      .scale_c = call.epilogue_input(EpilogueInput::scale_c),
-      .scale_d = call.epilogue_input(EpilogueInput::scale_d),
-      .alpha_vector = call.epilogue_input(EpilogueInput::alpha_vector),
-      .bias = call.epilogue_input(EpilogueInput::bias)};
-}
 
 std::unique_ptr<Gemm> make_cuda_gemm(int ordinal, select::Request request, int alignment) {
   cuda::Gpu& gpu = cuda::Gpu::get(ordinal);
