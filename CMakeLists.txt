@@ -19,6 +19,8 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 # g++ 12 reports overlapping copies inside std::string that cannot happen.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# Clang objects to libstdc++ 12's own stable_sort, and to captures that only some instances of a template use.
+add_compile_options("$<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations;-Wno-unused-lambda-capture>")
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)

@@ -65,6 +65,8 @@ def succeed(status):
 class Plan:
     """For f16 TN with an f32 result, unless `fields` say otherwise."""
 
+    handle = None
+
     def __init__(self, device, m, n, k, ordinal=0, **fields):
         usual = {
             "struct_bytes": sizeof(Problem),
@@ -77,8 +79,9 @@ class Plan:
             "alignment": 4,
         }
         problem = Problem(**({"m": m, "n": n, "k": k} | usual | dict.fromkeys("abcd", (0, -1)) | fields))
-        self.handle = c_void_p()
-        succeed(library().heddle_plan_create(device, ordinal, byref(problem), byref(self.handle)))
+        handle = c_void_p()
+        succeed(library().heddle_plan_create(device, ordinal, byref(problem), byref(handle)))
+        self.handle = handle
         self.workspace_bytes = library().heddle_plan_workspace_bytes(self.handle)
         self.description = library().heddle_plan_description(self.handle).decode()
 
@@ -87,4 +90,5 @@ class Plan:
         succeed(library().heddle_launch(self.handle, byref(arguments), c_void_p(stream)))
 
     def __del__(self):
-        library().heddle_plan_destroy(self.handle)
+        if self.handle:
+            library().heddle_plan_destroy(self.handle)
