@@ -77,9 +77,8 @@ std::string to_text(const Run& run) {
     text += fmt::format("and {} more, which --json lists\n", run.findings.size() - kFindingsInText);
   }
   if (!run.warnings.empty()) {
-    text +=
-        fmt::format("{} of hazards that LLVM 22 leaves in its code and later versions pad. The first:\n{}",
-                    counted(run.warnings.size(), "warning"), to_text(run.warnings.front()));
+    text += fmt::format("{} of hazards that working code has been seen to leave. The first:\n{}",
+                        counted(run.warnings.size(), "warning"), to_text(run.warnings.front()));
   }
   text += fmt::format("LDS bank conflicts: {} cycles, {} of them on main-loop reads\n",
                       run.lds_conflict_cycles, run.main_loop_read_conflict_cycles);

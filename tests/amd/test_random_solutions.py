@@ -24,6 +24,7 @@ def passing(cli, folder, make, arch, seeds):
                 [result for result in report["results"] if not result["valid"]][:1],
             )
             assert not report["not_applicable"]
+            assert not [result["warnings"] for result in report["results"] if result["warnings"]], seed
             built.append(case)
     return built
 

@@ -28,6 +28,7 @@ def check(cli, tmp_path, arch, sweeps, *options):
     """Insists that every sweep gives a kernel, and that each serves every size rightly."""
     report = cli.json("check", write_sweeps(tmp_path / "config.yaml", arch, sweeps), *options)
     assert report["valid"]
+    assert not [result["warnings"] for result in report["results"] if result["warnings"]]
     assert not report["rejected"]
     assert not report["not_applicable"]
     return report["results"]

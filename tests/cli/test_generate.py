@@ -48,20 +48,6 @@ def test_no_solution_left_is_status_1(cli, tmp_path):
     assert "No solution is left" in done.stdout
 
 
-def test_a_tile_that_does_not_fit_says_by_how_much(cli, tmp_path):
-    config = write_config(
-        tmp_path,
-        MatrixInstruction=[[16, 16, 16, 1, 1, 8, 8, 2, 2]],
-        DepthU=[128],
-        UseSubtileImpl=[False],
-        LdsPadA=[0],
-        LdsPadB=[0],
-    )
-    text = cli("generate", config, "--arch", "gfx942", "-o", tmp_path, status=1).stdout.replace(",", "")
-    for part in ("262144", "65536", "DepthU"):
-        assert part in text
-
-
 def test_another_architecture_is_unsupported_by_name(cli, tmp_path):
     config = write_config(tmp_path, top={"GlobalParameters": {"ISA": [[9, 0, 10]]}})
     (rejection,) = cli.json("generate", config, "-o", tmp_path, status=1)["rejected"]

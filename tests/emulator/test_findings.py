@@ -48,6 +48,18 @@ case("split counters", "missing_wait", "gfx1250", """
     s_wait_loadcnt 0 ; cure
     v_add_nc_u32 v5, v3, v4
 """)  # fmt: skip
+case("two loads into one register", "missing_wait", "gfx1250", """
+    global_load_b32 v3, v1, s[4:5]
+    s_wait_loadcnt 0 ; cure
+    global_load_b32 v3, v2, s[4:5]
+""")  # fmt: skip
+case("a full counter", "missing_wait", "gfx950", """
+    ds_write_b32 v1, v0
+    ds_read_b32 v3, v1
+""" + "".join(f"ds_read_b32 v{4 + i}, v1\n" for i in range(14)) + """
+    ds_read_b32 v18, v1 ; cure
+    v_mov_b32 v19, v3
+""")  # fmt: skip
 case("across the back edge", "missing_wait", "gfx950", """
     v_mov_b32 v3, 0
     s_mov_b32 s12, 2
@@ -61,6 +73,7 @@ case("across the back edge", "missing_wait", "gfx950", """
 case("a register past 255", "missing_wait", "gfx1250", """
     s_set_vgpr_msb 0x40
     global_load_b32 v3, v1, s[4:5]
+    s_wait_xcnt 0
     s_set_vgpr_msb 0
     v_mov_b32 v3, 0
     s_set_vgpr_msb 1
@@ -337,16 +350,52 @@ case("an endless loop", "deadlock", "gfx942", """
     s_branch forever
 """)  # fmt: skip
 
+# Replays after a page fault, which are only warned of.
+
+case("a row of scalar loads", "warning", "gfx942", """
+    s_mov_b32 s12, 0
+    s_load_dword s13, s[4:5], s12
+    s_nop 0 ; cure
+    s_load_dword s12, s[4:5], 4
+""")  # fmt: skip
+case("a row of vector loads", "warning", "gfx950", """
+    global_load_dword v3, v1, s[4:5]
+    global_load_dword v4, v2, s[4:5]
+    s_nop 0 ; cure
+    global_load_dword v1, v2, s[4:5]
+""")  # fmt: skip
+case("an atomic or other banks behind a store", "warning", "gfx1250", """
+    global_store_b32 v1, v0, s[4:5]
+    s_wait_xcnt 0 ; cure
+    global_atomic_add_u32 v1, v0, s[4:5] offset:1024
+    global_store_b32 v1, v0, s[4:5] offset:2048
+    s_wait_xcnt 0 ; cure
+    s_set_vgpr_msb 0
+    v_mov_b32 v1, 0
+""")  # fmt: skip
+case("many rows are replayed", "warning", "gfx1250", """
+    s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1
+    global_load_b32 v3, v1, s[4:5]
+    s_mov_b32 s12, 0
+    global_load_b32 v4, v2, s[4:5]
+    s_wait_xcnt 1 ; cure
+    v_mov_b32 v1, 0
+    s_wait_loadcnt 0 ; cure
+    v_mov_b32 v2, 0
+""")  # fmt: skip
+
 
 @pytest.mark.parametrize("name", CASES)
 def test_each_cure_is_needed_and_together_they_suffice(cli, tmp_path, name):
     kind, arch, body, options = CASES[name]
-    assert run(cli, tmp_path, arch, body, **options)["findings"] == []
+    cured = run(cli, tmp_path, arch, body, **options)
+    assert cured["findings"] == cured["warnings"] == []
     lines = body.splitlines()
     cures = [number for number, line in enumerate(lines) if line.endswith(CURE)]
     assert cures
     for cure in cures:
-        found = kinds(run(cli, tmp_path, arch, "\n".join(lines[:cure] + lines[cure + 1 :]), **options))
+        report = run(cli, tmp_path, arch, "\n".join(lines[:cure] + lines[cure + 1 :]), **options)
+        found = {"warning"} if report["valid"] and report["warnings"] else kinds(report)
         assert kind in found, f"without line {cure}: {lines[cure]}"
 
 

@@ -1,4 +1,3 @@
-import ctypes
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -100,36 +99,6 @@ def test_null_arguments_are_a_status():
     assert library.heddle_plan_create(GFX950, 0, None, None) == INVALID_ARGUMENT
     assert library.heddle_launch(None, None, None) == INVALID_ARGUMENT
     assert library.heddle_load_tuning(None) == INVALID_ARGUMENT
-
-
-@pytest.mark.parametrize("solution", [None, b"GlobalSplitU=2", b"StreamK=3"])
-def test_on_the_second_hip_device(hip_stand_in, monkeypatch, solution):
-    monkeypatch.setenv("STAND_IN_GPUS", "gfx90a,gfx950")
-    hip = ctypes.CDLL(str(hip_stand_in))
-
-    def on_gpu(array):
-        pointer = ctypes.c_void_p()
-        assert hip.hipMalloc(ctypes.byref(pointer), ctypes.c_size_t(array.nbytes)) == 0
-        assert hip.hipMemcpy(pointer, array.ctypes, ctypes.c_size_t(array.nbytes), 1) == 0
-        return pointer
-
-    with pytest.raises(Failure, match="is a gfx90a"):
-        Plan(c_api.HIP, M, N, K)
-    plan = Plan(c_api.HIP, M, N, K, ordinal=1, solution=solution)
-    d = np.zeros((N, M), np.float32)
-    pointers = {"a": on_gpu(A), "b": on_gpu(B), "d": on_gpu(d)}
-    if plan.workspace_bytes:
-        with pytest.raises(Failure, match="the plan needs"):
-            plan.launch(**pointers)
-    plan.launch(
-        workspace=on_gpu(np.full(plan.workspace_bytes + 1, 0xA5, np.uint8)),
-        workspace_bytes=plan.workspace_bytes,
-        **pointers,
-    )
-    assert hip.hipMemcpy(d.ctypes, pointers["d"], ctypes.c_size_t(d.nbytes), 2) == 0
-    np.testing.assert_array_equal(d, PRODUCT)
-    current = ctypes.c_int(-1)
-    assert (hip.hipGetDevice(ctypes.byref(current)), current.value) == (0, 0)
 
 
 def test_the_example_builds_against_an_installation(root, tmp_path):

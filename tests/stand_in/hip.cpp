@@ -1,35 +1,28 @@
 // A HIP runtime whose GPUs are the emulator, compiled against HIP's own header. Launches run at once, and the
-// clock advances by the cycle model's estimate.
+// clock advances by the cycle model's estimate. Work fails if it writes an allocation that another stream has
+// written and not been waited for. A captured stream keeps its work until the graph is launched.
 //
 //   STAND_IN_GPUS   the targets of its GPUs, such as "gfx950,gfx90a"
 //   STAND_IN_SKIP   a kernel whose name contains this does nothing, and takes no time
 #include <elf.h>
-#include <hip/hip_runtime_api.h>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <functional>
 #include <iostream>
+#include <map>
 #include <mutex>
-#include <set>
+#include <optional>
 #include <sstream>
 
+#include "declarations.h"
 #include "emulator/emulator.h"
 #include "emulator/report.h"
-#include "runtime/amd/hip_api.h"
 
 namespace emulator = heddle::emulator;
-namespace ours = heddle::hip;
-
-// Heddle declares what it needs of HIP itself, so that it builds without the header.
-static_assert(offsetof(hipDeviceProp_t, multiProcessorCount) == offsetof(ours::Properties, compute_units));
-static_assert(offsetof(hipDeviceProp_t, gcnArchName) == offsetof(ours::Properties, arch));
-static_assert(sizeof(hipDeviceProp_t) <= sizeof(ours::Properties));
-static_assert(hipMemcpyHostToDevice == static_cast<int>(ours::Copy::to_device));
-static_assert(hipMemcpyDeviceToHost == static_cast<int>(ours::Copy::to_host));
-static_assert(hipStreamCaptureModeRelaxed == static_cast<int>(ours::CaptureMode::relaxed));
 
 // NOLINTBEGIN(performance-no-int-to-ptr): device addresses travel as pointers
 struct ihipModule_t {
@@ -43,6 +36,7 @@ struct ihipModuleSymbol_t {
 struct ihipEvent_t {
   double milliseconds = 0;
 };
+struct ihipStream_t {};
 
 namespace {
 
@@ -52,7 +46,10 @@ constexpr int kComputeUnits = 64;
 struct Machine {
   std::mutex mutex;
   emulator::Memory memory;
-  std::set<void*> allocations;
+  std::map<std::uint64_t, std::optional<hipStream_t>> allocations;  // with the stream that is writing each
+  std::optional<hipStream_t> captured;
+  std::vector<std::function<void(hipStream_t)>> graph;  // there is only one
+  std::deque<ihipStream_t> streams;
   std::deque<ihipModuleSymbol_t> functions;
   double milliseconds = 0;
 } machine;
@@ -86,6 +83,27 @@ hipError_t locked(hipError_t failure, const Work& work) {
   }
 }
 
+void claim(std::uint64_t place, hipStream_t stream) {
+  std::optional<hipStream_t>& writer = std::prev(machine.allocations.upper_bound(place))->second;
+  if (writer && *writer != stream) throw std::runtime_error("two streams write one buffer");
+  writer = stream;
+}
+
+hipError_t enqueue(hipStream_t stream, const std::function<void(hipStream_t)>& work) {
+  return locked(hipErrorLaunchFailure,
+                [&] { machine.captured == stream ? machine.graph.push_back(work) : work(stream); });
+}
+
+// For the calls that would spoil a capture.
+template <typename Work>
+hipError_t unless_capturing(hipError_t failure, const Work& work) {
+  return locked(failure, [&] {
+    if (machine.captured && capture_mode != hipStreamCaptureModeRelaxed)
+      throw std::runtime_error("this call is illegal during a capture");
+    work();
+  });
+}
+
 // A code object comes with no length: it ends with the last of its sections, or with their table.
 std::string whole_image(const char* image) {
   Elf64_Ehdr header;
@@ -110,7 +128,9 @@ hipError_t hipGetDeviceCount(int* count) {
   return *count == 0 ? hipErrorNoDevice : hipSuccess;
 }
 
-hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
+// HIP 5's header does not declare it.
+extern "C" [[gnu::visibility("default")]] hipError_t hipGetDevicePropertiesR0000(OldProperties* properties,
+                                                                                 int device) {
   *properties = {};
   properties->multiProcessorCount = kComputeUnits;
   (gpus().at(device) + ":sramecc+:xnack-").copy(properties->gcnArchName, sizeof properties->gcnArchName - 1);
@@ -133,10 +153,8 @@ hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
   return hipSuccess;
 }
 
-// Every load is treated as if a stream were being captured.
 hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
-  if (capture_mode != hipStreamCaptureModeRelaxed) return hipErrorStreamCaptureUnsupported;
-  return locked(hipErrorInvalidImage, [&] {
+  return unless_capturing(hipErrorInvalidImage, [&] {
     *module = &machine.functions
                    .emplace_back(ihipModuleSymbol_t{
                        {emulator::Program::from_code_object(whole_image(static_cast<const char*>(image))),
@@ -156,54 +174,89 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
 
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                                  unsigned block_x, unsigned block_y, unsigned block_z, unsigned lds_bytes,
-                                 hipStream_t /*stream*/, void** parameters, void** extra) {
+                                 hipStream_t stream, void** parameters, void** extra) {
   if (parameters != nullptr || extra[0] != HIP_LAUNCH_PARAM_BUFFER_POINTER ||
       extra[2] != HIP_LAUNCH_PARAM_BUFFER_SIZE || extra[4] != HIP_LAUNCH_PARAM_END) {
     return hipErrorInvalidValue;
   }
   if (function->module.device != current_device) return hipErrorInvalidDeviceFunction;
   if (function->name.find(setting("STAND_IN_SKIP", "?")) != std::string::npos) return hipSuccess;
-  return locked(hipErrorLaunchFailure, [&] {
-    const emulator::Launch launch{
-        .kernel = function->name,
-        .grid = {grid_x, grid_y, grid_z},
-        .block = {block_x, block_y, block_z},
-        .dynamic_lds_bytes = lds_bytes,
-        .arguments = {static_cast<const char*>(extra[1]), *static_cast<std::size_t*>(extra[3])}};
+  const emulator::Launch launch{
+      .kernel = function->name,
+      .grid = {grid_x, grid_y, grid_z},
+      .block = {block_x, block_y, block_z},
+      .dynamic_lds_bytes = lds_bytes,
+      .arguments = {static_cast<const char*>(extra[1]), *static_cast<std::size_t*>(extra[3])}};
+  return enqueue(stream, [function, launch](hipStream_t on) {
     const emulator::Run run = emulate(function->module.program, launch, machine.memory);
     if (!run.valid()) throw std::runtime_error(to_text(run));
+    for (const auto& [start, writer] : machine.allocations) {
+      if (!machine.memory.written(start).empty()) claim(start, on);
+    }
     machine.milliseconds +=
         static_cast<double>(run.cycles != 0 ? run.cycles : run.instructions) / kCyclesPerMillisecond;
   });
 }
 
-hipError_t hipStreamSynchronize(hipStream_t /*stream*/) { return hipSuccess; }
+hipError_t hipStreamCreate(hipStream_t* stream) {
+  return locked(hipErrorOutOfMemory, [&] { *stream = &machine.streams.emplace_back(); });
+}
+
+hipError_t hipStreamSynchronize(hipStream_t stream) {
+  return unless_capturing(hipErrorUnknown, [&] {
+    for (auto& [start, writer] : machine.allocations) {
+      if (writer == stream) writer.reset();
+    }
+  });
+}
+
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode /*mode*/) {
+  return unless_capturing(hipErrorUnknown, [&] {
+    machine.captured = stream;
+    machine.graph.clear();
+  });
+}
+
+hipError_t hipStreamEndCapture(hipStream_t /*stream*/, hipGraph_t* /*graph*/) {
+  return locked(hipErrorUnknown, [&] { machine.captured.reset(); });
+}
+
+hipError_t hipGraphLaunch(hipGraphExec_t /*graph*/, hipStream_t stream) {
+  return locked(hipErrorLaunchFailure, [&] {
+    for (const auto& work : machine.graph) work(stream);
+  });
+}
 
 hipError_t hipMalloc(void** pointer, std::size_t bytes) {
-  return locked(hipErrorOutOfMemory, [&] {
+  return unless_capturing(hipErrorOutOfMemory, [&] {
     *pointer = reinterpret_cast<void*>(machine.memory.allocate("a buffer", bytes, {.fill = "\xff"}));
-    machine.allocations.insert(*pointer);
+    machine.allocations[address(*pointer)] = std::nullopt;
   });
 }
 
 hipError_t hipFree(void* pointer) {
-  return locked(hipErrorInvalidValue, [&] {
-    if (machine.allocations.erase(pointer) == 0) throw std::runtime_error("this was never allocated");
+  return unless_capturing(hipErrorInvalidValue, [&] {
+    if (machine.allocations.erase(address(pointer)) == 0)
+      throw std::runtime_error("this was never allocated");
     if (machine.allocations.empty()) machine.memory = emulator::Memory();
   });
 }
 
 hipError_t hipMemset(void* pointer, int byte, std::size_t bytes) {
-  return locked(hipErrorInvalidValue,
-                [&] { machine.memory.write(address(pointer), std::string(bytes, static_cast<char>(byte))); });
+  return unless_capturing(hipErrorInvalidValue, [&] {
+    machine.memory.write(address(pointer), std::string(bytes, static_cast<char>(byte)));
+  });
 }
 
-hipError_t hipMemsetAsync(void* pointer, int byte, std::size_t bytes, hipStream_t /*stream*/) {
-  return hipMemset(pointer, byte, bytes);
+hipError_t hipMemsetAsync(void* pointer, int byte, std::size_t bytes, hipStream_t stream) {
+  return enqueue(stream, [=](hipStream_t on) {
+    claim(address(pointer), on);
+    machine.memory.write(address(pointer), std::string(bytes, static_cast<char>(byte)));
+  });
 }
 
 hipError_t hipMemcpy(void* to, const void* from, std::size_t bytes, hipMemcpyKind kind) {
-  return locked(hipErrorInvalidValue, [&] {
+  return unless_capturing(hipErrorInvalidValue, [&] {
     if (kind == hipMemcpyHostToDevice) {
       machine.memory.write(address(to), from, bytes);
     } else {

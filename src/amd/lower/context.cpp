@@ -11,6 +11,7 @@ constexpr int kPreloadedDwords = 8;  // the header and the sizes
 constexpr int kPreloadEntryLog2 = 8;
 // SCHED_MODE[2], as hwreg(26, 2, 1): a wave may issue past its own WMMA.
 constexpr int kIssuePastWmma = 26 | 2 << 6;
+constexpr int kEngineScope = 1;  // as a cache policy
 
 Reg given(Builder& b, File file, int first, int count, std::string name) {
   const Reg reg = b.allocate(file, count, std::move(name));
@@ -50,7 +51,11 @@ Context::Context(const AmdPlan& kernel_plan)
   for (const TensorPlan& tensor : plan.tensors) program.ring_buffers.push_back(tensor.ring.buffers);
   argument_pointer = given(b, File::scalar, 0, 2, "argument pointer");
   if (plan.solution.preload_kern_args) preloaded = given(b, File::scalar, 2, kPreloadedDwords, "sizes");
+  const Reg thread = given(b, File::vector, 0, 1, "thread");
   if (target.is_gfx12()) {
+    // AMD's compilers open every gfx1250 kernel so, to make its first access and vector instruction harmless.
+    b.emit(isa::global_prefetch_b8, {thread, argument_pointer}).modifiers.cache_policy = kEngineScope;
+    b.emit(isa::v_nop, {});
     b.emit(isa::s_setreg_imm32_b32, {kIssuePastWmma, 1});
   } else {
     flat_workgroup = given(b, File::scalar, 2 + preloaded.count,
@@ -58,7 +63,7 @@ Context::Context(const AmdPlan& kernel_plan)
     if (preloaded.count > 0) load_on_old_firmware(*this);
   }
   if (tile.wave_count() > 1) {
-    const Reg first_thread = b.in_scalar(given(b, File::vector, 0, 1, "thread"));
+    const Reg first_thread = b.in_scalar(thread);
     wave = {b, b.into(b.scalar(1, "wave"), isa::s_lshr_b32, first_thread, ceil_log2(target.lanes))};
   }
 }

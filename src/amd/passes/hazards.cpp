@@ -100,7 +100,7 @@ class Hazards {
                              : second.operand_count == 0 || second.in(Unit::marker) || second.in(Unit::salu))
         continue;
       seen_.clear();
-      idle_[i] = shortfall(second, i - 1, 0);
+      idle_[i] = std::max(shortfall(second, i - 1, 0), spoils_replay(i) ? 1 : 0);
     }
     return idle_;
   }
@@ -111,6 +111,20 @@ class Hazards {
     if (target_.is_gfx12()) return instruction.in(Unit::valu) || instruction.in(Unit::matrix) ? 1 : 0;
     if (instruction.in(Unit::marker)) return 0;
     return instruction.is(isa::s_nop) ? instruction.operand[0].value + 1 : 1;
+  }
+
+  // After a page fault gfx9 runs a whole row of memory instructions of one kind again, on the same sources.
+  [[nodiscard]] bool spoils_replay(int position) const {
+    const Instruction& load = code_[position];
+    if (!load.in(Unit::load) && !load.in(Unit::scalar_load)) return false;
+    for (int i = position - 1; i >= 0; --i) {
+      const Instruction& earlier = code_[i];
+      if (earlier.in(Unit::marker)) continue;
+      if (!(load.in(Unit::load) ? earlier.is_vector_memory() : earlier.in(Unit::scalar_load))) break;
+      if (load.op->results > 0 && earlier.reads(result(load))) return true;
+      if (idle_[i] > 0) break;
+    }
+    return false;
   }
 
   // The most that is missing between `second` and any instruction from `position` back, `passed` states away.

@@ -33,6 +33,18 @@ bool satisfies(const Banks& mode, const Banks& needed) {
 
 int encode(const Banks& mode) { return mode[0] | mode[1] << 2 | mode[2] << 4 | mode[3] << 6; }
 
+bool may_be_replayed(const Instruction& instruction) {
+  return instruction.is_vector_memory() || instruction.in(Unit::scalar_load);
+}
+
+// Any other instruction waits until the accesses just ahead of it cannot be replayed. s_set_vgpr_msb may not,
+// unless another access follows it.
+bool ends_with_access(const Code& code) {
+  const auto last = std::find_if(code.rbegin(), code.rend(),
+                                 [](const Instruction& each) { return !each.in(Unit::marker); });
+  return last != code.rend() && may_be_replayed(*last);
+}
+
 }  // namespace
 
 void select_register_banks(Program& program) {
@@ -55,16 +67,18 @@ void select_register_banks(Program& program) {
   Code out;
   Banks mode{};
   bool reachable = true;
-  const auto set_mode = [&](const Banks& banks) {
-    if (reachable && banks != mode)
+  const auto set_mode = [&](const Banks& banks, const Instruction& next) {
+    if (reachable && banks != mode) {
+      if (ends_with_access(out) && !may_be_replayed(next)) out.push_back(instruction(isa::s_wait_xcnt, {0}));
       out.push_back(instruction(isa::s_set_vgpr_msb, {encode(banks) | encode(mode) << 8}));
+    }
     mode = banks;
   };
   for (std::size_t i = 0; i < code.size(); ++i) {
     if (code[i].jumps()) {
-      set_mode(wanted[positions[code[i].label()]]);
+      set_mode(wanted[positions[code[i].label()]], code[i]);
     } else if (code[i].is(isa::label) || !satisfies(mode, needed[i])) {
-      set_mode(wanted[i]);
+      set_mode(wanted[i], code[i]);
     }
     reachable = code[i].falls_through();
     out.push_back(std::move(code[i]));

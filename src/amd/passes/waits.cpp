@@ -126,6 +126,8 @@ class RegisterWaits {
 
   static bool must_follow(const Instruction& later, const Instruction& earlier, int counter) {
     if (counter == kAddresses) {
+      // A replay of the earlier access would repeat an atomic that follows it.
+      if (later.op->has(kAtomic) && earlier.is_vector_memory() && !earlier.op->has(kAtomic)) return true;
       return std::ranges::any_of(later.results(),
                                  [&](const Operand& result) { return earlier.reads(result.reg); });
     }

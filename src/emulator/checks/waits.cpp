@@ -57,8 +57,10 @@ void Waits::check(Wave& wave, const Instruction& instruction) {
     for (int i = 0; i < registers.count; ++i) {
       const Ticket& ticket = loads[i].ticket;
       if (retired.covers(ticket)) continue;
-      const bool arrives_later =
-          ticket.queue == static_cast<Queue>(instruction.counter) && instruction.counter != Counter::scalar;
+      // gfx1250 counts its loads in order, but may write their registers in any.
+      const bool in_order = instruction.counter != Counter::scalar &&
+                            (instruction.counter != Counter::load || wave.arch != Arch::gfx1250);
+      const bool arrives_later = in_order && ticket.queue == static_cast<Queue>(instruction.counter);
       if (!arrives_later) report(wave, instruction, registers, i, true);
     }
   }

@@ -54,6 +54,7 @@ inline void Wave::step(const Instruction& instruction) {
   if (instruction.undeclared && !report_undeclared(instruction)) return;
   waits.check(*this, instruction);
   hazards.check(*this, instruction);
+  replays.check(*this, instruction);
   amount = 0;
   switch (instruction.unit) {
     case Unit::salu:

@@ -3,6 +3,7 @@
 
 #include "emulator/checks/findings.h"
 #include "emulator/checks/hazards.h"
+#include "emulator/checks/replays.h"
 #include "emulator/checks/spins.h"
 #include "emulator/checks/waits.h"
 #include "emulator/loader/loaded_kernel.h"
@@ -61,6 +62,7 @@ struct Wave {
   Knowledge knowledge;
   Waits waits;
   HazardWindow hazards;
+  Replays replays;
   BarrierLinks barriers;
   SpinWatch spin;
 

@@ -29,6 +29,17 @@ std::string nearby_choice(const AmdPlan& plan, int needed) {
   return fmt::format("{}x{} wave tiles", shrunk(kA), shrunk(kB));
 }
 
+// Apart from the data, so that the reader knows how much LdsPad could save.
+std::string padding_text(const AmdPlan& plan, std::int64_t needed) {
+  std::int64_t padding = 0;
+  for (const TensorPlan& tensor : plan.tensors) {
+    if (tensor.lds.pad_bytes == 0 || tensor.ring.buffer_bytes == 0) continue;
+    const int data = tensor.local.lines(tensor.rows, tensor.depth) * tensor.lds.line_bytes;
+    padding += std::int64_t{tensor.ring.buffers} * (tensor.ring.buffer_bytes - data);
+  }
+  return padding <= 0 ? "" : fmt::format(" ({} without LdsPad)", needed - padding);
+}
+
 }  // namespace
 
 void plan_lds(AmdPlan& plan) {
@@ -52,11 +63,10 @@ void plan_lds(AmdPlan& plan) {
   if (end > target.lds_bytes) {
     const auto [m, n, depth] = plan.macro_tile();
     reject_invalid(
-        "{} LDS buffers of a {}x{}x{} tile need {} bytes and {} has {} available: lower DepthU or the wave "
-        "tiles of "
-        "MatrixInstruction; try {}",
-        plan.tensors[kA].ring.buffers, m, n, depth, end, name(target.arch), target.lds_bytes,
-        nearby_choice(plan, static_cast<int>(end)));
+        "{} LDS buffers of a {}x{}x{} tile need {} bytes{} and {} has {} available: lower DepthU or the "
+        "wave tiles of MatrixInstruction; try {}",
+        plan.tensors[kA].ring.buffers, m, n, depth, end, padding_text(plan, end), name(target.arch),
+        target.lds_bytes, nearby_choice(plan, static_cast<int>(end)));
   }
   plan.lds_bytes = static_cast<int>(end);
   if (const int most = plan.solution.max_occupancy; most < kUnlimitedOccupancy) {

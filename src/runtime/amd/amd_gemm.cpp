@@ -17,7 +17,8 @@ class AmdGemm : public Gemm {
   explicit AmdGemm(const select::Request& request) {
     choice = select::choose(request);
     kernel_ = plan_kernel(request.arch, request.problem.type, choice.solution);
-    if (const auto reason = kernel_->why_not_applicable({.shape = request.problem.shape}))
+    if (const auto reason =
+            kernel().why_not_applicable({.shape = request.problem.shape}, request.compute_units))
       reject_unsupported("{}", *reason);
   }
 
@@ -29,10 +30,6 @@ class AmdGemm : public Gemm {
  private:
   std::unique_ptr<Kernel> kernel_;
 };
-
-char* host_pointer(Address address) {
-  return reinterpret_cast<char*>(address);  // NOLINT(performance-no-int-to-ptr): it began as one
-}
 
 // Each launch has a device of its own, with copies of the inputs. Only D's elements are copied back.
 class EmulatorGemm final : public AmdGemm {
@@ -49,7 +46,7 @@ class EmulatorGemm final : public AmdGemm {
     Call call = host_call;
     for (const CallBuffer& buffer : buffers_of(kernel().type, call)) {
       const bool is_output = buffer.address == &call.d;
-      const std::string_view contents(host_pointer(*buffer.address), buffer.bytes);
+      const std::string_view contents(as_pointer(*buffer.address), buffer.bytes);
       *buffer.address = device->allocate(std::string(buffer.name), buffer.bytes, 0,
                                          is_output ? Access::read_write : Access::read_only);
       if (!is_output && buffer.bytes != 0) device->write(*buffer.address, contents);
@@ -65,7 +62,7 @@ class EmulatorGemm final : public AmdGemm {
       for (std::int64_t n = 0; n < shape.n; ++n) {
         const std::int64_t offset = d.index(batch, n, 0) * element_bytes;
         const std::string column = device->read(call.d + offset, shape.m * element_bytes);
-        column.copy(host_pointer(host_call.d + offset), column.size());
+        column.copy(as_pointer(host_call.d + offset), column.size());
       }
     }
   }

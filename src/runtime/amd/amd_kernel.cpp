@@ -77,24 +77,25 @@ std::vector<std::pair<std::string, KernelCode>> AmdKernel::generate_helpers() co
 }
 
 // The owner of a tile spins until the others have run.
-std::optional<std::string> AmdKernel::why_not_resident(std::int64_t workgroups) const {
+std::optional<std::string> AmdKernel::why_not_resident(std::int64_t workgroups, int compute_units) const {
   const AmdTarget& target = *plan_.target;
-  if (workgroups <= target.compute_units) return std::nullopt;
+  if (workgroups <= compute_units) return std::nullopt;
   const KernelCode code = generate(GenerateOptions{});
   const int waves = std::min(
       kWavesPerSimd, target.simd_file / round_up(round_up(code.vgprs, 4) + code.agprs, target.vgpr_unit));
   const int each = std::min(waves * kSimdsPerComputeUnit / plan_.tile.wave_count(),
                             target.lds_bytes / round_up(std::max(lds_bytes, 1), target.lds_unit_bytes));
-  if (workgroups <= std::int64_t{each} * target.compute_units) return std::nullopt;
+  if (workgroups <= std::int64_t{each} * compute_units) return std::nullopt;
   return fmt::format(
       "StreamKGrid: {} workgroups wait for each other, and only {} on each of {} compute units can be "
       "resident",
-      workgroups, each, target.compute_units);
+      workgroups, each, compute_units);
 }
 
-std::optional<std::string> AmdKernel::why_not_applicable(const Call& call) const {
+std::optional<std::string> AmdKernel::why_not_applicable(const Call& call, int compute_units) const {
+  if (compute_units == 0) compute_units = plan_.target->compute_units;
   for (const Call& problem : call.group) {
-    if (auto reason = why_not_applicable(problem)) return reason;
+    if (auto reason = why_not_applicable(problem, compute_units)) return reason;
   }
   if (!type.grouped && (!call.group.empty() || call.as_records))
     return "the ProblemType is not a GroupedGemm";
@@ -108,7 +109,7 @@ std::optional<std::string> AmdKernel::why_not_applicable(const Call& call) const
   if (auto reason = heddle::why_not_applicable(plan_, call.shape)) return reason;
   if (auto reason = why_not_in_arguments(make_solution(arch, call.work_split, solution))) return reason;
 
-  const Launches launches(*this, call, plan_.target->compute_units);
+  const Launches launches(*this, call, compute_units);
   const WorkSplit& split = launches.split();
   if (split.splits > 1 && solution.global_split_u == 0) return "a kernel with GlobalSplitU 0 cannot split K";
   const auto [x, y, z] = grid_of(plan_, call.shape, split);
@@ -120,7 +121,7 @@ std::optional<std::string> AmdKernel::why_not_applicable(const Call& call) const
   if (const std::uint64_t needed = launches.bytes().workspace; needed > call.workspace_limit) {
     return fmt::format("it needs a workspace of {} bytes, and may have {}", needed, call.workspace_limit);
   }
-  return shares_tiles_in_slots(solution) ? why_not_resident(x * y) : std::nullopt;
+  return shares_tiles_in_slots(solution) ? why_not_resident(x * y, compute_units) : std::nullopt;
 }
 
 }  // namespace heddle::runtime

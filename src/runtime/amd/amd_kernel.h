@@ -18,7 +18,11 @@ class AmdKernel final : public Kernel {
   AmdKernel(Arch target, const ProblemType& problem_type, const Solution& wanted);
 
   [[nodiscard]] KernelCode generate(const GenerateOptions& options) const override;
-  [[nodiscard]] std::optional<std::string> why_not_applicable(const Call& call) const override;
+  [[nodiscard]] std::optional<std::string> why_not_applicable(const Call& call) const override {
+    return why_not_applicable(call, 0);
+  }
+  // On a card, or a partition of one, with so many compute units; 0 for the target's usual number.
+  [[nodiscard]] std::optional<std::string> why_not_applicable(const Call& call, int compute_units) const;
   [[nodiscard]] std::vector<std::pair<std::string, KernelCode>> generate_helpers() const override;
   [[nodiscard]] const AmdPlan& plan() const { return plan_; }
 
@@ -27,7 +31,7 @@ class AmdKernel final : public Kernel {
   [[nodiscard]] KernelCode generate(const Helper& helper) const;
 
  private:
-  [[nodiscard]] std::optional<std::string> why_not_resident(std::int64_t workgroups) const;
+  [[nodiscard]] std::optional<std::string> why_not_resident(std::int64_t workgroups, int compute_units) const;
 
   AmdPlan plan_;
 };

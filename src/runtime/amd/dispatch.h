@@ -18,6 +18,10 @@ struct Dispatch {
   std::size_t member = 0;  // the problem of a group that a helper serves
 };
 
+inline char* as_pointer(Address address) {
+  return reinterpret_cast<char*>(address);  // NOLINT(performance-no-int-to-ptr): it began as one
+}
+
 // Addresses, or sizes in bytes.
 struct Scratch {
   std::uint64_t flags = 0;  // zero at the start, and left so

@@ -12,7 +12,7 @@ namespace {
 
 void* open_library() {
   std::vector<const char*> names = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5",
-                                    "/opt/rocm/lib/libamdhip64.so"};
+                                    "libamdhip64.so", "/opt/rocm/lib/libamdhip64.so"};
   if (const char* named = std::getenv("HEDDLE_HIP_LIBRARY")) names = {named};
   // A process that has a runtime already, as under PyTorch, must not get a second one.
   for (const int mode : {RTLD_NOW | RTLD_NOLOAD, RTLD_NOW}) {
@@ -32,7 +32,8 @@ Api open_api() {
   Api found{};
   find(found.error_text, "hipGetErrorString");
   find(found.device_count, "hipGetDeviceCount");
-  find(found.properties, "hipGetDeviceProperties");
+  const char* const pinned = "hipGetDevicePropertiesR0000";
+  find(found.properties, dlsym(library, pinned) != nullptr ? pinned : "hipGetDeviceProperties");
   find(found.current_device, "hipGetDevice");
   find(found.set_device, "hipSetDevice");
   find(found.load_module, "hipModuleLoadData");

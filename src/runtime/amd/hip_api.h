@@ -19,7 +19,7 @@ enum class CaptureMode : int { relaxed = 2 };
 // The words of hipModuleLaunchKernel's `extra` list.
 enum class Extra : std::size_t { buffer = 1, buffer_bytes = 2, end = 3 };
 
-// hipDeviceProp_t as the symbol hipGetDeviceProperties fills it in. ROCm 6 gave its new layout a new symbol.
+// ROCm 5's hipDeviceProp_t. Later versions have another, and keep this one as hipDeviceProp_tR0000.
 struct Properties {
   std::array<char, 256> name;
   std::array<char, 80> before_compute_units;

@@ -1,6 +1,9 @@
 #include "runtime/amd/hip_call.h"
 
+#include <algorithm>
+
 #include "runtime/kernel_cache.h"
+#include "support/error.h"
 #include "support/math.h"
 
 namespace heddle::hip {
@@ -8,8 +11,13 @@ namespace {
 
 constexpr int kAlignment = 256;
 
-void* device_pointer(runtime::Address address) {
-  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr): it began as one
+void check_launchable(const runtime::Dispatch& dispatch) {
+  if (dispatch.cluster != std::array{1, 1})
+    reject_unsupported("ClusterDim: Heddle launches no clusters through HIP");
+  // The hardware counts each dimension of a grid in threads, in 32 bits.
+  const auto [x, y, z] = dispatch.grid;
+  if (x > UINT32_MAX / dispatch.threads || std::max(y, z) > UINT32_MAX)
+    reject_unsupported("the launch has 2^32 threads or more along one dimension");
 }
 
 }  // namespace
@@ -18,6 +26,7 @@ PreparedCall::PreparedCall(Gpu& gpu, const runtime::AmdKernel& kernel, const run
                            const std::function<std::string()>& code_object)
     : gpu_(gpu), launches_(kernel, call, gpu.compute_units()) {
   for (const runtime::Dispatch& dispatch : launches_.dispatches({})) {
+    check_launchable(dispatch);
     const std::string name = dispatch.helper ? kernel.name_of(*dispatch.helper) : kernel.name;
     functions_.push_back(gpu.function(name, [&] {
       if (!dispatch.helper) return code_object();
@@ -36,8 +45,9 @@ std::uint64_t PreparedCall::memory_bytes() const { return scratch(0).problems + 
 void PreparedCall::write_problems(runtime::Address memory) const {
   const std::string bytes = launches_.problems(scratch(memory));
   if (bytes.empty()) return;
-  check(api().copy(device_pointer(scratch(memory).problems), bytes.data(), bytes.size(), Copy::to_device),
-        "copy to the GPU");
+  check(
+      api().copy(runtime::as_pointer(scratch(memory).problems), bytes.data(), bytes.size(), Copy::to_device),
+      "copy to the GPU");
 }
 
 void PreparedCall::launch(runtime::Address memory, Stream stream) const {
@@ -45,7 +55,7 @@ void PreparedCall::launch(runtime::Address memory, Stream stream) const {
       launches_.needs_zeroed_workspace() ? scratch(0).problems : launches_.bytes().flags;
   if (zeroed > 0) {
     const Gpu::Scope scope(gpu_);
-    check(api().fill_on_stream(device_pointer(memory), 0, zeroed, stream), "clear the flags");
+    check(api().fill_on_stream(runtime::as_pointer(memory), 0, zeroed, stream), "clear the flags");
   }
   for (auto function = functions_.begin();
        runtime::Dispatch& dispatch : launches_.dispatches(scratch(memory))) {

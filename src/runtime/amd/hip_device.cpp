@@ -8,10 +8,6 @@
 namespace heddle::runtime {
 namespace {
 
-void* device_pointer(Address address) {
-  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr): it began as one
-}
-
 class HipDevice final : public Device {
  public:
   explicit HipDevice(hip::Gpu& gpu) : gpu_(gpu), scope_(gpu) {}
@@ -24,12 +20,12 @@ class HipDevice final : public Device {
   }
   void free_all() override { buffers_.clear(); }
   void write(Address address, std::string_view bytes) override {
-    hip::check(api_.copy(device_pointer(address), bytes.data(), bytes.size(), hip::Copy::to_device),
+    hip::check(api_.copy(as_pointer(address), bytes.data(), bytes.size(), hip::Copy::to_device),
                "copy to the GPU");
   }
   [[nodiscard]] std::string read(Address address, std::uint64_t bytes) const override {
     std::string contents(bytes, '\0');
-    hip::check(api_.copy(contents.data(), device_pointer(address), bytes, hip::Copy::to_host),
+    hip::check(api_.copy(contents.data(), as_pointer(address), bytes, hip::Copy::to_host),
                "copy from the GPU");
     return contents;
   }
@@ -85,8 +81,10 @@ class HipDevice final : public Device {
   }
 
   Prepared prepare(const Kernel& kernel, const KernelCode& code, const Call& call) {
-    hip::PreparedCall prepared(gpu_, dynamic_cast<const AmdKernel&>(kernel), call,
-                               [&] { return code.code_object; });
+    const auto& amd_kernel = dynamic_cast<const AmdKernel&>(kernel);
+    if (const auto reason = amd_kernel.why_not_applicable(call, gpu_.compute_units()))
+      reject_unsupported("{}", *reason);
+    hip::PreparedCall prepared(gpu_, amd_kernel, call, [&] { return code.code_object; });
     OwnedMemory memory = allocated("the workspace", prepared.memory_bytes(), 0);
     prepared.write_problems(reinterpret_cast<Address>(memory.get()));
     return {std::move(prepared), std::move(memory)};

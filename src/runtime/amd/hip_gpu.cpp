@@ -1,9 +1,6 @@
 #include "runtime/amd/hip_gpu.h"
 
-#include <algorithm>
-#include <memory>
-
-#include "support/error.h"
+#include "runtime/device_error.h"
 
 namespace heddle::hip {
 namespace {
@@ -20,15 +17,6 @@ Gpu::Scope::Scope(const Gpu& gpu) {
 }
 
 Gpu::Scope::~Scope() { api_.set_device(earlier_); }
-
-Gpu& Gpu::get(int ordinal) {
-  static std::mutex mutex;
-  static std::map<int, std::unique_ptr<Gpu>> gpus;
-  const std::scoped_lock lock(mutex);
-  std::unique_ptr<Gpu>& gpu = gpus[ordinal];
-  if (!gpu) gpu.reset(new Gpu(ordinal));
-  return *gpu;
-}
 
 Gpu::Gpu(int ordinal) : ordinal_(ordinal) {
   int count = 0;
@@ -67,12 +55,7 @@ Function Gpu::function(const std::string& name, const std::function<std::string(
 }
 
 void Gpu::launch(Function function, runtime::Dispatch dispatch, Stream stream) const {
-  if (dispatch.cluster != std::array{1, 1})
-    reject_unsupported("ClusterDim: Heddle launches no clusters through HIP");
   const auto [x, y, z] = dispatch.grid;
-  // The hardware counts each dimension of a grid in threads, in 32 bits.
-  if (std::max({x * dispatch.threads, y, z}) >> 32 != 0)
-    reject_unsupported("the launch has 2^32 threads or more along one dimension");
   std::size_t bytes = dispatch.arguments.size();
   std::array<void*, 5> extra = {word(Extra::buffer), dispatch.arguments.data(), word(Extra::buffer_bytes),
                                 &bytes, word(Extra::end)};

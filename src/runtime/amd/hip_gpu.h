@@ -9,6 +9,7 @@
 
 #include "runtime/amd/dispatch.h"
 #include "runtime/amd/hip_api.h"
+#include "runtime/per_ordinal.h"
 
 namespace heddle::hip {
 
@@ -28,7 +29,8 @@ class Gpu {
   };
 
   // Lives as long as the process. Throws a NoDevice if there is no such GPU, or Heddle has no kernels for it.
-  static Gpu& get(int ordinal);
+  static Gpu& get(int ordinal) { return runtime::per_ordinal<Gpu>(ordinal); }
+  explicit Gpu(int ordinal);
 
   [[nodiscard]] Arch arch() const { return arch_; }
   [[nodiscard]] int compute_units() const { return compute_units_; }
@@ -38,8 +40,6 @@ class Gpu {
   void launch(Function function, runtime::Dispatch dispatch, Stream stream) const;
 
  private:
-  explicit Gpu(int ordinal);
-
   struct Loaded {
     std::string code_object;  // the runtime may read it until the first launch
     Function function = nullptr;
