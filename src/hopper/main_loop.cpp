@@ -16,6 +16,8 @@ constexpr int kAddressMask = (1 << 14) - 1;
 constexpr int kPanelDistanceShift = 16;
 constexpr int kHighWord = kSwizzleLines * kLineBytes / kUnitBytes | 1 << 30;
 
+constexpr int kLineSlices = kLineBytes / kWgmmaDepthBytes;
+
 // Where element (row, k) starts, before swizzling.
 int offset_of(const OperandPlan& operand, int row, int k) {
   const int element = operand.k_major ? k : row;
@@ -78,34 +80,32 @@ void MainLoop::run_in_place(const Reg& steps, const Hooks& hooks) {
 // Issues a step, a slice of K at a time, and waits for the step before.
 void MainLoop::multiply_step(const Reg& adds) {
   const PerSide<Reg> stage = stage_descriptors();
-  const auto in_a_row = [&](int columns) {
+  if (plan_.loops_over_slices()) {
+    // Each slice is a group of its own: for one commit after the loop, ptxas would wait for all of them.
+    for_each_width(plan_.columns(), [&](int columns) { loop_over_slices(stage, columns, adds); });
+    return kernel_.emit("wgmma.wait_group.sync.aligned", {kLineSlices});
+  }
+  for_each_width(plan_.columns(), [&](int columns) {
     multiply_slices(stage, columns, plan_.depth, adds);
     kernel_.emit("wgmma.wait_group.sync.aligned", {1});
-  };
-  if (!plan_.loops_over_slices()) return for_each_width(plan_.columns(), in_a_row);
-  kernel_.either(
-      equal(narrowing_, 0), [&] { in_a_row(plan_.columns()); },
-      [&] {
-        constexpr int kSlices = kLineBytes / kWgmmaDepthBytes;
-        const int depth = instruction_depth(plan_);
-        const auto units = [&](Side side, int k) {
-          return offset_of(plan_.operands[side], 0, k) / kUnitBytes;
-        };
-        const Reg slice_adds = kernel_.variable(Type::pred, adds);
-        for (int k = 0; k < plan_.depth; k += kSlices * depth) {
-          const PerSide<Reg> slice = {stage[kA] + units(kA, k), stage[kB] + units(kB, k)};
-          const Reg left = kernel_.variable(Type::i32, kSlices);
-          kernel_.repeat("slice", [&] {
-            for_each_width(plan_.columns() - kWgmmaColumnStep,
-                           [&](int columns) { multiply_slices(slice, columns, depth, slice_adds); });
-            slice_adds.set(1);
-            for (const Side side : kSides) slice[side].set(slice[side] + units(side, depth));
-            left.set(left - 1);
-            return left > 0;
-          });
-        }
-        kernel_.emit("wgmma.wait_group.sync.aligned", {kSlices});
-      });
+  });
+}
+
+void MainLoop::loop_over_slices(const PerSide<Reg>& stage, int columns, const Reg& adds) {
+  const int depth = instruction_depth(plan_);
+  const auto units = [&](Side side, int k) { return offset_of(plan_.operands[side], 0, k) / kUnitBytes; };
+  const Reg slice_adds = kernel_.variable(Type::pred, adds);
+  for (int k = 0; k < plan_.depth; k += kLineSlices * depth) {
+    const PerSide<Reg> slice = {stage[kA] + units(kA, k), stage[kB] + units(kB, k)};
+    const Reg left = kernel_.variable(Type::i32, kLineSlices);
+    kernel_.repeat("slice", [&] {
+      multiply_slices(slice, columns, depth, slice_adds);
+      slice_adds.set(1);
+      for (const Side side : kSides) slice[side].set(slice[side] + units(side, depth));
+      left.set(left - 1);
+      return left > 0;
+    });
+  }
 }
 
 void MainLoop::multiply_slices(const PerSide<Reg>& descriptors, int columns, int depth, const Reg& adds) {

@@ -37,6 +37,7 @@ class MainLoop {
   void run_in_place(const Reg& steps, const Hooks& hooks);
   void run_promoted(const Reg& steps, const Hooks& hooks);
   void multiply_step(const Reg& adds);
+  void loop_over_slices(const PerSide<Reg>& stage, int columns, const Reg& adds);
   void multiply_slices(const PerSide<Reg>& descriptors, int columns, int depth, const Reg& adds);
   void for_each_width(int widest, const std::function<void(int columns)>& body);
   [[nodiscard]] std::span<const Reg> accumulators_of(int row_block, int column, int tile_columns) const;

@@ -83,8 +83,7 @@ struct Plan {
   [[nodiscard]] Side column_side() const { return other(row_side); }
   [[nodiscard]] int columns() const { return tile[column_side()]; }
   [[nodiscard]] bool fits_tiles() const { return least_columns < columns(); }
-  // ptxas takes about 20 ms for each wide wgmma, so a large tile has only one for each of its narrower
-  // widths.
+  // ptxas takes about 20 ms for each wide wgmma, so a large tile has only one for each of its widths.
   [[nodiscard]] bool loops_over_slices() const { return fits_tiles() && accumulators() > 64; }
   // Whether a tile can end inside a chunk.
   [[nodiscard]] bool clips_chunks() const { return fits_tiles() || columns() % kChunkWidth != 0; }

@@ -35,7 +35,8 @@ Driver open_driver() {
   find(api.push_context, "cuCtxPushCurrent_v2");
   find(api.pop_context, "cuCtxPopCurrent_v2");
   find(api.exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
-  find(api.load_module, "cuModuleLoadDataEx");
+  find(api.load_library, "cuLibraryLoadData");
+  find(api.library_module, "cuLibraryGetModule");
   find(api.module_function, "cuModuleGetFunction");
   find(api.set_function_attribute, "cuFuncSetAttribute");
   find(api.resident_clusters, "cuOccupancyMaxActiveClusters");

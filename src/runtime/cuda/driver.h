@@ -12,6 +12,7 @@ namespace heddle::cuda {
 using Result = int;  // 0 is success
 using Address = std::uint64_t;
 using Context = struct OpaqueContext*;
+using Library = struct OpaqueLibrary*;
 using Module = struct OpaqueModule*;
 using Function = struct OpaqueFunction*;
 using Stream = struct OpaqueStream*;
@@ -28,7 +29,6 @@ enum class DeviceAttribute : int {
   minor = 76,
 };
 enum class FunctionAttribute : int { max_dynamic_shared_bytes = 8, preferred_shared_percent = 9 };
-enum class JitOption : int { error_log = 5, error_log_bytes = 6 };
 enum class CaptureMode : int { relaxed = 2 };
 enum class MapElement : int { byte = 0, half_word = 1 };
 enum class MapSwizzle : int { bytes_128 = 3 };
@@ -58,7 +58,9 @@ struct Driver {
   Result (*push_context)(Context);
   Result (*pop_context)(Context*);
   Result (*exchange_capture_mode)(CaptureMode*);
-  Result (*load_module)(Module*, const void* image, unsigned option_count, JitOption* options, void** values);
+  Result (*load_library)(Library*, const void* image, void* jit_options, void** jit_values,
+                         unsigned jit_count, void* options, void** values, unsigned count);
+  Result (*library_module)(Module*, Library);
   Result (*module_function)(Function*, Module, const char* name);
   Result (*set_function_attribute)(Function, FunctionAttribute, int value);
   Result (*resident_clusters)(int* count, Function, const LaunchConfig*);

@@ -22,15 +22,13 @@ class OutsideCapture {
   CaptureMode mode_ = CaptureMode::relaxed;
 };
 
+// The driver compiles libraries side by side, but modules only one at a time.
 Module load_ptx(const std::string& ptx) {
-  std::array<char, 2048> log = {};
-  std::array options = {JitOption::error_log, JitOption::error_log_bytes};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes numbers in place of pointers
-  std::array<void*, 2> values = {log.data(), reinterpret_cast<void*>(log.size() - 1)};
+  Library library = nullptr;
+  check(driver().load_library(&library, ptx.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0),
+        "load a kernel");
   Module module = nullptr;
-  const Result result =
-      driver().load_module(&module, ptx.c_str(), options.size(), options.data(), values.data());
-  check(result, fmt::format("compile a kernel ({})", log.data()));
+  check(driver().library_module(&module, library), "compile a kernel");
   return module;
 }
 

@@ -121,8 +121,8 @@ class Model {
       chain +=
           lines * plan_.row_blocks() *
           (pieces * rates_.promote_cycles + region.columns / 2.0 + rates_.fit_cycles * plan_.fits_tiles());
-    } else if (plan_.loops_over_slices() && region.columns < plan_.columns()) {
-      chain = std::max(chain, 2 * depth_bytes / kWgmmaDepthBytes * rates_.fit_cycles) + rates_.fit_cycles;
+    } else if (plan_.fits_tiles()) {
+      chain += rates_.fit_cycles;
     }
     const double coupling = plan_.cluster_tiles() > 1 ? plan_.short_sums * rates_.coupling_loss : 0;
     return blend({tensor, shared, chain}, 4 * rates_.step_sharpness) * (1 + coupling);
