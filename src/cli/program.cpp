@@ -94,11 +94,8 @@ int run_program(const std::vector<std::string>& words, std::ostream& out) {
   try {
     return static_cast<int>(run(words, as_json, out));
   } catch (const std::exception& error) {
-    if (as_json) {
-      print(out, {{"error", true}, {"message", error.what()}});
-    } else {
-      std::cerr << "heddle: " << error.what() << '\n';
-    }
+    if (as_json) print(out, {{"error", true}, {"message", error.what()}});
+    if (!as_json || !out.flush()) std::cerr << "heddle: " << error.what() << '\n';
     return static_cast<int>(Status::bad_input);
   }
 }

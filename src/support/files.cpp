@@ -25,8 +25,16 @@ bool same_contents(const std::filesystem::path& a, const std::filesystem::path& 
          std::equal(std::istreambuf_iterator(first), {}, std::istreambuf_iterator(second), {});
 }
 
-void replace_file(const std::filesystem::path& path, bool only_if_changed,
-                  const std::function<void(std::ostream&)>& write) {
+std::error_code write_in_place(const std::filesystem::path& path,
+                               const std::function<void(std::ostream&)>& write) {
+  std::ofstream file(path, std::ios::binary);
+  write(file);
+  file.close();
+  return file ? std::error_code() : last_error();
+}
+
+std::error_code write_and_rename(const std::filesystem::path& path, bool only_if_changed,
+                                 const std::function<void(std::ostream&)>& write) {
   static std::atomic<unsigned> serial;
   const struct Scratch {
     std::filesystem::path path;
@@ -37,29 +45,44 @@ void replace_file(const std::filesystem::path& path, bool only_if_changed,
   } scratch{path.parent_path() / fmt::format(".heddle-{}-{}.tmp", getpid(), serial++)};
   std::error_code error;
   if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
-  if (!error) {
-    std::ofstream file(scratch.path, std::ios::binary);
-    write(file);
-    file.close();
-    if (!file) error = last_error();
-  }
+  if (!error) error = write_in_place(scratch.path, write);
   if (!error && !(only_if_changed && same_contents(scratch.path, path)))
     std::filesystem::rename(scratch.path, path, error);
+  return error;
+}
+
+// Renaming would put a plain file in the place of a pipe, a device or a link.
+void replace_file(const std::filesystem::path& path, bool only_if_changed,
+                  const std::function<void(std::ostream&)>& write) {
+  std::error_code error;
+  if (std::filesystem::is_other(path, error)) {
+    error = write_in_place(path, write);
+  } else {
+    const std::filesystem::path target = std::filesystem::canonical(path, error);
+    error = write_and_rename(error ? path : target, only_if_changed, write);
+  }
   if (error) throw InputError("{}: cannot write: {}", path.string(), error.message());
 }
 
 }  // namespace
 
 std::string read_file(const std::filesystem::path& path, std::size_t max_bytes) {
-  std::ifstream file(path, std::ios::binary);
+  const auto check_size = [&](std::uintmax_t size) {
+    if (size > max_bytes)
+      throw InputError("{}: the file is larger than the limit of {} bytes", path.string(), max_bytes);
+  };
   std::string bytes;
+  std::error_code not_regular;
+  if (const std::uintmax_t size = std::filesystem::file_size(path, not_regular); !not_regular) {
+    check_size(size);
+    bytes.reserve(size);
+  }
+  std::ifstream file(path, std::ios::binary);
   std::array<char, 1 << 16> piece;
   while (file) {
     file.read(piece.data(), piece.size());
+    check_size(bytes.size() + file.gcount());
     bytes.append(piece.data(), file.gcount());
-    if (bytes.size() > max_bytes) {
-      throw InputError("{}: the file is larger than the limit of {} bytes", path.string(), max_bytes);
-    }
   }
   if (!file.eof()) throw InputError("{}: cannot read: {}", path.string(), last_error().message());
   return bytes;

@@ -19,6 +19,7 @@ namespace heddle {
 namespace {
 
 constexpr std::size_t kMaxDepth = 32;
+constexpr std::size_t kMaxValues = 5'000'000;
 constexpr std::size_t kMaxKeys = 1024;  // an ordered object finds a key by walking all of them
 
 // A first reading, for what the parser itself would accept.
@@ -26,13 +27,13 @@ class Screen : public nlohmann::json_sax<Json> {
  public:
   explicit Screen(std::string_view source) : source_(source) {}
 
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(number_integer_t /*value*/) override { return true; }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
-  bool string(string_t& /*value*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
+  bool null() override { return count(); }
+  bool boolean(bool /*value*/) override { return count(); }
+  bool number_integer(number_integer_t /*value*/) override { return count(); }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return count(); }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return count(); }
+  bool string(string_t& /*value*/) override { return count(); }
+  bool binary(binary_t& /*value*/) override { return count(); }
   bool start_object(std::size_t /*size*/) override { return open(); }
   bool start_array(std::size_t /*size*/) override { return open(); }
   bool end_object() override { return close(); }
@@ -54,10 +55,15 @@ class Screen : public nlohmann::json_sax<Json> {
   }
 
  private:
+  bool count() {
+    if (++values_ > kMaxValues) throw InputError("{}: more values than the limit of {}", source_, kMaxValues);
+    return true;
+  }
+
   bool open() {
     if (keys_.size() == kMaxDepth) throw InputError("{}: nested more than {} deep", source_, kMaxDepth);
     keys_.emplace_back();
-    return true;
+    return count();
   }
 
   bool close() {
@@ -66,6 +72,7 @@ class Screen : public nlohmann::json_sax<Json> {
   }
 
   std::string_view source_;
+  std::size_t values_ = 0;
   std::vector<std::set<std::string>> keys_;
 };
 

@@ -6,9 +6,9 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
-#include <iterator>
 #include <sstream>
 #include <unordered_map>
 
@@ -144,17 +144,30 @@ class TreeBuilder final : public YAML::EventHandler {
 
 // yaml-cpp's scanner takes in a whole bracketed value before it reports any of it.
 void refuse_runaway_brackets(std::istream& text, const std::string& file) {
-  constexpr int kRunaway = 10'000;  // far above kMaxYamlDepth, as brackets in comments count too
+  constexpr int kRunaway = 10'000;  // far above kMaxYamlDepth, as brackets in quoted text count too
+  constexpr int kMostBracketed = 1'000'000;
   int depth = 0;
+  int values = 0;
   int line = 1;
-  for (std::istreambuf_iterator<char> next(text), end; next != end; ++next) {
-    const char c = *next;
-    if (c == '\n') ++line;
-    if (c == ']' || c == '}') depth = std::max(depth - 1, 0);
-    if ((c == '[' || c == '{') && ++depth > kRunaway) {
-      throw InputError("{}:{}: the nesting is deeper than the limit of {}", file, line, kMaxYamlDepth);
+  bool in_comment = false;
+  char previous = '\n';
+  std::array<char, 1 << 16> piece;
+  while (text.read(piece.data(), piece.size()).gcount() > 0) {
+    for (const char c : std::string_view(piece.data(), text.gcount())) {
+      in_comment = c != '\n' && (in_comment || (c == '#' && (previous == ' ' || previous == '\n')));
+      previous = c;
+      if (c == '\n') ++line;
+      if (in_comment) continue;
+      if ((c == ']' || c == '}') && depth > 0 && --depth == 0) values = 0;
+      if ((c == '[' || c == '{') && ++depth > kRunaway)
+        throw InputError("{}:{}: the nesting is deeper than the limit of {}", file, line, kMaxYamlDepth);
+      if (c == ',' && depth > 0 && ++values > kMostBracketed) {
+        throw InputError("{}:{}: one pair of brackets holds more values than the limit of {}", file, line,
+                         kMostBracketed);
+      }
     }
   }
+  text.clear();
 }
 
 }  // namespace
@@ -181,7 +194,9 @@ std::string Node::place() const { return fmt::format("{}:{}", *file, line); }
 std::string Node::description() const {
   switch (kind) {
     case Kind::null: return "nothing";
-    case Kind::scalar: return fmt::format("'{}'", excerpt(scalar));
+    case Kind::scalar:
+      return fmt::format("'{}'{}", excerpt(scalar),
+                         scalar.find("\u00a0") == std::string::npos ? "" : ", which has a no-break space");
     case Kind::list: return "a list";
     case Kind::map: break;
   }

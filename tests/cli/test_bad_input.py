@@ -25,6 +25,12 @@ MISTAKES = {
     "binary": ("\0\1\2\xff[", "c.yaml:1: "),
     "unclosed": (GOOD.replace("[64]", "[64"), "broken YAML"),
     "tab": (GOOD.replace("  - Fork", "\t- Fork"), "c.yaml:"),
+    "no-break space": (
+        GOOD.replace("Architecture: ", "Architecture:\xc2\xa0")
+        .replace("{Arch", "Arch")
+        .replace("950}", "950"),
+        "no-break space",
+    ),
     "two documents": (f"{GOOD}---\n{GOOD}", "more follows the end"),
     "logic file": ("- a\n- b\n", "logic file"),
     "parameter": (GOOD.replace("DepthU", "DepthV"), "did you mean DepthU?"),
@@ -75,6 +81,25 @@ def test_in_a_config(bounded, tmp_path, name):
     assert report["message"].startswith(f"{path}:")
     assert cause in report["message"]
     assert not (tmp_path / "out").exists()
+
+
+RECORDS = '{"format": "heddle-tuning", "version": 1, "records": ['
+TOO_MUCH = {
+    "library f.yaml -o out": (lambda: "[" + "0," * 3_000_000, "one pair of brackets"),
+    "select --arch gfx950 --size 8x8x8 --tuning f.json": (lambda: RECORDS + "0," * 20_000_000, "more values"),
+    "tune f.csv --arch gfx950 -o out": (lambda: "," * 16_000_000, "more cells"),
+}
+
+
+@pytest.mark.parametrize("command", TOO_MUCH)
+def test_too_many_values_in_a_file_that_is_not_too_large(bounded, tmp_path, monkeypatch, command):
+    text, cause = TOO_MUCH[command]
+    monkeypatch.chdir(tmp_path)
+    (name,) = (word for word in command.split() if word.startswith("f."))
+    (tmp_path / name).write_text(text())
+    message = bounded(*command.split(), status=2)["message"]
+    assert message.startswith(name)
+    assert cause in message
 
 
 def test_the_line_is_the_mistakes_own(cli, tmp_path):

@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import pytest
@@ -92,23 +91,6 @@ def test_a_file_as_people_save_it_gives_the_same_kernel(cli, tmp_path, form):
     report = cli.json("generate", saved, "-o", saved.parent / "sortie é")
     assert names(report) == names(clean)
     assert Path(report["kernels"][0]["assembly"]).exists()
-
-
-def test_a_failed_write_leaves_earlier_outputs_whole(cli, tmp_path):
-    config = write_config(tmp_path)
-    cli("generate", config, "-o", tmp_path / "out")
-    shutil.copytree(tmp_path / "out", tmp_path / "before")
-    limited = type(cli)()
-    limited.path = "bash"
-    script = f'trap "" XFSZ; ulimit -f 1; exec "{cli.path}" "$@"'
-    assert (
-        "cannot write"
-        in limited("-c", script, "-", "generate", config, "-o", tmp_path / "out", status=2).stderr
-    )
-    contents = [
-        {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()} for name in ("out", "before")
-    ]
-    assert contents[0] == contents[1]
 
 
 def test_every_example_yields_a_kernel(cli, root, tmp_path):

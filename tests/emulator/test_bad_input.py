@@ -79,6 +79,7 @@ def test_an_undecodable_word_is_an_error_only_if_a_wave_gets_there(cli, tmp_path
         ("gfx942", "s_branch 1000", {}, "where this branch goes"),
         ("gfx942", "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 3", {}, "nearest even"),
         ("gfx950", ".rept 99999999\n s_nop 0\n .endr", {}, "limit"),
+        ("gfx950", ".fill 1000000000, 4, 0", {}, "k.s:14: fills more than the limit"),
         (
             "gfx1250",
             "v_wmma_f32_16x16x128_fp8_fp8 v[0:7], v[8:23], v[8:23], 0",

@@ -12,7 +12,7 @@
 namespace heddle::emulator {
 namespace {
 
-constexpr std::size_t kMaxInstructions = 1 << 20;
+constexpr std::size_t kMaxInstructions = 1 << 19;
 constexpr std::uint32_t kMaxScratchBytes = 128 << 10;
 constexpr std::uint32_t kPreloadPrologueBytes = 256;
 

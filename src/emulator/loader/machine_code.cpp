@@ -119,6 +119,12 @@ void refuse_huge_repetitions(llvm::StringRef text, std::string_view name) {
       repeats.push_back(repeats.back() * std::min(count, kMaxRepeats + 1));
     } else if (directive == ".endr" && repeats.size() > 1) {
       repeats.pop_back();
+    } else if (directive == ".fill" || directive == ".space" || directive == ".skip" ||
+               directive == ".zero") {
+      constexpr std::uint64_t kMaxFilled = kMaxImageBytes / 8;  // an item has up to 8 bytes
+      rest.consumeInteger(0, count);
+      if (count > kMaxFilled / std::max<std::uint64_t>(repeats.back(), 1))
+        throw InputError("{}:{}: fills more than the limit of {} items", name, line, kMaxFilled);
     }
     if (repeats.back() > kMaxRepeats) {
       throw InputError("{}:{}: repeats more than the limit of {} times", name, line, kMaxRepeats);

@@ -10,7 +10,7 @@
 namespace heddle::tune {
 namespace {
 
-constexpr std::size_t kMaxJobs = 1'000'000;
+constexpr std::size_t kMaxJobs = 100'000;  // so that their records can be read back
 
 std::string problem_identity(const select::Request& request) {
   const Shape& shape = request.problem.shape;

@@ -54,7 +54,8 @@ bool is_remark(const Row& row) {
 
 // Hands `take` each row that is neither blank nor a remark.
 template <typename Take>
-void for_each_row(std::string_view text, char separator, const Take& take) {
+void for_each_row(std::string_view text, const std::string& file, char separator, const Take& take) {
+  constexpr std::size_t kMaxColumns = 16'384;  // as a spreadsheet has
   Row row{1, {""}};
   int line = 1;
   bool quoted = false;
@@ -67,6 +68,8 @@ void for_each_row(std::string_view text, char separator, const Take& take) {
       if (is_doubled) row.cells.back() += text[i++];
       quoted = is_doubled || !quoted;
     } else if (c == separator && !quoted) {
+      if (row.cells.size() == kMaxColumns)
+        throw InputError("{}:{}: the row has more cells than the limit of {}", file, row.line, kMaxColumns);
       row.cells.emplace_back();
     } else if (ends_line && (!quoted || i == text.size())) {
       for (std::string& cell : row.cells) cell = trimmed(std::move(cell));
@@ -141,7 +144,7 @@ std::vector<Problem> parse_shape_list(std::string_view text, const std::string& 
     std::optional<Places> places;
     std::size_t columns = 0;
     std::vector<Problem> problems;
-    for_each_row(text, separator, [&](const Row& row) {
+    for_each_row(text, file, separator, [&](const Row& row) {
       if (const auto header = header_in(row, file)) {
         places = header;
         columns = row.cells.size();
