@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <random>
 #include <thread>
 
 #include "support/error.h"
@@ -17,11 +18,25 @@ constexpr double kFirstLookMicroseconds = 400;
 constexpr double kTurnMicroseconds = 3000;
 constexpr std::size_t kAlwaysTimed = 16;
 constexpr double kHopelessCost = 3;  // times the model's best
-constexpr std::size_t kFinalists = 12;
-constexpr int kTurns = 15;
+constexpr int kTurns = 40;
 
-// How far behind the leader a runner may be and stay in. More turns leave less to chance.
-double tolerated_lag(int turns) { return turns == 0 ? 1.12 : turns < 3 ? 1.06 : 1.025; }
+// Who stays in: at most so many runners, and at most so far behind the leader. More turns leave less to
+// chance.
+struct Cut {
+  std::size_t runners;
+  double lag;
+};
+
+Cut cut_before(int turn) {
+  if (turn == 0) return {32, 1.12};
+  if (turn < 3) return {20, 1.06};
+  return turn < 10 ? Cut{12, 1.03} : Cut{8, 1.015};
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
 
 int repeats_for(double window_microseconds, double microseconds) {
   constexpr double kLeast = 2;
@@ -67,16 +82,15 @@ class Race {
     for (int turn = 0; turn < kTurns && !left.empty(); ++turn) {
       std::ranges::stable_sort(left, {}, &Runner::microseconds);
       const double best = left.front()->microseconds();
-      std::erase_if(
-          left, [&](const Runner* runner) { return runner->microseconds() > best * tolerated_lag(turn); });
-      left.resize(std::min(left.size(), kFinalists));
+      const Cut cut = cut_before(turn);
+      std::erase_if(left, [&](const Runner* runner) { return runner->microseconds() > best * cut.lag; });
+      left.resize(std::min(left.size(), cut.runners));
       for (Runner& runner : runners_) runner.is_finalist = std::ranges::count(left, &runner) > 0;
       const Clock::time_point before = Clock::now();
       if ((turn > 0 && left.size() == 1) ||
           (!options_.is_exhaustive && before + latest_turn >= options_.deadline))
         break;
-      for (Runner* runner : left)
-        runner->times.push_back(timed(*runner, repeats_for(kTurnMicroseconds, best)));
+      take_turn(left, repeats_for(kTurnMicroseconds, best));
       latest_turn = Clock::now() - before;
     }
   }
@@ -89,6 +103,21 @@ class Race {
   }
 
  private:
+  // The clock drifts with the card's heat and load. So the order is shuffled, and all earlier times are
+  // scaled by what this turn's have in common.
+  void take_turn(std::vector<Runner*> left, int repeats) {
+    std::ranges::shuffle(left, random_);
+    std::vector<double> times;
+    std::vector<double> drifts;
+    for (const Runner* runner : left)
+      drifts.push_back(times.emplace_back(timed(*runner, repeats)) / runner->microseconds());
+    const double drift = median(drifts);
+    for (Runner& runner : runners_) {
+      for (double& time : runner.times) time *= drift;
+    }
+    for (std::size_t i = 0; i < left.size(); ++i) left[i]->times.push_back(times[i]);
+  }
+
   std::vector<std::optional<Runner>> prepared(std::span<const select::Candidate> batch) {
     std::vector<std::optional<Runner>> made(batch.size());
     parallel_for(batch.size(), options_.threads, [&](std::size_t i) {
@@ -125,6 +154,7 @@ class Race {
   std::vector<Runner> runners_;
   runtime::Call call_;
   std::optional<ScaleFormat> staged_format_;
+  std::mt19937 random_;
   int repeats_ = 1;  // of every first look, so that all bear the same share of a launch's latency
 };
 
@@ -132,9 +162,7 @@ class Race {
 
 double Runner::microseconds() const {
   if (times.size() <= 1) return times.empty() ? 0 : times.front();
-  std::vector<double> turns(times.begin() + 1, times.end());
-  std::ranges::sort(turns);
-  return (turns[(turns.size() - 1) / 2] + turns[turns.size() / 2]) / 2;
+  return median({times.begin() + 1, times.end()});
 }
 
 Runner make_runner(const select::Request& request, const select::Candidate& candidate) {
