@@ -126,18 +126,15 @@ Kernel generate(const AmdPlan& plan, const std::string& name, const Options& opt
   }
 }
 
-Kernel generate_reduction(Arch arch, const ProblemType& type, DataType bias_type, int elements_per_thread,
-                          const std::string& name) {
-  const AmdPlan plan = plan_reduction(arch, type, bias_type);
+Kernel generate_reduction(const AmdPlan& plan, int per_workgroup, const std::string& name) {
   Context context(plan);
-  lower_reduction(context, elements_per_thread);
+  lower_reduction(context, per_workgroup);
   return assemble(context, name, {});
 }
 
-Kernel generate_row_sums(Arch arch, const ProblemType& type, DataType bias_type, const std::string& name) {
-  const AmdPlan plan = plan_row_sums(arch, type, bias_type);
+Kernel generate_row_sums(const AmdPlan& plan, int per_workgroup, const std::string& name) {
   Context context(plan);
-  lower_row_sums(context);
+  lower_row_sums(context, per_workgroup);
   return assemble(context, name, {});
 }
 

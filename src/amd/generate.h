@@ -36,10 +36,9 @@ struct Options {
 // `name` becomes the kernel's symbol. Throws a Rejection if the registers do not suffice. Thread safe.
 Kernel generate(const AmdPlan& plan, const std::string& name, const Options& options = {});
 
-// The helper kernels of plan/amd/helpers.h. A reduction is launched with one thread for `elements_per_thread`
-// of D, as hipBLASLt does, or if that is 0 with one workgroup for each kReductionTile.
-Kernel generate_reduction(Arch arch, const ProblemType& type, DataType bias_type, int elements_per_thread,
-                          const std::string& name);
-Kernel generate_row_sums(Arch arch, const ProblemType& type, DataType bias_type, const std::string& name);
+// The helper kernels of plan/amd/helpers.h. `per_workgroup` is the elements of D, or the rows, for which
+// hipBLASLt launches one workgroup. Heddle's own launch has the kernel's natural grid, and says 0.
+Kernel generate_reduction(const AmdPlan& plan, int per_workgroup, const std::string& name);
+Kernel generate_row_sums(const AmdPlan& plan, int per_workgroup, const std::string& name);
 
 }  // namespace heddle::amd

@@ -69,7 +69,7 @@ Stepping stepping_in(const JsonField& field) {
 
 std::uint64_t add_buffer(LaunchFile& file, const std::string& name, const JsonField& field,
                          const fs::path& folder, std::uint64_t limit_bytes) {
-  field.expect_keys({"read", "bytes", "write", "read_only", "uninitialised"});
+  field.expect_keys({"read", "bytes", "holds", "write", "read_only", "uninitialised"});
   const std::optional<JsonField> source = field.find("read");
   const std::optional<JsonField> size = field.find("bytes");
   if (!source && !size) field.fail(R"(needs "read" or "bytes")");
@@ -130,6 +130,13 @@ void add_argument(Launch& launch, const JsonField& field, const Addresses& addre
   launch.arguments.append(reinterpret_cast<const char*>(&number), bits / 8);
 }
 
+// The values, packed as arguments are, replace the buffer's first bytes.
+void fill_buffer(Memory& memory, std::uint64_t address, const JsonField& values, const Addresses& addresses) {
+  Launch packed;
+  for (const JsonField& value : values.list()) add_argument(packed, value, addresses);
+  blaming(values, [&] { memory.write(address, packed.arguments); });
+}
+
 }  // namespace
 
 LaunchFile::LaunchFile(const JsonField& root, const fs::path& folder, std::uint64_t memory_limit_bytes)
@@ -149,6 +156,10 @@ LaunchFile::LaunchFile(const JsonField& root, const fs::path& folder, std::uint6
   if (const auto buffers = root.find("buffers")) {
     for (const std::string& name : buffers->keys())
       addresses[name] = add_buffer(*this, name, (*buffers)[name], folder, memory_limit_bytes);
+    for (const auto& [name, address] : addresses) {
+      if (const auto values = (*buffers)[name].find("holds"))
+        fill_buffer(memory, address, *values, addresses);
+    }
   }
   if (const auto arguments = root.find("arguments")) {
     for (const JsonField& argument : arguments->list()) add_argument(launch, argument, addresses);

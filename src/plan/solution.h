@@ -17,6 +17,8 @@ inline constexpr int kAuto = -1;
 
 enum class SplitAlgorithm : std::uint8_t { multiple_buffer, single_buffer, multiple_buffer_single_kernel };
 enum class ScaleFormat : std::uint8_t { automatic, no_swizzle, host_pre_swizzle, in_memory_swizzle };
+// Whose host code packs an AMD kernel's arguments and runs its helper kernels.
+enum class Launcher : std::uint8_t { heddle, hipblaslt_2024, hipblaslt_2026 };
 
 // The parameters that TensileLite has once for A and once for B.
 struct OperandTuning {
@@ -114,6 +116,7 @@ struct Solution {
   // The launch.
   bool preload_kern_args = true;
   int kern_args_version = 2;
+  Launcher launcher = Launcher::heddle;
   int max_occupancy = 40;
 
   HopperTuning hopper;

@@ -5,6 +5,7 @@
 #include <limits>
 #include <sstream>
 #include <unordered_map>
+#include <utility>
 
 #include "support/files.h"
 #include "support/text.h"
@@ -50,6 +51,11 @@ class LogicReader {
     if (const Node* rows = field(kRowsField)) {
       for (const Node* item : rows->list("the sizes")) take(kRowsField.name, *item);
     }
+    if (const Node* defaults = root_->find("DefaultSolution")) {
+      const LogicSolution shared = read_logic_solution(*defaults, logic_.unknown_keys);
+      for (LogicSolution& solution : logic_.solutions) apply_defaults(shared, solution);
+    }
+    check_sizes();
     find_winners();
     return std::move(logic_);
   }
@@ -84,11 +90,10 @@ class LogicReader {
     LogicRow row{.line = item.line};
     const auto& sizes = halves[0]->children;
     const bool has_batch = sizes.size() % 4 == 0;  // four leading dimensions may follow
-    for (std::size_t i = 0; i < 4; ++i) {
-      row.sizes[i] = !has_batch && i == 2
-                         ? 1
-                         : sizes[std::min<std::size_t>(i, has_batch ? 3 : 2)]->integer("a size", 0, kMaxSize);
-    }
+    for (std::size_t i = 0; i < std::min(sizes.size(), row.sizes.size()); ++i)
+      row.sizes[i] = sizes[i]->integer("a size", sizes.size() == row.sizes.size() ? -1 : 0,
+                                       i < 4 ? kMaxSize : INT64_MAX);
+    if (!has_batch) row.sizes[3] = std::exchange(row.sizes[2], 1);
     const auto& result = halves[1]->children;
     row.winner = static_cast<int>(result[0]->integer("a solution index", 0, std::numeric_limits<int>::max()));
     if (result.size() > 1 && !result[1]->read(row.gflops))
@@ -141,8 +146,7 @@ class LogicReader {
   }
 
   void read_library_type() {
-    constexpr auto kTypes =
-        std::to_array<std::string_view>({"Equality", "GridBased", "FreeSize", "Prediction"});
+    constexpr const auto& kTypes = kLibraryTypeNames;
     const Node* type = &required(kLibraryTypeField);
     if (const Node* library = root_->find("Library");
         library != nullptr && library->find("distance") != nullptr)
@@ -150,7 +154,7 @@ class LogicReader {
     const auto* found =
         std::ranges::find_if(kTypes, [&](auto name) { return same_letters(name, type->scalar); });
     if (found == kTypes.end()) {
-      type->fail("the library type must be Equality, GridBased, FreeSize or Prediction, not {}",
+      type->fail("the library type must be Equality, Range, GridBased, FreeSize or Prediction, not {}",
                  type->description());
     }
     logic_.library_type = static_cast<LibraryType>(found - kTypes.begin());
@@ -163,6 +167,14 @@ class LogicReader {
     }
     if (const Node* ranges = field(kRangesField); ranges != nullptr && !ranges->children.empty())
       ranges->fail("range logic is not supported, by hipBLASLt either");
+  }
+
+  void check_sizes() const {
+    for (const LogicRow& row : logic_.rows) {
+      if (logic_.library_type != LibraryType::range &&
+          *std::min_element(row.sizes.begin(), row.sizes.begin() + 4) < 0)
+        throw InputError("{}:{}: a size cannot be negative", logic_.file, row.line);
+    }
   }
 
   // A solution without an index has its position. Of two with one index, rows mean the first.

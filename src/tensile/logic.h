@@ -8,6 +8,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "plan/settings.h"
@@ -19,18 +20,27 @@ struct Node;
 
 inline constexpr std::uintmax_t kMaxLogicBytes = std::uintmax_t{1} << 30;
 
-enum class LibraryType : std::uint8_t { equality, grid_based, free_size, prediction };
+// In the order in which hipBLASLt tries their tables.
+enum class LibraryType : std::uint8_t { equality, range, prediction, grid_based, free_size };
+inline constexpr std::array<std::string_view, 5> kLibraryTypeNames = {"Equality", "Range", "Prediction",
+                                                                      "GridBased", "FreeSize"};
+
+constexpr bool has_sizes(LibraryType type) {
+  return type != LibraryType::prediction && type != LibraryType::free_size;
+}
 
 struct LogicSolution {
   int index = 0;  // SolutionIndex
   int line = 0;
   Settings given;                    // the parameters that are not at their defaults
   std::optional<Rejection> refusal;  // a value that no parameter takes
+  std::vector<bool> stated;          // for each row of the parameter table
 };
 
 struct LogicRow {
-  std::array<std::int64_t, 4> sizes = {};  // M, N, batch, K
-  int winner = 0;                          // a position in Logic::solutions
+  // M, N, batch, K. A Range file has the least and the most of each instead, where -1 is no bound.
+  std::array<std::int64_t, 8> sizes = {};
+  int winner = 0;  // a position in Logic::solutions
   int line = 0;
   double gflops = 0;
 
@@ -70,6 +80,9 @@ Logic read_logic(const std::filesystem::path& path);
 
 // A map of parameters as a logic file stores them, or as a hand-written kernel carries them.
 LogicSolution read_logic_solution(const Node& map, std::set<std::string>& unknown_keys);
+
+// Gives `solution` what it does not state itself.
+void apply_defaults(const LogicSolution& defaults, LogicSolution& solution);
 
 // For a kernel that Heddle is not to generate: whatever a Solution can hold of `given`, with nothing refused.
 Solution stored_solution(const Settings& given);

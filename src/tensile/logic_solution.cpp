@@ -19,6 +19,19 @@ constexpr auto kDerivedStems = std::to_array<std::string_view>({"_",
                                                                 "CUCount",
                                                                 "CUOccupancy",
                                                                 "CodeObjectVersion",
+                                                                "CustomKernel",
+                                                                "ClusterBarrier",
+                                                                "EdgeType",
+                                                                "enable",
+                                                                "lds",
+                                                                "numSubTiles",
+                                                                "reorderGR",
+                                                                "tailLoopOpt",
+                                                                "NonDTLTailLoop",
+                                                                "NumLdsBlk",
+                                                                "NumTotalPacked",
+                                                                "NumWaves",
+                                                                "UseGeneralizedNLC",
                                                                 "DirectToLds",
                                                                 "Enable",
                                                                 "GlobalWriteVectorWidth",
@@ -65,28 +78,29 @@ constexpr auto kDerivedStems = std::to_array<std::string_view>({"_",
 // A config may set these. In a logic file they only restate the target.
 constexpr auto kRestatedParameters = std::to_array<std::string_view>({"ISA", "MaxLDS"});
 
-// Null if there is none: most keys of a logic file are not parameters.
-const Parameter* parameter_named(std::string_view name) {
+// Its place in the parameter table. Most keys of a logic file have none.
+std::optional<std::size_t> row_named(std::string_view name) {
   static const auto by_name = [] {
-    std::unordered_map<std::string_view, const Parameter*> rows;
-    for (const Parameter& row : parameter_table().rows()) rows.emplace(row.name, &row);
+    std::unordered_map<std::string_view, std::size_t> rows;
+    for (const Parameter& row : parameter_table().rows()) rows.emplace(row.name, rows.size());
     return rows;
   }();
   const auto found = by_name.find(name);
-  return found == by_name.end() ? nullptr : found->second;
+  return found == by_name.end() ? std::nullopt : std::optional(found->second);
 }
 
 void read_stored_pairs(const Node& map, LogicSolution& solution, std::set<std::string>& unknown_keys) {
   for (const auto& [key, value] : map.map("a solution")) {
     const std::string& name = key->scalar;
-    const Parameter* parameter = parameter_named(name);
-    if (parameter == nullptr) {
+    const std::optional<std::size_t> row = row_named(name);
+    if (!row) {
       const auto begins_it = [&name](std::string_view stem) { return name.starts_with(stem); };
       if (std::ranges::none_of(kDerivedStems, begins_it)) unknown_keys.insert(name);
     } else if (value->kind != Node::Kind::null && std::ranges::count(kRestatedParameters, name) == 0) {
+      solution.stated[*row] = true;
       try {
-        const Setting setting = read_setting(*parameter, *value);
-        if (setting.value != parameter->fallback) solution.given.put(setting);
+        const Setting setting = read_setting(parameter_table().rows()[*row], *value);
+        if (setting.value != setting.parameter->fallback) solution.given.put(setting);
       } catch (const InputError& error) {
         if (!solution.refusal) solution.refusal.emplace(Rejection::Kind::invalid, error.what());
       }
@@ -125,15 +139,36 @@ void narrow_direct_to_lds(const Node& map, Settings& given) {
   if (a->flag("DirectToLdsA") != for_b) given.put("DirectToLds", for_b ? 3 : 2);
 }
 
+// From 2026 on, a solution may describe a foreign kernel's arguments and grid.
+bool is_described_kernel(const Node& map) {
+  const Node* kernel = map.find("CustomKernel");
+  if (kernel == nullptr || kernel->find("name") == nullptr || kernel->find("name")->scalar.empty())
+    return false;
+  return kernel->find("generated") == nullptr || !kernel->find("generated")->flag("generated");
+}
+
 }  // namespace
 
+void apply_defaults(const LogicSolution& defaults, LogicSolution& solution) {
+  for (const Setting& setting : defaults.given) {
+    if (!solution.stated[row_named(setting.parameter->name).value()]) solution.given.put(setting);
+  }
+  if (!solution.refusal) solution.refusal = defaults.refusal;
+}
+
 LogicSolution read_logic_solution(const Node& map, std::set<std::string>& unknown_keys) {
-  LogicSolution solution{.index = -1, .line = map.line};
+  LogicSolution solution{
+      .index = -1, .line = map.line, .stated = std::vector<bool>(parameter_table().rows().size())};
   read_stored_pairs(map, solution, unknown_keys);
   if (const Node* support = map.find("InternalSupportParams"))
     read_stored_pairs(*support, solution, unknown_keys);
   if (const Node* index = map.find("SolutionIndex"))
     solution.index = static_cast<int>(index->integer("SolutionIndex", 0, std::numeric_limits<int>::max()));
+  if (is_described_kernel(map)) {
+    solution.refusal.emplace(
+        Rejection::Kind::unsupported,
+        "CustomKernel: Heddle takes no hand-written kernel with an argument list of its own");
+  }
   complete_instruction(map, solution.given);
   narrow_direct_to_lds(map, solution.given);
   return solution;

@@ -40,7 +40,9 @@ constexpr std::array kLackedKeys = {
     "SwizzleTensorB"sv,      "ComplexConjugateA"sv,   "ComplexConjugateB"sv,
     "UseInitialStridesAB"sv, "UseInitialStridesCD"sv, "SetConstStrideA"sv,
     "SetConstStrideB"sv,     "SetConstStrideBias"sv,  "MirrorDimsA"sv,
-    "MirrorDimsB"sv,         "MirrorDimsMetadata"sv,  "B2BGemm"sv};
+    "MirrorDimsB"sv,         "MirrorDimsMetadata"sv,  "B2BGemm"sv,
+    "MirrorDimsMXSA"sv,      "MirrorDimsMXSB"sv,      "SetConstStrideGate"sv,
+    "FusedGemmA2A"sv};
 
 // Details of the features above, keys that TensileLite itself no longer reads, and what it derives.
 constexpr std::array kInertKeys = {"SupportUserArgs"sv,
@@ -57,13 +59,15 @@ constexpr std::array kInertKeys = {"SupportUserArgs"sv,
                                    "AllowNoFreeDims"sv,
                                    "AssignedDerivedParameters"sv,
                                    "TileAwareSelection"sv,
-                                   "TotalIndices"sv};
+                                   "TotalIndices"sv,
+                                   "isMixMode"sv};
 constexpr std::array kInertPrefixes = {"Index"sv, "Indices"sv, "NumIndices"sv, "TLU"sv, "Tensor"sv, "Tile"sv};
 
 // By the numbers that logic files use.
-constexpr std::array kNumberedTypes = {"S"sv,     "D"sv,  "C"sv,   "Z"sv,    "H"sv,   "4xi8"sv, "I"sv,
-                                       "B"sv,     "I8"sv, "I64"sv, "X"sv,    "F8N"sv, "B8N"sv,  "F8B8N"sv,
-                                       "B8F8N"sv, "F8"sv, "B8"sv,  "F8B8"sv, "B8F8"sv};
+constexpr std::array kNumberedTypes = {"S"sv,    "D"sv,     "C"sv,     "Z"sv,   "H"sv,  "4xi8"sv,
+                                       "I"sv,    "B"sv,     "I8"sv,    "I64"sv, "X"sv,  "F8N"sv,
+                                       "B8N"sv,  "F8B8N"sv, "B8F8N"sv, "F8"sv,  "B8"sv, "F8B8"sv,
+                                       "B8F8"sv, "F6"sv,    "B6"sv,    "F4"sv,  "E8"sv, "E5M3"sv};
 
 std::optional<DataType> type_lettered(std::string_view letters, Arch arch) {
   for (int i = 0; i < kDataTypeCount; ++i) {

@@ -53,6 +53,8 @@ void rank_logic(const std::filesystem::path& file, int compute_units, Json& json
   if (!arch_named(logic.architecture) || !is_amd(logic.arch))
     throw InputError("{}: the cost model ranks solutions for gfx942, gfx950 and gfx1250, not {}", logic.file,
                      logic.architecture);
+  if (logic.library_type == tensile::LibraryType::range)
+    throw InputError("{}: a Range file has no single sizes to rank solutions for", logic.file);
   if (logic.rows.size() * logic.solutions.size() > kMaxRankedPairs)
     throw InputError("{}: its sizes times its solutions are past the limit of {}", logic.file,
                      kMaxRankedPairs);

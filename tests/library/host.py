@@ -1,18 +1,38 @@
-"""A stand-in for hipBLASLt's host code: walks a library's .dat files, picks a solution and packs its launches.
+"""A stand-in for hipBLASLt's loader, of 2024 or of 2026: walks a library's .dat files and picks a solution.
 
-It shares nothing with the writer. Like the real loader, it fails on a predicate that it does not know.
+It shares nothing with the writer. Like the real loader, it fails on a predicate that it does not know and on
+a record that lacks a required field.
 """
 
 import math
 from dataclasses import dataclass
 
 import msgpack
-import numpy as np
 
-BYTES = {"Float": 4, "Half": 2, "BFloat16": 2, "Float8": 1}
-LETTERS = {"Float": "S", "Half": "H", "BFloat16": "B", "Float8": "F8"}
-TYPE_NUMBERS = {"Float": 0, "Half": 4, "BFloat16": 7}
-ACTIVATION_NUMBERS = {"None": 0, "Gelu": 3, "Relu": 5}
+BITS = {"Float": 32, "Half": 16, "BFloat16": 16, "Float8": 8, "Float8_fnuz": 8, "Float4": 4}
+TENSORS = "ABCD"
+
+REQUIRED = {
+    2024: {
+        None: "name kernelName index hardwarePredicate problemPredicate debugKernel",
+        "sizeMapping": """waveNum workGroup threadTile macroTile matrixInstruction grvwA grvwB gwvwC gwvwD staggerU
+            staggerUMapping depthU globalSplitUPGR globalSplitU staggerStrideShift workGroupMapping sourceKernel
+            globalAccumulation workspaceSizePerElemC workspaceSizePerElemBias workGroupMappingXCC
+            workGroupMappingXCCGroup globalSplitUCoalesced globalSplitUWorkGroupMappingRoundRobin""",
+        "internalArgsSupport": "version gsu wgm staggerU useUniversalArgs",
+        "problemType": """operationIdentifier transA transB aType bType cType dType computeType useBeta
+            highPrecisionAccumulate""",
+    },
+    2026: {
+        None: "taskPredicate",
+        "sizeMapping": """CUOccupancy PrefetchGlobalRead MathClocksUnrolledLoop synchronizerSizePerWG nonTemporalA
+            nonTemporalB customMainLoopScheduling NonTemporalD WaveSeparateGlobalReadA WaveSeparateGlobalReadB
+            UnrollLoopSwapGlobalReadOrder DirectToVgprA DirectToVgprB NumLoadsCoalescedA NumLoadsCoalescedB
+            WaveGroup VectorWidthA VectorWidthB LocalSplitU DirectToLdsA DirectToLdsB""",
+        "internalArgsSupport": "useSFC",
+        "problemType": "computeInputTypeA computeInputTypeB",
+    },
+}
 
 
 @dataclass
@@ -25,184 +45,190 @@ class Problem:
     batch: int = 1
     arch: str = "gfx950"
     compute_units: int = 256
+    year: int = 2026
     input: str = "BFloat16"
     output: str = "BFloat16"
+    scale_block: int = 0
     bias: str | None = None  # its type
+    bias_source: str = "D"
     alpha_vector: bool = False
     activation: str = "None"
     auxiliary: bool = False
+    gradient: bool = False
+    amax: bool = False
+    grouped: bool = False
     workspace: int = 2**27
     operation = "Contraction_l_Alik_Bljk_Cijk_Dijk"
+
+    # These steer only the launch.
+    lists: bool = False  # the matrices are given as a pointer for each batch
+    stream_grid: int = 5
+    stream_parts: int = 0  # of each tile, for a reduction kernel to sum
+
+
+def rules_of_2024(value, p):
+    def workspace():
+        parts = value[0] * value[2] if value[2] > 1 else value[1]
+        return p.m * p.n * p.batch * parts <= p.workspace
+
+    return {
+        "TypesEqual": lambda: value == [p.input, p.input, p.output, p.output, p.input],
+        "WorkspaceCheck": workspace,
+        "SynchronizerSizeCheck": lambda: len(value) == 5 and math.ceil(p.m / value[0]) * math.ceil(p.n / value[1]) * value[2] * value[3] * value[4] // 64 <= 40960,
+    }  # fmt: skip
+
+
+def rules_of_2026(value, p):
+    return {
+        "TypesEqual": lambda: value == [p.input, p.input, p.output, p.output, p.input, p.input],
+        "SynchronizerSizeCheck": lambda: len(value) == 6 and math.ceil(p.m / value[0]) * math.ceil(p.n / value[1]) * math.prod(value[2:5]) * p.batch <= 16 * 409600,
+        "DataTypeE": lambda: value == p.output,
+        **dict.fromkeys(["MXBlockA", "MXBlockB"], lambda: value == p.scale_block),
+        **dict.fromkeys(["DataTypeMXSA", "DataTypeMXSB"], lambda: value == "E8"),
+        **dict.fromkeys(["SwizzleTensorA", "SwizzleTensorB"], lambda: value is False),
+        **dict.fromkeys(["RangeMatching", "PredictionMatching", "GridBasedMatching"], lambda: True),
+    }  # fmt: skip
 
 
 def holds(predicate, p):
     value = predicate.get("value")
     rules = {
-        "And": lambda: all(holds(each, p) for each in value),
+        "And": lambda: all([holds(each, p) for each in value]),
         "AMDGPU": lambda: holds(value, p),
         "Processor": lambda: value == p.arch,
         "CUCount": lambda: value == p.compute_units,
         "OperationIdentifierEqual": lambda: value == p.operation,
-        "TypesEqual": lambda: value == [p.input, p.input, p.output, p.output, p.input],
         "Activation": lambda: p.activation == "None" or value in ("All", "Hipblaslt_all"),
         "ActivationEnumWhiteList": lambda: p.activation in value,
         "UseBias": lambda: not p.bias or value > 0,
         "BiasDataTypeWhiteList": lambda: not p.bias or p.bias in value,
-        "BiasSrcWhiteList": lambda: not p.bias or 3 in value,
+        "BiasSrcWhiteList": lambda: not p.bias or TENSORS.index(p.bias_source) in value,
         "UseScaleAlphaVec": lambda: not p.alpha_vector or value & 1,
-        "UseE": lambda: value is p.auxiliary,
+        "SupportDeviceUserArguments": lambda: not p.grouped or value,
         "Free0SizeMultiple": lambda: p.m % value == 0,
         "Free1SizeMultiple": lambda: p.n % value == 0,
         "BoundSizeMultiple": lambda: p.k % value == 0,
         "GlobalSplitUCheckMinK": lambda: value[1] == 1 or p.k >= value[0] * value[1],
-        "WorkspaceCheck": lambda: value[2] == 1 or p.m * p.n * p.batch * value[0] * value[2] <= p.workspace,
-        "SynchronizerSizeCheck": lambda: math.ceil(p.m / value[0]) * math.ceil(p.n / value[1]) * value[2] * value[3] * value[4] // 64 <= 40960,
-        "BufferLoadOffsetLimitCheck": lambda: p.k * max(value["DUorMT0"], value["DUorMT1"]) * BYTES[p.input] < 2**32,
-        "BufferLoadOffsetLimitCheck_Beta": lambda: p.m * value * BYTES[p.output] < 2**32,
-        "BufferStoreOffsetLimitCheck": lambda: p.m * value * BYTES[p.output] < 2**32,
-    }  # fmt: skip
+        "BufferLoadOffsetLimitCheck": lambda: p.k * max(value["DUorMT0"], value["DUorMT1"]) * BITS[p.input] < 2**35,
+        "BufferLoadOffsetLimitCheck_Beta": lambda: p.m * value * BITS[p.output] < 2**35,
+        "BufferStoreOffsetLimitCheck": lambda: p.m * value * BITS[p.output] < 2**35,
+        **dict.fromkeys(["TruePred", "EqualityMatching", "FreeSizeMatching", "UseScaleAB", "UseScaleCD"], lambda: True),
+    } | (rules_of_2024 if p.year == 2024 else rules_of_2026)(value, p)  # fmt: skip
     expected = {
-        "HighPrecisionAccumulate": True, "StridedBatched": True, "GroupedGemm": False, "UseGradient": False,
-        "ActivationNoGuard": False, "AmaxDCheck": False, "Sparse": 0, "F32XdlMathOp": "Float",
+        "HighPrecisionAccumulate": True, "StridedBatched": True, "GroupedGemm": p.grouped, "UseGradient": p.gradient,
+        "ActivationNoGuard": False, "AmaxDCheck": p.amax, "Sparse": 0, "F32XdlMathOp": "Float", "UseE": p.auxiliary,
         "ActivationComputeType": "Float", "KernelLanguageCompatible": "Assembly", "DeterministicMode": False,
+        "BatchSizeEqual": p.batch,
     }  # fmt: skip
-    always = {
-        "TruePred",
-        "EqualityMatching",
-        "FreeSizeMatching",
-        "UseScaleAB",
-        "UseScaleCD",
-        "SupportDeviceUserArguments",
-    }
     kind = predicate["type"]
-    return kind in always or (value == expected[kind] if kind in expected else rules[kind]())
+    return value == expected[kind] if kind in expected else rules[kind]()
+
+
+def splits_of(solution, p):
+    """With -1, the loader of 2026 fills the compute units, but leaves each part three trips."""
+    mapping = solution["sizeMapping"]
+    if mapping["globalSplitU"] != -1:
+        return mapping["globalSplitU"]
+    assert p.year == 2026
+    return max(1, min(p.compute_units // math.prod(tiles_of(solution, p)), p.k // mapping["depthU"] // 3))
+
+
+def tiles_of(solution, p):
+    tile = solution["sizeMapping"]["macroTile"]
+    return [math.ceil(p.m / tile[0]), math.ceil(p.n / tile[1]), p.batch]
+
+
+def workspace_bytes(solution, p):
+    """What the loader sets aside, but for Stream-K."""
+    mapping, splits = solution["sizeMapping"], splits_of(solution, p)
+    if splits > 1:
+        return p.m * p.n * p.batch * splits * mapping["workspaceSizePerElemC"]
+    return p.m * p.n * p.batch * mapping["workspaceSizePerElemBias"] * bool(p.bias)
+
+
+def task_holds(predicate, solution, p):
+    return {
+        "And": lambda: all(task_holds(each, solution, p) for each in predicate["value"]),
+        "WorkspaceCheck": lambda: workspace_bytes(solution, p) <= p.workspace,
+        "LaunchLimits": lambda: math.prod(tiles_of(solution, p) + solution["sizeMapping"]["workGroup"]) < 2**32,
+    }[predicate["type"]]()  # fmt: skip
+
+
+def check_record(solution, year):
+    for required in (fields for since, fields in REQUIRED.items() if since <= year):
+        for part, names in required.items():
+            assert set(names.split()) <= set(solution[part] if part else solution)
+    mapping, support = solution["sizeMapping"], solution["internalArgsSupport"]
+    if year == 2024:
+        assert "computeInputType" in solution["problemType"]
+        assert mapping["streamK"] <= 3
+        assert support["version"] <= 2
+    else:
+        assert mapping["streamK"] in (0, 3, 4, 5)
+        assert not support["persistentLoopArgsVersion"] or support["version"] == 3
 
 
 class Library:
-    def __init__(self, folder, root):
+    def __init__(self, folder, root, year=2026):
         self.folder = folder
+        self.year = year
         self.loaded = []
         self.root = self.load(root)
+
+    def read(self, stem):
+        return msgpack.unpackb((self.folder / f"{stem}.dat").read_bytes())
 
     def load(self, stem):
         """The file's tree, and its solutions by index."""
         self.loaded.append(stem)
-        file = msgpack.unpackb((self.folder / f"{stem}.dat").read_bytes())
+        file = self.read(stem)
+        for solution in file["solutions"]:
+            check_record(solution, self.year)
         return file["library"], {each["index"]: each | {"code": f"{stem}.co"} for each in file["solutions"]}
 
-    def find(self, problem):
+    def by_index(self, arch, index):
+        mapping = self.read(f"TensileLiteLibrary_lazy_{arch}_Mapping")
+        first = max((key for key in mapping if int(key) <= index), key=int)
+        return self.load(mapping[first])[1][index]
+
+    def find(self, p):
         """The solutions that serve the problem, the best first."""
-        for solution in self.walk(*self.root, problem):
-            if holds(solution["hardwarePredicate"], problem) and holds(solution["problemPredicate"], problem):
+        assert p.year == self.year
+        for solution in self.walk(*self.root, p):
+            fits = p.year == 2024 or task_holds(solution["taskPredicate"], solution, p)
+            if fits and holds(solution["hardwarePredicate"], p) and holds(solution["problemPredicate"], p):
                 yield solution
 
-    def walk(self, node, solutions, problem):
+    def walk(self, node, solutions, p):
         kind = node["type"]
         if kind in ("Hardware", "Problem"):
             for row in node["rows"]:
-                if holds(row["predicate"], problem):
-                    yield from self.walk(row["library"], solutions, problem)
+                if holds(row["predicate"], p):
+                    yield from self.walk(row["library"], solutions, p)
         elif kind == "ProblemMap":
-            if problem.operation in node["map"]:
-                yield from self.walk(node["map"][problem.operation], solutions, problem)
+            if p.operation in node["map"]:
+                yield from self.walk(node["map"][p.operation], solutions, p)
         elif kind == "Placeholder":
-            yield from self.walk(*self.load(node["value"]), problem)
+            yield from self.walk(*self.load(node["value"]), p)
         elif kind == "FreeSize":
             yield from (solutions[row["index"]] for row in node["table"])
+        elif kind == "Prediction":  # the real one ranks them
+            yield from (solutions[index] for index in node["table"])
         else:
-            sizes = {
-                "FreeSizeA": problem.m,
-                "FreeSizeB": problem.n,
-                "BatchSize": problem.batch,
-                "BoundSize": problem.k,
-            }
-            key = [sizes[each["type"]] for each in node["properties"]]
-            for row in sorted(node["table"], key=lambda row: math.dist(row["key"], key)):
-                if row["key"] == key or {"Equality": False, "GridBased": True}[node["distance"]]:
-                    yield solutions[row["index"]]
+            yield from (solutions[row["index"]] for row in matching_rows(node, p))
 
 
-def words(*values):
-    return [{"u32": value % 2**32} for value in values]
+def matching_rows(node, p):
+    sizes = {"FreeSizeA": p.m, "FreeSizeB": p.n, "BatchSize": p.batch, "BoundSize": p.k}
+    key = [sizes[each["type"]] for each in node["properties"]]
 
+    def within(bounds):
+        ranges = zip(key[::2], bounds[::2], bounds[1::2], strict=True)
+        return all(least <= size and (most == -1 or size <= most) for size, least, most in ranges)
 
-def pointers(*arrays):
-    return [{"u64": 0} if array is None else array for array in arrays]
-
-
-def activation_arguments(kind, p):
-    chosen = (
-        words(ACTIVATION_NUMBERS[p.activation]) if kind["activationType"] in ("All", "Hipblaslt_all") else []
-    )
-    return [{"f32": 0.0}] * kind["activationArgLength"] + chosen
-
-
-def header(solution, p, workgroups):
-    mapping, version = solution["sizeMapping"], solution["internalArgsSupport"]["version"]
-    stagger = mapping["staggerU"] | mapping["staggerStrideShift"] << 8 | mapping["staggerUMapping"] << 13
-    split = mapping["globalSplitU"] | stagger << 16
-    if version == 0:
-        return words(1, split | min(mapping["workGroupMapping"], 255) % 256 << 8)
-    order = mapping["workGroupMapping"]
-    if version == 2:
-        split |= (
-            mapping["globalSplitUCoalesced"] << 15 | mapping["globalSplitUWorkGroupMappingRoundRobin"] << 14
-        )
-        chiplets, group = mapping["workGroupMappingXCC"], mapping["workGroupMappingXCCGroup"]
-        order = (
-            order % 2**16
-            | chiplets << 16
-            | (p.compute_units if chiplets > 1 and group == -1 else group) << 22
-        )
-    return words(1, split, order, workgroups)
-
-
-def launches(solution, p, *, a, b, c, d, alpha, beta, bias=None, alpha_vector=None, e=None):
-    """Each kernel to run: its name, its grid and block, and its arguments, of which arrays are pointers."""
-    mapping, kind = solution["sizeMapping"], solution["problemType"]
-    splits, accumulation = mapping["globalSplitU"], mapping["globalAccumulation"]
-    grid = [
-        math.ceil(p.m / mapping["macroTile"][0]),
-        math.ceil(p.n / mapping["macroTile"][1]) * splits,
-        p.batch,
+    matches = {"Equality": key.__eq__, "GridBased": bool, "Range": within}[node["distance"]]
+    return [
+        row
+        for row in sorted(node["table"], key=lambda row: math.dist(row["key"], key))
+        if matches(row["key"])
     ]
-    if solution["internalArgsSupport"]["version"] >= 1 and not p.arch.startswith("gfx12"):
-        grid = [math.prod(grid), 1, 1]
-    workspace = np.full(splits * d.size * mapping["workspaceSizePerElemC"], 0xFF, np.uint8)
-    dense, scalars = (p.m, p.m * p.n), [{"f32": alpha}, {"f32": beta}]
-    scales = pointers(None, None) * (bool(kind["useScaleAB"]) + kind["useScaleCD"])
-    vector = pointers(alpha_vector) * bool(kind["useScaleAlphaVec"])
-
-    arguments = header(solution, p, math.prod(grid)) + words(p.m, p.n, p.batch, p.k)
-    arguments += [d, c] if splits == 1 else [workspace, c if accumulation == 3 else workspace]
-    arguments += [a, b, *words(*dense, *dense, p.k, p.k * p.m, p.k, p.k * p.n), *scalars, *scales, *vector]
-    if kind["useBias"]:
-        arguments += pointers(bias) + words(TYPE_NUMBERS[p.bias or "Float"], 0)
-    if kind["useE"]:
-        arguments += [e, *words(*dense)]
-    arguments += activation_arguments(kind, p)
-    if accumulation == 3:
-        arguments += [d, np.zeros(40960, np.uint32), *words(0)]
-    yield solution["kernelName"], {"grid": grid, "block": [math.prod(mapping["workGroup"]), 1, 1]}, arguments
-    if splits == 1 or accumulation == 3:
-        return
-
-    width = next(width for width in (4, 2, 1) if p.m % width == 0) if d.size > 2048 else 1
-    name = f"Cijk_S{LETTERS[p.output]}"
-    name += (
-        f"_Bias{LETTERS[p.bias or 'Float']}" * bool(kind["useBias"])
-        + f"_Aux{LETTERS[kind['eType']]}" * kind["useE"]
-    )
-    name += {"None": "", "All": "_AS", "Hipblaslt_all": "_HAS"}[kind["activationType"]]
-    name += (
-        "_ScaleAB" * bool(kind["useScaleAB"])
-        + "_ScaleCD" * kind["useScaleCD"]
-        + "_ScaleAlphaVec" * len(vector)
-    )
-    name += f"_PostGSU{min(2 ** math.ceil(math.log2(splits)), mapping['globalSplitUPGR'])}_VW{width}"
-    arguments = [e] * kind["useE"] + [d, workspace, c] + pointers(bias) * bool(kind["useBias"])
-    arguments += (
-        scales + vector + scalars + activation_arguments(kind, p) + words(*dense) * (3 + kind["useE"])
-    )
-    arguments += words(0) * bool(kind["useBias"]) + words(p.m, p.n, p.batch, splits) + words(0) * len(vector)
-    yield name, {"grid": [math.ceil(d.size / (256 * width)), 1, 1], "block": [256, 1, 1]}, arguments

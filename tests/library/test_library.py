@@ -1,17 +1,14 @@
 """heddle library, seen as hipBLASLt and as a build system see it."""
 
-import itertools
 import json
 import shutil
 import subprocess
 
-import ml_dtypes
 import msgpack
-import numpy as np
 import pytest
-from emulator.oracles.harness import emulate
 from library import host
 from library.logic_files import BF16_TN, solution, write
+from library.products import multiply
 
 LAZY_ROOT = "TensileLibrary_lazy_gfx950"
 TOO_LARGE = solution((8, 8), DepthU=512)
@@ -19,34 +16,6 @@ TOO_LARGE = solution((8, 8), DepthU=512)
 
 def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def multiply(cli, folder, library, chosen, p):
-    """Runs the solution's launches in the emulator, and compares D and E with NumPy's."""
-    rng = np.random.default_rng(7)
-
-    def values(*shape, dtype=ml_dtypes.bfloat16):
-        return rng.integers(-3, 4, shape).astype(dtype)
-
-    a, b, c = values(p.batch, p.m, p.k), values(p.batch, p.n, p.k), values(p.batch, p.n, p.m)
-    d, e = np.full_like(c, 99), np.full_like(c, 99)
-    bias = values(p.m, dtype=np.float32 if p.bias == "Float" else ml_dtypes.bfloat16) if p.bias else None
-    vector = values(p.m, dtype=np.float32) if p.alpha_vector else None
-    launches = host.launches(
-        chosen, p, a=a, b=b, c=c, d=d, e=e, alpha=2.0, beta=-1.0, bias=bias, alpha_vector=vector
-    )
-    for name, geometry, arguments in launches:
-        code = chosen["code"] if name == chosen["kernelName"] else f"Kernels.so-000-{p.arch}.hsaco"
-        assert (
-            emulate(cli, folder, library.folder / code, arguments, kernel=name, **geometry)["findings"] == []
-        )
-
-    expected = 2 * b.astype(np.float32) @ a.astype(np.float32).transpose(0, 2, 1)
-    expected = expected * (vector if p.alpha_vector else 1) - c + (bias if p.bias else 0)
-    if p.auxiliary:
-        np.testing.assert_array_equal(e.astype(np.float32), expected.astype(e.dtype).astype(np.float32))
-    expected = np.maximum(expected, 0) if p.activation == "Relu" else expected
-    np.testing.assert_array_equal(d.astype(np.float32), expected.astype(d.dtype).astype(np.float32))
 
 
 @pytest.fixture(scope="module")
@@ -108,39 +77,31 @@ def test_the_host_finds_and_runs_a_kernel(cli, tmp_path, built, problem, tile):
     multiply(cli, tmp_path, library, chosen, problem)
 
 
-EPILOGUE = {
-    "UseBias": 1,
-    "BiasDataTypeList": [0, 7],
-    "UseScaleAlphaVec": 1,
-    "Activation": True,
-    "ActivationType": "hipblaslt_all",
-}
+def test_a_solution_is_found_by_its_index(built):
+    library = host.Library(built[0], LAZY_ROOT)
+    for kernel in built[1]["kernels"]:
+        arch = "gfx1250" if "gfx1250" in kernel["code_object"] else "gfx950"
+        assert library.by_index(arch, kernel["index"])["kernelName"] == kernel["name"]
 
 
-@pytest.mark.parametrize("auxiliary", [False, True])
-def test_an_epilogue_with_each_way_of_splitting_k(cli, tmp_path, auxiliary):
-    one_kernel = {"GlobalSplitU": 2, "GlobalSplitUAlgorithm": "MultipleBufferSingleKernel"}
-    solutions = [solution(k=16), solution(k=16, GlobalSplitU=3), solution(k=16, **one_kernel)]
-    rows = {
-        (70, 37, 1, 300): 0,
-        (70, 37, 2, 300): 1,
-        (72, 37, 1, 300): 1,
-        (9, 7, 1, 300): 1,
-        (71, 37, 1, 300): 2,
-    }
-    path = write(tmp_path / "a.yaml", solutions, rows, "gfx942", UseE=auxiliary, **EPILOGUE)
-    assert cli.json("library", path, "-o", tmp_path)["rejected"] == []
-    library = host.Library(tmp_path / "library", "TensileLibrary_lazy_gfx942")
-    features = [
-        {"bias": "Float", "activation": "Relu"},
-        {"bias": "BFloat16", "alpha_vector": True, "activation": "Relu"},
-        {},
-    ]
-    for ((m, n, batch, k), winner), used in zip(rows.items(), itertools.cycle(features)):
-        problem = host.Problem(m, n, k, batch, "gfx942", 304, auxiliary=auxiliary, **used)
-        chosen = next(library.find(problem))
-        assert chosen["libraryLogicIndex"] == winner
-        multiply(cli, tmp_path, library, chosen, problem)
+@pytest.mark.parametrize(("year", "found"), [(2026, [[0, 1, 2], [1, 2]]), (2024, [[0, 1, 2], [0, 1, 2]])])
+def test_the_tables_that_2026_adds(cli, tmp_path, year, found):
+    """The loader of 2024 has neither, and gets their solutions without sizes."""
+    write(tmp_path / "logic/a.yaml", [solution()], {(1, 100, 1, -1, 1, 1, 64, 64): 0}, kind="Range")
+    write(tmp_path / "logic/b.yaml", [solution((1, 1)), solution((1, 2))], {}, kind="Prediction")
+    cli("library", tmp_path / "logic", "-o", tmp_path, "--loader", year)
+    library = host.Library(tmp_path / "library", LAZY_ROOT, year)
+    problems = [host.Problem(m, 5000, 64, year=year) for m in (100, 101)]
+    assert [[each["index"] for each in library.find(p)] for p in problems] == found
+
+
+@pytest.mark.parametrize(("options", "year"), [((), 2024), (("--kern-args-version", 3), 2026)])
+def test_gfx942_gets_the_earliest_loader_that_will_do(cli, tmp_path, options, year):
+    path = write(tmp_path / "a.yaml", [solution(k=16)], {(1, 1, 1, 1): 0}, "gfx942")
+    cli("library", path, "-o", tmp_path, *options)
+    library = host.Library(tmp_path / "library", "TensileLibrary_lazy_gfx942", year)
+    assert len(list(library.find(host.Problem(1, 1, 1, arch="gfx942", year=year)))) == 1
+    cli("library", path, "-o", tmp_path, "--loader", 2024, "--kern-args-version", 3, status=2)
 
 
 @pytest.mark.long
@@ -150,9 +111,9 @@ def test_a_file_that_hipblaslt_ships(cli, tmp_path, shared):
     )
     assert len(report["results"]) == 2 * len(report["kernels"]) == 2 * 224
     assert all("--custom-kernels" in each["reason"] for each in report["rejected"])
-    library = host.Library(tmp_path / "library", "TensileLibrary_lazy_gfx942")
+    library = host.Library(tmp_path / "library", "TensileLibrary_lazy_gfx942", 2024)
     for m, n, k in [(512, 14, 256), (256, 14, 2560), (1, 1024, 128), (384, 154, 1472)]:
-        problem = host.Problem(m, n, k, 1, "gfx942", 304, bias="BFloat16", activation="Relu")
+        problem = host.Problem(m, n, k, 1, "gfx942", 304, 2024, bias="BFloat16", activation="Relu")
         multiply(cli, tmp_path, library, next(library.find(problem)), problem)
 
 
@@ -173,7 +134,7 @@ def test_what_cannot_be_built_is_listed_and_leaves_no_entry(built):
 
     solutions = [
         (path, each)
-        for path in folder.glob("*.dat")
+        for path in folder.glob("TensileLibrary*.dat")
         for each in msgpack.unpackb(path.read_bytes())["solutions"]
     ]
     assert sorted(each["index"] for _, each in solutions) == list(range(8))
@@ -243,8 +204,18 @@ def test_the_command_line_of_hipblaslts_build(cli, tmp_path, logic, built):
     subprocess.run(
         [program, *flags, "--logic-filter=gfx950/Grid*/*", logic, tmp_path / "eager", "HIP"], check=True
     )
-    library = host.Library(tmp_path / "eager/library", "TensileLibrary")
+    library = host.Library(tmp_path / "eager/library", "TensileLibrary_gfx950")
     assert len(list(library.find(host.Problem(200, 150, 600)))) == len(library.root[1]) == 2
+
+
+def test_the_command_line_of_2026(cli, tmp_path):
+    for folder in ("Equality", "Experimental"):
+        write(tmp_path / "logic" / folder / "a.yaml", [solution(k=16)], {(1, 1, 1, 1): 0}, "gfx942")
+    flags = "--architecture=gfx942 --assembler=clang++ --offload-bundler=bundler --code-object-version=4 --version=5.0.0 -j -1"
+    for extra, count in [([], 1), (["--experimental"], 2)]:
+        cli("TensileCreateLibrary", *flags.split(), *extra, tmp_path / "logic", tmp_path, "HIP")
+        library = host.Library(tmp_path / "library", "TensileLibrary_lazy_gfx942", 2026)
+        assert len(list(library.find(host.Problem(1, 1, 1, arch="gfx942")))) == count
 
 
 def test_a_hand_written_kernel(cli, tmp_path):
@@ -260,8 +231,9 @@ def test_a_hand_written_kernel(cli, tmp_path):
     write(path, named, {(70, 70, 1, 100): 0, (1, 1, 1, 1): 3})
 
     assert "--custom-kernels" in cli.json("library", path, "-o", tmp_path / "out")["rejected"][0]["reason"]
-    report = cli.json("library", path, "-o", tmp_path / "out", "--custom-kernels", tmp_path)
+    report = cli.json("library", path, "-o", tmp_path / "out", "--custom-kernels", tmp_path, "--check")
     assert [each["logic_index"] for each in report["rejected"]] == [1, 2]
+    assert report["unchecked"] == ["Mine"]
     library, problem = host.Library(tmp_path / "out/library", LAZY_ROOT), host.Problem(70, 70, 100)
     chosen = next(library.find(problem))
     assert (chosen["kernelName"], chosen["sizeMapping"]["macroTile"]) == ("Mine", [32, 64, 1])

@@ -41,6 +41,16 @@ def as_map(stored):
     return yaml.safe_dump({name: stored[position] for position, name in names.items()})
 
 
+def with_defaults(stored):
+    """As in 2026, solutions leave out what DefaultSolution says. One has the value that is otherwise usual."""
+    defaults = {"DepthU": 64, "GlobalSplitU": 16}
+    stored[5] = [
+        {key: value for key, value in ({"GlobalSplitU": 1} | each).items() if defaults.get(key, ...) != value}
+        for each in stored[5]
+    ]
+    return as_map(stored) + yaml.safe_dump({"DefaultSolution": defaults})
+
+
 def with_aliases(stored):
     for each in stored[5]:
         each["ProblemType"], each["MatrixInstruction"] = BF16_TN, SOLUTIONS[0]["MatrixInstruction"]
@@ -48,7 +58,14 @@ def with_aliases(stored):
 
 
 @pytest.mark.parametrize(
-    "spell", [as_map, with_aliases, json.dumps, lambda x: "\ufeff" + yaml.safe_dump(x).replace("\n", "\r\n")]
+    "spell",
+    [
+        as_map,
+        with_defaults,
+        with_aliases,
+        json.dumps,
+        lambda x: "\ufeff" + yaml.safe_dump(x).replace("\n", "\r\n"),
+    ],
 )
 def test_other_spellings_read_alike(cli, tmp_path, spell):
     (tmp_path / "b.yaml").write_text(spell(items(SOLUTIONS, ROWS)), encoding="utf-8")

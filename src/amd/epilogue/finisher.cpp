@@ -5,6 +5,7 @@
 #include "amd/epilogue/activations.h"
 #include "amd/epilogue/convert.h"
 #include "amd/epilogue/scratch.h"
+#include "plan/amd/split.h"
 
 namespace heddle::amd {
 namespace {
@@ -82,6 +83,7 @@ void Finisher::finish(const Batch& batch) const {
   for (int i = 0; epilogue.scale_cd && i < numbers_.count(values); ++i) {
     numbers_.multiply(numbers_.element(values, i), coefficients_.scale_d, numbers_.element(values, i));
   }
+  if (keeps_unrounded(type_, context_.plan.solution)) store_unrounded(batch);
   const Packed data = narrow(numbers_, type_.output, values, bounds_.width(bits(type_.output) / 8));
   d_->store(batch.origin, remapped_bounds_ ? remapped(data) : data);
 }
@@ -114,7 +116,9 @@ void Finisher::add_c(const Batch& batch) const {
 void Finisher::run_activation(Reg values) const {
   if (!type_.epilogue.any_activation)
     return activate(numbers_, type_.epilogue.activation, activation_arguments_, values);
-  const Scalar chosen = arguments_.word(Field::activation);
+  Scalar chosen = arguments_.word(Field::activation);
+  if (context_.plan.solution.launcher == Launcher::hipblaslt_2026)
+    chosen = select(chosen > static_cast<int>(kLastUnmovedActivation), chosen - 1, chosen);
   when(chosen != 0, [&] {
     dispatch(chosen - 1, kActivationNames.size() - 1, [&](int i) {
       activate(numbers_, static_cast<Activation>(i + 1), activation_arguments_, values);
@@ -131,6 +135,18 @@ void Finisher::store_e(const Batch& batch) const {
       b_.copy(values, batch.values);
     }
     e_->store(batch.origin, narrow(numbers_, stored, values, bounds_.width(bits(stored) / 8)));
+  });
+}
+
+// A reduction puts it in the place of the first part, which it has read.
+void Finisher::store_unrounded(const Batch& batch) const {
+  const Wide copy = arguments_.has(Field::unrounded) ? arguments_.pointer(Field::unrounded)
+                                                     : arguments_.pointer(Field::pointer, Buffer::workspace);
+  when(is_given(copy), [&] {
+    const int bytes = 4 * numbers_.words;
+    const Scalar m = arguments_.rows(kA);
+    TileAccess(b_, bounds_, {copy, Wide(m) * arguments_.rows(kB) * bounds_.batch}, m, 0)
+        .store(batch.origin, {batch.values, bytes, bounds_.width(bytes)});
   });
 }
 

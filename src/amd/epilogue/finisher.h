@@ -24,6 +24,7 @@ class Finisher {
   void add_c(const Batch& batch) const;
   void run_activation(Reg values) const;
   void store_e(const Batch& batch) const;
+  void store_unrounded(const Batch& batch) const;
   void multiply_by_slope(const Batch& batch) const;
   void track_largest(const Batch& batch) const;
   [[nodiscard]] Packed remapped(const Packed& data) const;

@@ -68,11 +68,11 @@ void TileBounds::for_each_case(int width, const std::function<void(const Walk&)>
   when(cut != 0, at_edge, in_runs_of(width, false));
 }
 
-TileAccess::TileAccess(Builder& builder, const TileBounds& bounds, const Wide& pointer, const Wide& start,
+TileAccess::TileAccess(Builder& builder, const TileBounds& bounds, const MatrixStart& start,
                        const Scalar& leading, int cache_policy)
     : b_(builder),
       bounds_(bounds),
-      pointer_(pointer.pair(b_)),
+      pointer_(start.pointer.pair(b_)),
       leading_(leading),
       lane_start_(b_.vector(2)),
       cache_policy_(cache_policy) {
@@ -82,13 +82,13 @@ TileAccess::TileAccess(Builder& builder, const TileBounds& bounds, const Wide& p
   b_.emit(isa::v_add_u32, {lane_start_[0], bounds.corner[kA], bounds.lane[kA]});
   b_.copy(lane_start_[1], 0);
   b_.emit(isa::v_lshl_add_u64, {lane_start_, columns, 0, lane_start_});
-  const Wide first_column = start + Wide(leading) * bounds.corner[kB];
+  const Wide first_column = start.elements + Wide(leading) * bounds.corner[kB];
   b_.emit(isa::v_lshl_add_u64, {lane_start_, first_column.pair(b_), 0, lane_start_});
 }
 
 TileAccess::TileAccess(Builder& builder, const TileBounds& bounds, const Arguments& arguments, Buffer buffer,
                        const Wide& pointer, int cache_policy)
-    : TileAccess(builder, bounds, pointer, Wide(arguments.word(Field::batch_stride, buffer)) * bounds.batch,
+    : TileAccess(builder, bounds, arguments.start(pointer, buffer, bounds.batch),
                  arguments.word(Field::leading_stride, buffer), cache_policy) {}
 
 void TileAccess::walk(const PerSide<Scalar>& origin, const Wide& skip, int bytes, const TileBounds::Walk& how,

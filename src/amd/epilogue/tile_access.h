@@ -66,9 +66,8 @@ struct Packed {
 
 class TileAccess {
  public:
-  // The matrix starts `start` elements behind `pointer`.
-  TileAccess(Builder& builder, const TileBounds& bounds, const Wide& pointer, const Wide& start,
-             const Scalar& leading, int cache_policy);
+  TileAccess(Builder& builder, const TileBounds& bounds, const MatrixStart& start, const Scalar& leading,
+             int cache_policy);
   // The tile's batch of a matrix that has its strides among the arguments.
   TileAccess(Builder& builder, const TileBounds& bounds, const Arguments& arguments, Buffer buffer,
              const Wide& pointer, int cache_policy);

@@ -100,4 +100,21 @@ Scalar Arguments::word(Field field, Buffer buffer) const {
 
 Wide Arguments::pointer(Field field, Buffer buffer) const { return {context_.b, registers(field, buffer)}; }
 
+MatrixStart Arguments::start(const Wide& given, Buffer buffer, const Scalar& batch) const {
+  const Scalar stride = word(Field::batch_stride, buffer);
+  if (!has(Field::batch_offset, buffer)) return {given, Wide(stride) * batch};
+  Builder& b = context_.b;
+  const Condition is_list = has(Field::lists) ? word(Field::lists) != 0
+                                              : word(Field::gemm_count) >> kArgumentPlaceShift ==
+                                                    static_cast<int>(ArgumentPlace::lists);
+  const Reg matrix = b.scalar(2);
+  given.copy_to(b, matrix);
+  when(select(is_list, given.low | given.high, 0) != 0, [&] {
+    const Wide offset = Arguments(context_).pointer(Field::batch_offset, buffer);
+    const Reg listed = b.into(b.scalar(2), isa::s_load_dwordx2, matrix, batch * 8);
+    (Wide(b, listed) + offset).copy_to(b, matrix);
+  });
+  return {{b, matrix}, Wide(select(is_list, 0, stride)) * batch};
+}
+
 }  // namespace heddle::amd

@@ -30,6 +30,12 @@ class Context {
   Scalar from_record;
 };
 
+// One matrix of a batch begins so many elements behind a pointer.
+struct MatrixStart {
+  Wide pointer;
+  Wide elements;
+};
+
 // The kernel's arguments, all requested at once so that their latencies overlap. The loads that nothing uses
 // are dropped. Each phase of a kernel makes its own, so that no argument holds a register through the main
 // loop.
@@ -44,6 +50,8 @@ class Arguments {
   [[nodiscard]] Scalar word(Field field, Buffer buffer = Buffer::d) const;
   [[nodiscard]] Wide pointer(Field field, Buffer buffer = Buffer::d) const;
   [[nodiscard]] Scalar rows(Side side) const { return word(side == kA ? Field::m : Field::n); }
+  // `given` is the argument that points to the Buffer.
+  [[nodiscard]] MatrixStart start(const Wide& given, Buffer buffer, const Scalar& batch) const;
 
  private:
   Context& context_;

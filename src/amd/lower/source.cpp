@@ -19,9 +19,9 @@ Source::Source(const Arguments& arguments, const Work& work, const TensorPlan& t
   const Wide down = Wide(line_stride_) * tensor.lines();
   const Wide along = Scalar(tensor.line_bytes());
   slice_step_ = global.k_contiguous ? along : down;
-  const Wide batch = Wide(arguments.word(Field::batch_stride, tensor.buffer())) * work.batch;
-  origin_ = arguments.pointer(Field::pointer, tensor.buffer()) + bytes_of(batch, bits(tensor.stored)) +
-            (global.k_contiguous ? down : along) * tile;
+  const auto [pointer, skipped] =
+      arguments.start(arguments.pointer(Field::pointer, tensor.buffer()), tensor.buffer(), work.batch);
+  origin_ = pointer + bytes_of(skipped, bits(tensor.stored)) + (global.k_contiguous ? down : along) * tile;
 }
 
 Window Source::window(const Scalar& slice, const Scalar& k) const {

@@ -49,7 +49,7 @@ GroupMember find_problem(Context& context) {
       b.jump(next);
     });
   });
-  return {serial, {b, workspace}, {b, flags}};
+  return {serial, {b, workspace}, {b, flags}, place};
 }
 
 }  // namespace heddle::amd

@@ -10,6 +10,7 @@ struct GroupMember {
   // A record names no workspace and no flags. These are the problem's parts of the launch's.
   Wide workspace;
   Wide flags;
+  Scalar place;  // an ArgumentPlace
 };
 
 // Also points `context` at the problem's arguments.

@@ -6,11 +6,12 @@
 
 namespace heddle::amd {
 
-// With `elements_per_thread` 0 the launch has a workgroup for each kReductionTile. Otherwise it has
-// hipBLASLt's grid, of one thread for so many elements, and each workgroup takes tiles in turn.
-void lower_reduction(Context& context, int elements_per_thread);
+// With `per_workgroup` 0 the launch has a workgroup for each kReductionTile, or for each RowSource::rows() of
+// each batch. Otherwise it has hipBLASLt's grid, of one for so many elements or rows, and they take turns.
+void lower_reduction(Context& context, int per_workgroup);
+void lower_row_sums(Context& context, int per_workgroup);
 
-// The launch has a workgroup for each RowSource::rows() of each batch.
-void lower_row_sums(Context& context);
+// The end of a GEMM kernel that sums_own_operand: its workgroups share the rows out.
+void sum_operand_rows(Context& context);
 
 }  // namespace heddle::amd

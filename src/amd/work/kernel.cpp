@@ -1,13 +1,16 @@
 #include "amd/work/kernel.h"
 
+#include "amd/work/helpers.h"
 #include "amd/work/one_tile.h"
 #include "amd/work/stream_k.h"
+#include "plan/amd/split.h"
 
 namespace heddle::amd {
 
 void lower_kernel(Context& context, const Accumulators& accumulators) {
   context.plan.solution.stream_k == 0 ? compute_one_tile(context, accumulators)
                                       : stream_tiles(context, accumulators);
+  if (sums_own_operand(context.plan.type, context.plan.solution)) sum_operand_rows(context);
   context.b.emit(isa::s_endpgm);
 }
 

@@ -70,8 +70,9 @@ class TileStore {
     const Wide given = arguments_.pointer(field);
     if (!member_) return given;
     const Wide& shared = *member_.*of_record;
-    const Condition is_record = context_.from_record != 0;
-    return {select(is_record, shared.low, given.low), select(is_record, shared.high, given.high)};
+    // hipBLASLt of 2024 gives all packed problems the same flags.
+    const Condition is_shared = (field == Field::flags ? member_->place : context_.from_record) != 0;
+    return {select(is_shared, shared.low, given.low), select(is_shared, shared.high, given.high)};
   }
 
   [[nodiscard]] Parts parts(const Scalar& first, int scope) const {

@@ -17,8 +17,8 @@ Parts::Parts(Context& context, const Arguments& arguments, const TileBounds& bou
     : bounds_(bounds),
       numbers_(context.b, accumulator_type(context.plan.type)),
       elements_(Wide(arguments.rows(kA)) * arguments.rows(kB) * count_batches(arguments)),
-      access_(context.b, bounds, workspace,
-              Wide(arguments.rows(kA)) * arguments.rows(kB) * bounds.batch + elements_ * part,
+      access_(context.b, bounds,
+              {workspace, Wide(arguments.rows(kA)) * arguments.rows(kB) * bounds.batch + elements_ * part},
               arguments.rows(kA), cache_policy) {}
 
 void Parts::store(const Batch& batch) const {

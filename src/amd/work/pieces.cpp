@@ -2,6 +2,7 @@
 
 #include "amd/epilogue/scratch.h"
 #include "amd/work/placement.h"
+#include "plan/amd/split.h"
 
 namespace heddle::amd {
 namespace {
@@ -12,6 +13,11 @@ constexpr int kQueueOffset = 0;
 int cluster_size(const Solution& solution) { return solution.cluster_dim[kA] * solution.cluster_dim[kB]; }
 
 }  // namespace
+
+Condition leaves_parts(const Arguments& arguments) {
+  const Wide flags = arguments.pointer(Field::flags);
+  return (flags.low | flags.high) == 0;
+}
 
 Pieces::Pieces(Context& context)
     : context_(context),
@@ -34,9 +40,11 @@ Pieces::Totals Pieces::totals(const Arguments& arguments) const {
 }
 
 Pieces::Shares Pieces::shares(const Arguments& arguments, const Totals& all) const {
-  const Scalar least = arguments.word(Field::share_steps);
+  Scalar least = arguments.word(Field::share_steps);
   if (solution_.stream_k == 1) return {all.tiles, 0, max(least, 1), 0};
   const Scalar tiles = min(arguments.word(Field::shared_tiles), all.tiles);
+  // That host may round the share for the sake of its own kernels.
+  if (solution_.launcher == Launcher::hipblaslt_2026) least = divide(tiles * all.steps, all.workers).quotient;
   return {tiles, solution_.stream_k == 2 ? 0 : all.tiles - tiles, least,
           saturating_sub(tiles * all.steps, least * all.workers)};
 }
@@ -86,6 +94,21 @@ void Pieces::next_of_grid(const Arguments& arguments, const Totals& all, const P
   b.place(found);
 }
 
+// The word that otherwise counts the shared tiles counts the parts of each.
+void Pieces::next_part(const Arguments& arguments, const Totals& all, const Piece& piece, Label none) const {
+  const Scalar parts = arguments.word(Field::shared_tiles);
+  const auto [tile, part] = divide(worker_, parts);
+  jump_if(select(taken_ == 0, tile, all.tiles) >= all.tiles, none);
+  taken_.set(1);
+  const auto [least, longer] = divide(all.steps, parts);
+  const Shares cut{.least = least, .longer = longer};
+  piece.tile.set(tile);
+  piece.first_step.set(cut.begin(part));
+  piece.end_step.set(cut.begin(part + 1));
+  piece.slot.set(part);
+  piece.rank.set(1);
+}
+
 // A worker's first item is its own number, and it draws once after each item, so there are as many draws as
 // items. A tile's first piece is its last item: whatever an owner waits for has been drawn already.
 void Pieces::next_of_queue(const Arguments& arguments, const Totals& all, const Piece& piece,
@@ -119,7 +142,11 @@ Piece Pieces::next(const Arguments& arguments, Label none) const {
   Builder& b = context_.b;
   const Totals all = totals(arguments);
   Piece piece{{b, 0}, {b, 0}, {b, all.steps}, {b, 0, "slot"}, {b, 0, "rank"}, {b, 1, "pieces"}};
-  const auto of_grid = [&] { next_of_grid(arguments, all, piece, none); };
+  const auto of_grid = [&] {
+    const auto share = [&] { next_of_grid(arguments, all, piece, none); };
+    if (!may_leave_parts(solution_)) return share();
+    when(leaves_parts(arguments), [&] { next_part(arguments, all, piece, none); }, share);
+  };
   const auto of_queue = [&] { next_of_queue(arguments, all, piece, none); };
   if (solution_.stream_k == 5) {
     when((arguments.word(Field::queue_tiles) & kQueueBit) != 0, of_queue, of_grid);

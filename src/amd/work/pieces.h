@@ -17,6 +17,10 @@ struct Piece {
   Variable count;
 };
 
+// Of a kernel that may_leave_parts: the launch asks for that. A piece's slot is then its part, and its
+// rank 1.
+Condition leaves_parts(const Arguments& arguments);
+
 class Pieces {
  public:
   explicit Pieces(Context& context);
@@ -44,6 +48,7 @@ class Pieces {
   [[nodiscard]] Totals totals(const Arguments& arguments) const;
   [[nodiscard]] Shares shares(const Arguments& arguments, const Totals& all) const;
   void next_of_grid(const Arguments& arguments, const Totals& all, const Piece& piece, Label none) const;
+  void next_part(const Arguments& arguments, const Totals& all, const Piece& piece, Label none) const;
   void next_of_queue(const Arguments& arguments, const Totals& all, const Piece& piece, Label none) const;
 
   Context& context_;

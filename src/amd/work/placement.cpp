@@ -165,7 +165,7 @@ Placement place_serial(Context& context, const Arguments& arguments, const Scala
 
 Placement place_workgroup(Context& context, const Arguments& arguments) {
   Builder& b = context.b;
-  if (context.flat_workgroup.count == 1)
+  if (is_launched_flat(context.plan))
     return place_serial(context, arguments, launch_serial(context, arguments));
   const bool in_traps = context.target.is_gfx12();
   const Scalar y = in_traps ? Scalar(b, kClusterYZ) & 0xffff : Scalar(b, context.flat_workgroup[1]);

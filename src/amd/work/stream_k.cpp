@@ -3,6 +3,7 @@
 #include "amd/epilogue/finisher.h"
 #include "amd/epilogue/scratch.h"
 #include "amd/work/fix_up.h"
+#include "amd/work/parts.h"
 #include "amd/work/pieces.h"
 #include "amd/work/placement.h"
 #include "plan/amd/split.h"
@@ -24,7 +25,10 @@ Work work_of(Context& context, const Arguments& arguments, const Piece& piece, L
   Work work = work_at(context, arguments, place_serial(context, arguments, piece.tile));
   if (plan.solution.stream_k_whole_tiles != 0) return work;
   when(work.k == 0, [&] {
-    jump_if(piece.rank != 0, next);
+    Scalar rank = piece.rank;
+    if (may_leave_parts(plan.solution))
+      rank = select(leaves_parts(arguments), 0, rank);  // a part stores its zeros
+    jump_if(rank != 0, next);
     piece.count.set(1);
   });
   const int steps = plan.trip_depth / plan.tile.depth;
@@ -53,13 +57,24 @@ void store_piece(Context& context, const Accumulators& accumulators, const Sums&
   std::optional<Finisher> finisher;
   when(sums.rank == 0, [&] { finisher.emplace(context, arguments, sums.place, bounds); });
   const FixUp fix_up(context, arguments, sums.slot, sums.rank, sums.count);
+  const auto hand_over = [&](const std::function<void()>& in_slot,
+                             const std::function<void()>& as_part = {}) {
+    may_leave_parts(plan.solution) ? when(!leaves_parts(arguments), in_slot, as_part) : in_slot();
+  };
   for_each_batch(context, accumulators, [&](const Batch& batch) {
+    const auto store_part = [&] {
+      Parts(context, arguments, bounds, arguments.pointer(Field::pointer, Buffer::workspace), sums.slot,
+            plan.solution.non_temporal_workspace)
+          .store(batch);
+    };
     bounds.jump_if_outside(batch.origin, batch.done);
     fix_up.add_others(batch);
-    when(sums.rank != 0, [&] { fix_up.store(batch); }, [&] { finisher->finish(batch); });
+    when(
+        sums.rank != 0, [&] { hand_over([&] { fix_up.store(batch); }, store_part); },
+        [&] { finisher->finish(batch); });
   });
   when(
-      sums.rank != 0, [&] { fix_up.raise_flag(); },
+      sums.rank != 0, [&] { hand_over([&] { fix_up.raise_flag(); }); },
       [&] { finisher->close(count_tiles(context, arguments)); });
 }
 

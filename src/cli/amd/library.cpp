@@ -11,7 +11,7 @@ class Library final : public LibraryCommand {
         {"LOGIC_DIR", &logic_, "A folder of library-logic files, or one such file", true},
         {"-o,--output", &output_, "The library goes into the folder `library` in this one", true},
         {"--arch", &architectures_, "Take only the files for these targets, such as gfx942,gfx950"},
-        {"--no-lazy-loading", &eager_, "Write one TensileLibrary.dat"},
+        {"--no-lazy-loading", &eager_, "Write all solutions into the root .dat file"},
         {"--keep-assembly", &options_.keep_assembly, "Also write each kernel's .s file"},
     };
     std::ranges::move(shared_options(), std::back_inserter(all));

@@ -40,8 +40,10 @@ std::vector<Option> LibraryCommand::shared_options() {
       {"--logic-filter", &options_.filter, "Take only the files that match, such as 'gfx942/Equality/*'"},
       {"--custom-kernels", &custom_kernels_, "The folder of the hand-written .s files that solutions name"},
       {"--check", &options_.check, "Run every generated kernel in the emulator on two ragged sizes"},
+      {"--loader", &loader_year_,
+       "The hipBLASLt to write for: 2024 (the default for gfx942) or 2026 (for the others)"},
       {"--kern-args-version", &options_.kern_args_version,
-       "The layout of the kernels' arguments: 2 (2024, the default) or 3 (2026)"},
+       "The layout of the kernels' arguments: 2 (the default) or 3, which needs the loader of 2026"},
       {"-j,--jobs", &options_.threads, "Threads (default: one a core)"},
   };
 }
@@ -51,6 +53,12 @@ void LibraryCommand::finish_options() {
   if (options_.threads != -1) check_threads(options_.threads);  // hipBLASLt's build says -1 for all cores
   if (options_.kern_args_version != 2 && options_.kern_args_version != 3)
     throw InputError("--kern-args-version must be 2 or 3, not {}", options_.kern_args_version);
+  if (loader_year_ != 0 && loader_year_ != 2024 && loader_year_ != 2026)
+    throw InputError("--loader must be 2024 or 2026, not {}", loader_year_);
+  if (loader_year_ == 2024 && options_.kern_args_version == 3)
+    throw InputError("the loader of 2024 cannot pack --kern-args-version 3");
+  if (loader_year_ != 0)
+    options_.loader = loader_year_ == 2024 ? Launcher::hipblaslt_2024 : Launcher::hipblaslt_2026;
   if (!custom_kernels_.empty() && !std::filesystem::is_directory(custom_kernels_))
     throw InputError("--custom-kernels: there is no folder {}", custom_kernels_);
   options_.logic = logic_;
@@ -85,6 +93,7 @@ void LibraryCommand::note(const LibraryOutcome& outcome) {
   if (!as_json) return;
   for (const CheckResult& result : outcome.checks) add("results", to_json(result, outcome.entry.kernel));
   if (outcome.is_wrong()) return;
+  if (options_.check && outcome.checks.empty()) add("unchecked", outcome.entry.kernel);
   Json item = to_json(outcome.built, {outcome.assembly, outcome.code_object});
   item["index"] = outcome.entry.index;
   item["logic_index"] = outcome.entry.logic_index;
@@ -117,7 +126,9 @@ std::string LibraryCommand::summary(const LibrarySummary& built) const {
 Status LibraryCommand::build(Json& json, std::string& text) {
   finish_options();
   for (const char* list : {"kernels", "rejected"}) long_lists[list];
-  if (options_.check) long_lists["results"];
+  for (const char* list : {"results", "unchecked"}) {
+    if (options_.check) long_lists[list];
+  }
   const LibrarySummary built =
       build_library(options_, [this](const LibraryOutcome& outcome) { note(outcome); });
   clear_progress();

@@ -30,6 +30,7 @@ class LibraryCommand : public Command {
   [[nodiscard]] std::string summary(const LibrarySummary& built) const;
 
   std::string custom_kernels_;
+  int loader_year_ = 0;
   std::uint64_t solutions_ = 0;
   std::uint64_t reused_ = 0;
   std::uint64_t rejected_ = 0;

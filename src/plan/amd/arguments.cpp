@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "plan/amd/split.h"
+
 namespace heddle {
 namespace {
 
@@ -27,6 +29,13 @@ class ArgumentList {
       value(Field::leading_stride, "leading_stride_" + name_of(buffer), 4, buffer);
       if (type_.batched) value(Field::batch_stride, "batch_stride_" + name_of(buffer), 4, buffer);
     }
+  }
+  void batch_offsets(const std::vector<Buffer>& buffers) {
+    for (const Buffer buffer : buffers)
+      value(Field::batch_offset, "batch_offset_" + name_of(buffer), 8, buffer);
+  }
+  void align_for_pointer() {
+    if (offset_ % 8 != 0) value(Field::unused, "padding");
   }
   void sizes() {
     value(Field::m, "M");
@@ -60,9 +69,13 @@ class ArgumentList {
     pointer(Field::unused, "amax_workspace");
     pointer(Field::amax_flags, "amax_flags");
   }
-  void epilogue() {
+  void epilogue(const Solution& solution) {
     scales();
-    if (epilogue_.bias != VectorAxis::none) pointer(Field::bias, "bias");
+    if (keeps_unrounded(type_, solution)) {
+      pointer(Field::unrounded, "unrounded_D");
+    } else if (epilogue_.bias != VectorAxis::none) {
+      pointer(Field::bias, "bias");
+    }
     if (epilogue_.adds_bias() || (epilogue_.sums_bias() && epilogue_.bias_source != BiasSource::d)) {
       value(Field::bias_type, "bias_type");
       value(Field::bias_stride, "bias_stride");
@@ -117,7 +130,8 @@ void add_long_stream_k(ArgumentList& arguments, int mode) {
 
 void add_short_stream_k(ArgumentList& arguments, const Solution& solution) {
   arguments.value(Field::tile_steps, "tile_steps");
-  if (solution.stream_k_whole_tiles != 0) return arguments.value(Field::stream_grid, "grid");
+  if (solution.stream_k_whole_tiles != 0 && solution.kern_args_version == 3)
+    return arguments.value(Field::stream_grid, "grid");
   arguments.value(Field::queue_items, "queue_items");
   arguments.value(Field::queue_tiles, "queue_tiles");
   arguments.value(Field::share_steps, "share_steps_or_pieces");
@@ -159,9 +173,10 @@ std::vector<Argument> kernel_arguments(const ProblemType& type, const Solution& 
   const std::vector<Buffer> metadata(type.operands[kA].sparse || type.operands[kB].sparse ? 1 : 0,
                                      Buffer::metadata);
   const bool streams = solution.stream_k != 0;
-  const bool short_words = streams && (version == 3 || solution.stream_k > 3);
+  const bool is_of_2026 = version == 3 || solution.launcher == Launcher::hipblaslt_2026;
+  const bool short_words = streams && (is_of_2026 || solution.stream_k > 3);
   const bool has_slots =
-      streams && solution.stream_k_atomic == 0 && (version < 3 || solution.stream_k_whole_tiles == 0);
+      streams && solution.stream_k_atomic == 0 && (!is_of_2026 || solution.stream_k_whole_tiles == 0);
   if (version == 3) {
     arguments.pointers(operands);
     arguments.strides(operands);
@@ -169,7 +184,7 @@ std::vector<Argument> kernel_arguments(const ProblemType& type, const Solution& 
     arguments.pointers(metadata);
     if (has_slots) arguments.pointer(Field::flags, "flags");
     if (short_words) add_short_stream_k(arguments, solution);
-    arguments.alpha_and_beta(type.use_beta);
+    arguments.alpha_and_beta(true);
     if (has_slots) arguments.pointers({Buffer::workspace});
     arguments.pointers(results);
     arguments.strides(results);
@@ -185,18 +200,19 @@ std::vector<Argument> kernel_arguments(const ProblemType& type, const Solution& 
     arguments.alpha_and_beta(type.use_beta);
     if (short_words) add_short_stream_k(arguments, solution);
   }
-  arguments.epilogue();
-  if (solution.global_split_u != 0 &&
-      solution.global_split_u_algorithm == SplitAlgorithm::multiple_buffer_single_kernel) {
+  arguments.epilogue(solution);
+  if (sums_own_parts(solution)) {
     arguments.pointer(Field::final_d, "final_D");
     arguments.pointer(Field::flags, "flags");
     arguments.value(Field::unused, "split_sync");
   }
   if (streams && !short_words) add_long_stream_k(arguments, solution.stream_k);
+  if (solution.launcher == Launcher::hipblaslt_2026 && !type.grouped)
+    arguments.batch_offsets({Buffer::d, Buffer::c, Buffer::a, Buffer::b});
   return std::move(arguments.list);
 }
 
-std::vector<Argument> reduction_arguments(const ProblemType& type) {
+std::vector<Argument> reduction_arguments(const ProblemType& type, Launcher launcher) {
   const Epilogue& epilogue = type.epilogue;
   const bool has_bias =
       epilogue.adds_bias() || (epilogue.sums_bias() && epilogue.bias_source != BiasSource::d);
@@ -212,16 +228,32 @@ std::vector<Argument> reduction_arguments(const ProblemType& type) {
   if (has_bias) arguments.value(Field::bias_stride, "bias_stride");
   arguments.sizes();
   arguments.value(Field::splits, "splits");
-  if (epilogue.bias == VectorAxis::either || epilogue.alpha_vector != VectorAxis::none) {
+  const bool is_of_2026 = launcher == Launcher::hipblaslt_2026;
+  if ((has_bias && epilogue.bias == VectorAxis::either) || epilogue.alpha_vector == VectorAxis::either ||
+      (epilogue.alpha_vector != VectorAxis::none && !is_of_2026)) {
     arguments.value(Field::factor_axis, "factor_axis");
+  }
+  if (is_of_2026) {
+    arguments.value(Field::lists, "lists");
+    arguments.value(Field::unused, "idle_threads");
+    arguments.align_for_pointer();
+    arguments.batch_offsets({Buffer::d, Buffer::c});
   }
   arguments.amax();
   return std::move(arguments.list);
 }
 
-std::vector<Argument> row_sum_arguments() {
+std::vector<Argument> row_sum_arguments(Launcher launcher) {
   const ProblemType type;
   ArgumentList arguments(type);
+  if (launcher != Launcher::heddle) {
+    arguments.pointers({Buffer::a});
+    arguments.pointer(Field::bias, "bias");
+    arguments.value(Field::m, "rows");
+    arguments.value(Field::k, "length");
+    arguments.value(Field::leading_stride, "leading_stride_A", 4, Buffer::a);
+    return std::move(arguments.list);
+  }
   arguments.pointer(Field::bias, "bias");
   arguments.pointers({Buffer::a});
   arguments.strides({Buffer::a});

@@ -22,10 +22,11 @@ enum class Field : std::uint8_t {
   n,
   batch,
   k,
-  pointer,  // these three are of a Buffer; strides count elements
+  pointer,  // these four are of a Buffer; strides count elements
   leading_stride,
   batch_stride,
-  alpha,  // in the compute type, in at least four bytes
+  batch_offset,  // bytes to add to each pointer of a Buffer that is given as a list
+  alpha,         // in the compute type, in at least four bytes
   beta,
   scale_a,  // a null scale or alpha vector is 1, and a null bias 0
   scale_b,
@@ -33,6 +34,7 @@ enum class Field : std::uint8_t {
   scale_d,
   alpha_vector,
   bias,
+  unrounded,  // null, or a dense copy of D in the working type, from which a helper sums the bias gradient
   bias_type,  // TensileLite's number for it
   bias_stride,
   factor_axis,  // 0 for M, 1 for N
@@ -44,6 +46,7 @@ enum class Field : std::uint8_t {
   flags,    // words that are 0 before and after a launch
   final_d,  // of a kernel that sums its own partial tiles, and has their workspace in place of D
   splits,   // that a reduction sums
+  lists,    // not 0 if a reduction's D and C are lists
   unused,   // TensileLite's kernels read it and Heddle's do not
 
   // Stream-K. A step is DepthU of K.
@@ -94,9 +97,12 @@ ArgumentBits argument_bits(int version);
 // All are packed with no padding.
 std::vector<Argument> kernel_arguments(const ProblemType& type, const Solution& solution);
 // Of the kernel that sums partial tiles and applies the epilogue.
-std::vector<Argument> reduction_arguments(const ProblemType& type);
+std::vector<Argument> reduction_arguments(const ProblemType& type, Launcher launcher);
 // Of the kernel that sums the rows of a matrix into the gradient of the bias. It calls that matrix A.
-std::vector<Argument> row_sum_arguments();
+std::vector<Argument> row_sum_arguments(Launcher launcher);
+
+// In 2026 hipBLASLt numbers the activations behind this one higher by one.
+inline constexpr Activation kLastUnmovedActivation = Activation::dgelu;
 
 // A grouped launch may have its problems in device memory. The header, which ends ahead of M, is then
 // followed by three pointers: to the problems, to flags and to a workspace.
@@ -104,6 +110,7 @@ enum class ArgumentPlace : std::uint8_t {
   inline_one,
   packed,   // a word for each problem, and then for each the arguments that follow the header
   records,  // hipBLASLt's UserArguments
+  lists,    // one problem, inline, whose D, C, A and B each point to a pointer for each batch
 };
 
 inline constexpr int kArgumentPlaceShift = 30;

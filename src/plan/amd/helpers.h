@@ -10,7 +10,8 @@ inline constexpr int kHelperThreads = 256;
 inline constexpr PerSide<int> kReductionTile = {64, 16};
 
 // Sums partial tiles in order and applies the epilogue. Of no parts, it makes D beta C plus the bias.
-AmdPlan plan_reduction(Arch arch, const ProblemType& type, DataType bias_type);
+AmdPlan plan_reduction(Arch arch, const ProblemType& type, DataType bias_type,
+                       Launcher launcher = Launcher::heddle);
 
 // The matrix whose rows are summed into the gradient of the bias.
 struct RowSource {
@@ -21,7 +22,9 @@ struct RowSource {
   [[nodiscard]] int rows() const { return rows_contiguous ? 32 : 4; }
 };
 
-RowSource row_source(const ProblemType& type);
-AmdPlan plan_row_sums(Arch arch, const ProblemType& type, DataType bias_type);
+RowSource row_source(const ProblemType& type, Launcher launcher = Launcher::heddle);
+int row_sum_lds_bytes(const AmdPlan& plan);
+AmdPlan plan_row_sums(Arch arch, const ProblemType& type, DataType bias_type,
+                      Launcher launcher = Launcher::heddle, int threads = kHelperThreads);
 
 }  // namespace heddle

@@ -45,8 +45,12 @@ struct AmdPlan {
 // Throws a Rejection.
 AmdPlan plan_amd(Arch arch, const ProblemType& type, const Solution& solution);
 
-// The workgroups to launch, with K split `splits` ways. It is flat on gfx9 from KernArgsVersion 1 on.
-// Otherwise it is (tiles along M, tiles along N x splits, batch), with the tiles rounded up to whole clusters
+// Whether all workgroups lie along x: from KernArgsVersion 1 on, and on gfx12 only for hipBLASLt of 2026 and
+// without clusters.
+bool is_launched_flat(const AmdPlan& plan);
+
+// The workgroups to launch, with K split `splits` ways. Unless it is flat,
+// it is (tiles along M, tiles along N x splits, batch), with the tiles rounded up to whole clusters
 // of `solution.cluster_dim`.
 std::array<std::int64_t, 3> launch_grid(const AmdPlan& plan, const Shape& shape, int splits);
 

@@ -2,6 +2,8 @@
 // serves.
 #include <algorithm>
 
+#include "plan/amd/helpers.h"
+#include "plan/amd/split.h"
 #include "plan/amd/stages.h"
 #include "support/error.h"
 #include "support/math.h"
@@ -32,7 +34,20 @@ std::optional<std::string> out_of_reach(const TensorPlan& tensor, const Shape& s
 void plan_launch(AmdPlan& plan) {
   check_work_split(plan);
   plan_output(plan);
+  if (sums_own_operand(plan.type, plan.solution)) {
+    if (!is_launched_flat(plan) || plan.type.grouped)
+      reject_unsupported(
+          "BiasSrc A or B: for hipBLASLt, Heddle sums an operand only in a flat launch of one problem");
+    plan.lds_bytes = std::max(plan.lds_bytes, row_sum_lds_bytes(plan));
+  }
   plan.arguments = kernel_arguments(plan.type, plan.solution);
+}
+
+bool is_launched_flat(const AmdPlan& plan) {
+  const Solution& solution = plan.solution;
+  if (solution.kern_args_version == 0) return false;
+  return !plan.target->is_gfx12() ||
+         (solution.launcher == Launcher::hipblaslt_2026 && solution.cluster_dim == std::array{1, 1});
 }
 
 std::array<std::int64_t, 3> launch_grid(const AmdPlan& plan, const Shape& shape, int splits) {
@@ -40,9 +55,7 @@ std::array<std::int64_t, 3> launch_grid(const AmdPlan& plan, const Shape& shape,
     return round_up(ceil_div(shape.rows(side), plan.tile.macro_rows(side)), plan.solution.cluster_dim[side]);
   };
   const std::array<std::int64_t, 3> grid = {tiles(kA), tiles(kB) * std::max(splits, 1), shape.batch};
-  return plan.target->is_gfx12() || plan.solution.kern_args_version == 0
-             ? grid
-             : std::array<std::int64_t, 3>{grid[0] * grid[1] * grid[2], 1, 1};
+  return is_launched_flat(plan) ? std::array<std::int64_t, 3>{grid[0] * grid[1] * grid[2], 1, 1} : grid;
 }
 
 std::optional<std::string> why_not_applicable(const AmdPlan& plan, const Shape& shape) {

@@ -35,4 +35,23 @@ inline bool shares_tiles_in_slots(const Solution& solution) {
   return solution.stream_k != 0 && solution.stream_k_atomic == 0 && solution.stream_k_whole_tiles == 0;
 }
 
+// hipBLASLt of 2026 may pass such a kernel null flags. Each workgroup then stores one part of one tile as
+// GlobalSplitU does, and a reduction follows.
+inline bool may_leave_parts(const Solution& solution) {
+  return solution.launcher == Launcher::hipblaslt_2026 && shares_tiles_in_slots(solution) &&
+         solution.stream_k != 4;
+}
+
+// For the gradient of the bias, hipBLASLt expects the GEMM kernel to sum A or B itself,
+inline bool sums_own_operand(const ProblemType& type, const Solution& solution) {
+  return solution.launcher != Launcher::heddle && type.epilogue.sums_bias() &&
+         type.epilogue.bias_source != BiasSource::d;
+}
+
+// or to leave a copy of D in the workspace.
+inline bool keeps_unrounded(const ProblemType& type, const Solution& solution) {
+  return solution.launcher != Launcher::heddle && type.epilogue.sums_bias() &&
+         type.epilogue.bias_source == BiasSource::d;
+}
+
 }  // namespace heddle

@@ -10,6 +10,10 @@ void add_launch_parameters(ParameterTable& table) {
   table.add("KernArgsVersion", Domain::range(0, 3), "The layout of the kernel's arguments")
       .field(&Solution::kern_args_version);
   table
+      .add("Launcher", Domain::choice({"Heddle", "hipBLASLt2024", "hipBLASLt2026"}),
+           "Whose host code the kernel suits; `heddle library` sets it")
+      .field(&Solution::launcher);
+  table
       .add("MaxOccupancy", Domain::range(1, 64),
            "The most workgroups on a compute unit, enforced by claiming LDS")
       .field(&Solution::max_occupancy);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "plan/amd/helpers.h"
 #include "plan/amd/split.h"
 #include "plan/kernel_name.h"
 #include "runtime/amd/custom_schedule.h"
@@ -26,6 +27,14 @@ KernelCode code_of(amd::Kernel made) {
           made.sgprs,
           made.code_bytes,
           std::move(made.registers)};
+}
+
+int resident_workgroups(const Kernel& kernel, const KernelCode& code) {
+  const AmdTarget& target = amd_target(kernel.arch);
+  const int registers = round_up(std::max(round_up(code.vgprs, 4) + code.agprs, 1), target.vgpr_unit);
+  const int waves = std::min(kWavesPerSimd, target.simd_file / registers) * kSimdsPerComputeUnit;
+  return std::min(waves / (kernel.threads / target.lanes),
+                  target.lds_bytes / round_up(std::max(kernel.lds_bytes, 1), target.lds_unit_bytes));
 }
 
 AmdKernel::AmdKernel(Arch target, const ProblemType& problem_type, const Solution& wanted)
@@ -56,9 +65,10 @@ std::string AmdKernel::name_of(const Helper& helper) const {
 }
 
 KernelCode AmdKernel::generate(const Helper& helper) const {
-  return code_of(helper.kind == Helper::Kind::reduction
-                     ? amd::generate_reduction(arch, type, helper.bias_type, 0, name_of(helper))
-                     : amd::generate_row_sums(arch, type, helper.bias_type, name_of(helper)));
+  return code_of(
+      helper.kind == Helper::Kind::reduction
+          ? amd::generate_reduction(plan_reduction(arch, type, helper.bias_type), 0, name_of(helper))
+          : amd::generate_row_sums(plan_row_sums(arch, type, helper.bias_type), 0, name_of(helper)));
 }
 
 std::vector<std::pair<std::string, KernelCode>> AmdKernel::generate_helpers() const {
@@ -78,13 +88,8 @@ std::vector<std::pair<std::string, KernelCode>> AmdKernel::generate_helpers() co
 
 // The owner of a tile spins until the others have run.
 std::optional<std::string> AmdKernel::why_not_resident(std::int64_t workgroups, int compute_units) const {
-  const AmdTarget& target = *plan_.target;
   if (workgroups <= compute_units) return std::nullopt;
-  const KernelCode code = generate(GenerateOptions{});
-  const int waves = std::min(
-      kWavesPerSimd, target.simd_file / round_up(round_up(code.vgprs, 4) + code.agprs, target.vgpr_unit));
-  const int each = std::min(waves * kSimdsPerComputeUnit / plan_.tile.wave_count(),
-                            target.lds_bytes / round_up(std::max(lds_bytes, 1), target.lds_unit_bytes));
+  const int each = resident_workgroups(*this, generate(GenerateOptions{}));
   if (workgroups <= std::int64_t{each} * compute_units) return std::nullopt;
   return fmt::format(
       "StreamKGrid: {} workgroups wait for each other, and only {} on each of {} compute units can be "

@@ -37,5 +37,7 @@ class AmdKernel final : public Kernel {
 };
 
 KernelCode code_of(amd::Kernel made);
+// On one compute unit.
+int resident_workgroups(const Kernel& kernel, const KernelCode& code);
 
 }  // namespace heddle::runtime

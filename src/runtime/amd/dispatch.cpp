@@ -148,7 +148,8 @@ std::vector<Dispatch> Launches::dispatches(const Scratch& scratch) const {
     } else if (has_parts() && !sums_own_parts(solution)) {
       all.push_back(reduction(i, scratch, needs_zeroed_workspace() ? 1 : split_.splits));
     }
-    if (plan_.type.epilogue.sums_bias() && call.epilogue_input(EpilogueInput::bias) != 0)
+    if (plan_.type.epilogue.sums_bias() && !sums_own_operand(plan_.type, solution) &&
+        call.epilogue_input(EpilogueInput::bias) != 0)
       all.push_back(row_sums(i));
   }
   return all;

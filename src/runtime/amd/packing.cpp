@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "plan/amd/split.h"
 #include "problem/number.h"
 #include "support/error.h"
 
@@ -43,6 +44,11 @@ std::uint64_t scalar(DataType type, double value) {
   return encode(type, value) * (bits(type) == 16 ? 0x10001 : 1);
 }
 
+int activation_number(Activation activation, Launcher launcher) {
+  const bool is_moved = launcher == Launcher::hipblaslt_2026 && activation > kLastUnmovedActivation;
+  return static_cast<int>(activation) + (is_moved ? 1 : 0);
+}
+
 std::uint64_t value_of(const Argument& argument, const AmdPlan& plan, const Call& call,
                        const LaunchValues& values) {
   const EpilogueArguments& epilogue = call.arguments;
@@ -70,16 +76,21 @@ std::uint64_t value_of(const Argument& argument, const AmdPlan& plan, const Call
     case Field::alpha_vector: return call.epilogue_input(EpilogueInput::alpha_vector);
     case Field::bias: return call.epilogue_input(EpilogueInput::bias);
     case Field::bias_type: return tensile_number(epilogue.bias_type);
-    case Field::bias_stride: return values.bias_stride;
+    case Field::bias_stride:
+      if (!sums_own_operand(plan.type, plan.solution)) return values.bias_stride;
+      return call.shape.rows(plan.type.epilogue.bias_source == BiasSource::a ? kA : kB);
     case Field::factor_axis: return epilogue.axis == VectorAxis::n ? 1 : 0;
     case Field::activation_alpha: return scalar(plan.type.compute, epilogue.activation_arguments[0]);
     case Field::activation_beta: return scalar(plan.type.compute, epilogue.activation_arguments[1]);
-    case Field::activation: return static_cast<std::uint64_t>(epilogue.activation);
+    case Field::activation: return activation_number(epilogue.activation, plan.solution.launcher);
     case Field::amax: return call.amax;
     case Field::amax_flags: return values.amax_flags;
     case Field::flags: return values.flags;
     case Field::final_d: return values.final_d;
     case Field::splits: return values.split.splits;
+    case Field::batch_offset:
+    case Field::unrounded:
+    case Field::lists:
     case Field::unused: return 0;
     case Field::tile_steps: return stream.steps;
     case Field::queue_items: return queue ? stream.items() : 0;

@@ -4,6 +4,7 @@
 #include <array>
 #include <deque>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -27,22 +28,20 @@ struct LibrarySolution {
   Solution solution;  // with its derived values
   std::array<int, 3> macro_tile = {};
   int stagger_shift = 0;
+  int occupancy = 1;  // workgroups on a compute unit
   ArgumentSupport support;
   std::array<double, 2> intensity = {-1, -1};  // the least and the most that it serves, if positive
 };
 
-struct LibraryRow {
-  std::array<std::int64_t, 4> sizes;  // M, N, batch, K
-  int index;
-  double gflops;
-};
-
 // The solutions of one problem type on one GPU. They share a code object, and are loaded together.
 struct LibraryPart {
-  explicit LibraryPart(const Logic& logic);
+  LibraryPart(const Logic& logic, Launcher its_loader);
+
+  [[nodiscard]] bool is_of_2026() const { return loader == Launcher::hipblaslt_2026; }
 
   // Names its files, and differs between any two parts.
   std::string stem;
+  Launcher loader;
   Arch arch;
   int compute_units;
   bool cu_efficiency;
@@ -50,23 +49,32 @@ struct LibraryPart {
   HostFeatures host;
 
   std::deque<LibrarySolution> solutions;
-  std::vector<LibraryRow> exact;
-  std::vector<LibraryRow> nearest;
-  std::vector<int> sizeless;
+  // A row's winner is a solution's index. The rows of a table without sizes have nothing else.
+  std::map<LibraryType, std::vector<LogicRow>> tables;
 };
 
-// Why hipBLASLt could not launch the kernel as it is, if it could not.
-std::optional<Rejection> why_not_launchable(const ProblemType& type, const Solution& solution);
+// Changes the ways of dealing out work that `solution.launcher` cannot launch to the nearest that it can, and
+// returns the names of the parameters changed.
+std::vector<std::string> fit_to_launcher(const ProblemType& type, Solution& solution);
+// Why hipBLASLt could not launch any kernel of the type, or a hand-written one as it is.
+std::optional<Rejection> why_not_launchable(const ProblemType& type);
+std::optional<Rejection> why_not_launchable(const ProblemType& type, const Solution& hand_written);
 
-// The name under which hipBLASLt looks for the kernel that sums a split K.
-std::string reduction_kernel_name(const LibraryPart& part, DataType bias_type, int elements_per_thread);
-inline constexpr std::array kReductionWidths = {1, 2, 4};
+// A small kernel that hipBLASLt may run behind those of a part.
+struct HelperKernel {
+  std::string name;
+  bool sums_rows;  // for the gradient of the bias; otherwise it sums the parts of a split K
+  DataType bias_type;
+  int threads;
+  int per_workgroup;  // rows, or elements of D
+};
 
-// The file in which it looks for those.
+std::vector<HelperKernel> helper_kernels(const LibraryPart& part);
+// The file in which hipBLASLt looks for them.
 std::string helper_file_name(Arch arch);
 
 // Writes the .dat files of parts that are not empty, and returns their names. With `lazy`, each part has its
-// own, and each target a root that points to them; otherwise there is one file.
+// own, and each target a root that points to them; otherwise the roots hold everything.
 std::vector<std::string> write_library_data(const std::vector<const LibraryPart*>& parts, bool lazy,
                                             const std::filesystem::path& folder);
 

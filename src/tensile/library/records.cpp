@@ -3,63 +3,52 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "plan/amd/split.h"
 #include "plan/kernel_name.h"
+#include "plan/parameters.h"
 
 namespace heddle::tensile {
 namespace {
 
-// In the order of DataType and of Activation. On gfx942, Float8 and BFloat8 are the FNUZ encodings.
+// In the order of DataType and of Activation.
 constexpr std::array<std::string_view, kDataTypeCount> kLoaderTypes = {
-    "Double",  "Float",  "XFloat32", "Half",   "BFloat16", "Int32",  "Int8", "Float8",
-    "BFloat8", "Float8", "BFloat8",  "Float6", "BFloat6",  "Float4", "E8"};
+    "Double",  "Float",       "XFloat32",     "Half",   "BFloat16", "Int32",  "Int8", "Float8",
+    "BFloat8", "Float8_fnuz", "BFloat8_fnuz", "Float6", "BFloat6",  "Float4", "E8"};
 constexpr std::array<std::string_view, kActivationNames.size()> kLoaderActivations = {
     "None",    "Abs",  "Clippedrelu", "Gelu",        "Leakyrelu", "Relu",
     "Sigmoid", "Tanh", "Dgelu",       "Geluscaling", "Silu"};
 
-constexpr int kTensorD = 3;
-constexpr int kSumInOneKernel = 3;
 constexpr int kLeastKPerSplit = 32;
-// The host rounds the splits up to a power of two, at most this, and puts that in the reduction kernel's
-// name.
-constexpr int kReductionUnroll = 1;
 
-std::string loader_name(DataType type) {
-  return std::string(kLoaderTypes.at(static_cast<std::size_t>(type)));
+// In 2024 the 8-bit floats have one encoding, and no suffix.
+std::string loader_name(const LibraryPart& part, DataType type) {
+  const std::string_view name = kLoaderTypes.at(static_cast<std::size_t>(type));
+  return std::string(part.is_of_2026() ? name : name.substr(0, name.find('_')));
 }
 
 std::string loader_name(Activation activation) {
   return std::string(kLoaderActivations.at(static_cast<std::size_t>(activation)));
 }
 
-std::string loader_letters(DataType type) {
-  std::string letters(tensile_letters(type));
-  std::erase(letters, 'N');
-  return letters;
-}
-
 bool uses_xf32(const ProblemType& type) { return type.operands[kA].multiplied == DataType::xf32; }
 
-std::string input_name(const ProblemType& type) {
-  if (uses_xf32(type)) return "Float";
-  const auto& [a, b] = type.operands;
-  return loader_name(a.multiplied) + (a.multiplied == b.multiplied ? "" : loader_name(b.multiplied));
+std::string input_name(const LibraryPart& part, Side side) {
+  return uses_xf32(part.type) ? "Float" : loader_name(part, part.type.operands[side].multiplied);
 }
 
-std::string activation_name(const LibraryPart& part) {
-  if (!part.type.epilogue.any_activation) return loader_name(part.type.epilogue.activation);
-  return part.host.only_hipblaslt_activations ? "Hipblaslt_all" : "All";
-}
-
-// Integers have only the activations that are piecewise linear.
+// Only f32 has the activations that are not piecewise linear.
 Json activation_list(const LibraryPart& part) {
   using enum Activation;
-  std::vector list = {none, relu};
-  if (!part.host.only_hipblaslt_activations) list.insert(list.end(), {abs, clipped_relu, leaky_relu});
-  if (!is_integer(part.type.compute)) list.push_back(gelu);
-  if (!is_integer(part.type.compute) && !part.host.only_hipblaslt_activations)
-    list.insert(list.end(), {sigmoid, tanh, scaled_gelu, silu});
+  const bool has_all = !part.host.only_hipblaslt_activations;
+  std::vector list = {none, relu, gelu};
+  if (has_all || part.is_of_2026()) list.insert(list.end(), {sigmoid, silu});
+  if (has_all) list.insert(list.end(), {abs, clipped_relu, leaky_relu, tanh, scaled_gelu});
+  if (part.type.epilogue.gradient) list = {none, dgelu};
   Json names = Json::array();
-  for (const Activation activation : list) names.push_back(loader_name(activation));
+  for (const Activation activation : list) {
+    if (working_type(part.type) == DataType::f32 || !is_transcendental(activation))
+      names.push_back(loader_name(activation));
+  }
   return names;
 }
 
@@ -67,10 +56,15 @@ const char* scaling_name(Scaling scaling) {
   return std::array{"", "Scalar", "Vector"}.at(static_cast<std::size_t>(scaling));
 }
 
-Json bias_list(const Epilogue& epilogue) {
+Json bias_list(const LibraryPart& part) {
   Json names = Json::array();
-  for (const DataType type : epilogue.bias_types) names.push_back(loader_name(type));
+  for (const DataType type : part.type.epilogue.bias_types) names.push_back(loader_name(part, type));
   return names;
+}
+
+// The loader numbers its tensors A, B, C, D.
+Json bias_sources(const Epilogue& epilogue) {
+  return Json::array({std::array{3, 0, 1}.at(static_cast<std::size_t>(epilogue.bias_source))});
 }
 
 Json indexed_predicate(const char* type, int index, const Json& value) {
@@ -79,51 +73,78 @@ Json indexed_predicate(const char* type, int index, const Json& value) {
 
 int partial_bytes(const ProblemType& type) { return bits(accumulator_type(type)) / 8; }
 
+// Of the workspace, for each element of D that the gradient of the bias sums.
+int unrounded_bytes(const ProblemType& type, const Solution& solution) {
+  return keeps_unrounded(type, solution) ? bits(working_type(type)) / 8 : 0;
+}
+
 // Who adds up the parts of a split K.
 int accumulation_code(const Solution& solution) {
-  if (solution.stream_k != 0) return 4;
-  if (solution.global_split_u_algorithm == SplitAlgorithm::single_buffer) return 1;
-  return solution.global_split_u_algorithm == SplitAlgorithm::multiple_buffer ? 2 : kSumInOneKernel;
+  return solution.stream_k != 0 ? 4 : sums_own_parts(solution) ? 3 : 2;
+}
+
+// -1 leaves it to the host.
+int default_splits(const Solution& solution) {
+  return solution.global_split_u != 0 ? solution.global_split_u : 1;
 }
 
 int wave_count(const Solution& solution) {
   return solution.matrix_instruction[7] * solution.matrix_instruction[8] * solution.work_group[2];
 }
 
+// The words that a workgroup takes of the host's flags. TensileLite's kernels take up to one for each result.
+int flags_per_tile(const LibrarySolution& entry) {
+  return entry.is_custom ? entry.macro_tile[kA] * entry.macro_tile[kB] / entry.solution.wavefront_size : 1;
+}
+
 Json problem_type_record(const LibraryPart& part) {
   const ProblemType& type = part.type;
   const Epilogue& epilogue = type.epilogue;
+  const auto& [a, b] = type.operands;
   Json record = {{"operationIdentifier", operation_identifier(type)},
-                 {"transA", type.operands[kA].k_contiguous},
-                 {"transB", !type.operands[kB].k_contiguous},
-                 {"aType", loader_name(type.operands[kA].stored)},
-                 {"bType", loader_name(type.operands[kB].stored)},
-                 {"cType", loader_name(type.output)},
-                 {"dType", loader_name(type.output)},
-                 {"eType", loader_name(epilogue.auxiliary.value_or(type.output))},
+                 {"transA", a.k_contiguous},
+                 {"transB", !b.k_contiguous},
+                 {"aType", loader_name(part, a.stored)},
+                 {"bType", loader_name(part, b.stored)},
+                 {"cType", loader_name(part, type.output)},
+                 {"dType", loader_name(part, type.output)},
+                 {"eType", loader_name(part, epilogue.auxiliary.value_or(type.output))},
                  {"useE", epilogue.auxiliary.has_value()},
-                 {"computeInputType", input_name(type)},
-                 {"computeType", loader_name(type.compute)},
+                 {"computeType", loader_name(part, type.compute)},
                  {"f32XdlMathOp", uses_xf32(type) ? "XFloat32" : "Float"},
                  {"highPrecisionAccumulate", part.host.high_precision_accumulate},
                  {"useBeta", type.use_beta},
                  {"useBias", static_cast<int>(epilogue.bias)},
-                 {"biasSrcWhiteList", Json::array({kTensorD})},
-                 {"biasDataTypeWhiteList", bias_list(epilogue)},
+                 {"biasSrcWhiteList", bias_sources(epilogue)},
+                 {"biasDataTypeWhiteList", bias_list(part)},
                  {"useScaleAB", scaling_name(epilogue.scale_a)},
                  {"useScaleCD", epilogue.scale_cd},
                  {"useScaleAlphaVec", static_cast<int>(epilogue.alpha_vector)},
                  {"activationType", activation_name(part)},
                  {"activationArgLength", epilogue.activates() ? 2 : 0},
-                 {"activationComputeDataType", loader_name(type.compute)},
+                 {"activationComputeDataType", loader_name(part, type.compute)},
                  {"activationNoGuard", part.host.activation_no_guard},
+                 {"useGradient", epilogue.gradient},
+                 {"outputAmaxD", epilogue.amax},
+                 {"groupedGemm", type.grouped},
+                 {"supportDeviceUserArguments", type.grouped},
                  {"stridedBatched", true},
-                 {"sparse", 0}};
-  for (const char* lacked : {"useGradient", "outputAmaxD", "groupedGemm", "useInitialStridesAB",
-                             "useInitialStridesCD", "supportDeviceUserArguments"})
-    record[lacked] = false;
-  if (type.operands[kA].scale_block != 0) record["mxBlockA"] = type.operands[kA].scale_block;
-  if (type.operands[kB].scale_block != 0) record["mxBlockB"] = type.operands[kB].scale_block;
+                 {"useInitialStridesAB", false},
+                 {"useInitialStridesCD", false},
+                 {"sparse", a.sparse   ? 1
+                            : b.sparse ? 2
+                                       : 0}};
+  if (!part.is_of_2026())
+    record["computeInputType"] =
+        input_name(part, kA) + (a.multiplied == b.multiplied ? "" : input_name(part, kB));
+  for (const Side side : kSides) {
+    const OperandType& operand = type.operands[side];
+    if (part.is_of_2026()) record["computeInputType" + letter(side)] = input_name(part, side);
+    if (operand.sparse && !operand.metadata_k_contiguous) record["metadataLayout"] = 1;
+    if (operand.scale_block == 0) continue;
+    record["mxBlock" + letter(side)] = operand.scale_block;
+    record["mxType" + letter(side)] = loader_name(part, DataType::e8m0);
+  }
   return record;
 }
 
@@ -160,17 +181,22 @@ void add_size_predicates(Json& all, const ProblemType& type, const LibrarySoluti
   all.push_back(predicate("BufferStoreOffsetLimitCheck", entry.macro_tile[kB]));
 }
 
-void add_split_predicates(Json& all, const ProblemType& type, const LibrarySolution& entry) {
+void add_split_predicates(Json& all, const LibraryPart& part, const LibrarySolution& entry) {
   const Solution& solution = entry.solution;
-  const int splits = std::max(solution.global_split_u, 1);
-  all.push_back(indexed_predicate("WorkspaceCheck", 0, {partial_bytes(type), 0, splits}));
+  const int splits = default_splits(solution);
+  if (!part.is_of_2026()) {
+    all.push_back(indexed_predicate(
+        "WorkspaceCheck", 0, {partial_bytes(part.type), unrounded_bytes(part.type, solution), splits}));
+  }
   all.push_back(predicate("GlobalSplitUCheckMinK", {kLeastKPerSplit, splits}));
-  if (accumulation_code(solution) != kSumInOneKernel) return;
+  if (!sums_own_parts(solution)) return;
+  const auto [m, n, depth] = entry.macro_tile;
   const int wave_tiles = solution.matrix_instruction[5] * solution.matrix_instruction[6];
   const int threads = std::max(64, wave_count(solution) * solution.wavefront_size);
   all.push_back(indexed_predicate("SynchronizerSizeCheck", 0,
-                                  {entry.macro_tile[kA], entry.macro_tile[kB], wave_tiles, 1, threads}));
-  if (splits > 1) all.push_back(predicate("DeterministicMode", false));
+                                  part.is_of_2026() ? Json{m, n, flags_per_tile(entry), 1, 1, splits}
+                                                    : Json{m, n, wave_tiles, 1, threads}));
+  if (splits != 1 && entry.is_custom) all.push_back(predicate("DeterministicMode", false));
 }
 
 Json problem_predicate(const LibraryPart& part, const LibrarySolution& entry) {
@@ -178,14 +204,16 @@ Json problem_predicate(const LibraryPart& part, const LibrarySolution& entry) {
   Json all = type_predicates(part);
   all.push_back(predicate("OperationIdentifierEqual", operation_identifier(type)));
   all.push_back(predicate("KernelLanguageCompatible", "Assembly"));
-  all.push_back(predicate("BiasDataTypeWhiteList", bias_list(type.epilogue)));
-  all.push_back(predicate("BiasSrcWhiteList", Json::array({kTensorD})));
-  all.push_back(predicate("AmaxDCheck", false));
+  all.push_back(predicate("BiasDataTypeWhiteList", bias_list(part)));
+  all.push_back(predicate("BiasSrcWhiteList", bias_sources(type.epilogue)));
+  all.push_back(predicate("AmaxDCheck", type.epilogue.amax));
   if (!type.use_beta) all.push_back(predicate("BetaZero", nullptr));
   if (type.epilogue.any_activation)
     all.push_back(predicate("ActivationEnumWhiteList", activation_list(part)));
+  // The host has one vector for all batches, and sums the first alone.
+  if (type.epilogue.sums_bias()) all.push_back(indexed_predicate("BatchSizeEqual", 0, 1));
   add_size_predicates(all, type, entry);
-  add_split_predicates(all, type, entry);
+  add_split_predicates(all, part, entry);
   return predicate("And", all);
 }
 
@@ -208,13 +236,13 @@ Json size_mapping(const ProblemType& type, const LibrarySolution& entry) {
           {"staggerU", solution.stagger_u},
           {"staggerUMapping", solution.stagger_u_mapping},
           {"staggerStrideShift", entry.stagger_shift},
-          {"globalSplitU", std::max(solution.global_split_u, 1)},
+          {"globalSplitU", default_splits(solution)},
           {"globalSplitUPGR", kReductionUnroll},
           {"globalSplitUCoalesced", solution.global_split_u_coalesced},
           {"globalSplitUWorkGroupMappingRoundRobin", solution.global_split_u_round_robin},
           {"globalAccumulation", accumulation_code(solution)},
           {"workspaceSizePerElemC", partial_bytes(type)},
-          {"workspaceSizePerElemBias", 0},
+          {"workspaceSizePerElemBias", unrounded_bytes(type, solution)},
           {"workGroupMapping", solution.work_group_mapping},
           {"workGroupMappingXCC", solution.work_group_mapping_xcc},
           {"workGroupMappingXCCGroup", solution.work_group_mapping_xcc_group},
@@ -227,9 +255,58 @@ Json size_mapping(const ProblemType& type, const LibrarySolution& entry) {
           {"CustomKernelName", entry.is_custom ? entry.kernel : ""}};
 }
 
+// Most of these only feed the model by which the host ranks the solutions of a Prediction table.
+Json size_mapping_of_2026(const LibrarySolution& entry) {
+  const Solution& solution = entry.solution;
+  Json mapping = {{"streamKForceDPOnly", solution.stream_k_whole_tiles},
+                  {"prefetchAcrossPersistent", solution.prefetch_across_persistent},
+                  {"clusterDim", {solution.cluster_dim[kA], solution.cluster_dim[kB], 1}},
+                  {"synchronizerSizePerWG", flags_per_tile(entry)},
+                  {"CUOccupancy", entry.occupancy},
+                  {"MathClocksUnrolledLoop", 0},
+                  {"PrefetchGlobalRead", solution.prefetch_global_read},
+                  {"customMainLoopScheduling", solution.use_custom_schedule == 1 ? 1 : 0},
+                  {"useSubtileImpl", solution.use_subtile_impl},
+                  {"SourceSwap", solution.source_swap},
+                  {"NonTemporalD", solution.non_temporal_d},
+                  {"UnrollLoopSwapGlobalReadOrder", solution.swap_global_read_order},
+                  {"WaveGroup", {solution.matrix_instruction[7], solution.matrix_instruction[8]}},
+                  {"LocalSplitU", solution.work_group[2]}};
+  for (const Side side : kSides) {
+    const OperandTuning& operand = solution.operands[side];
+    const std::string x = letter(side);
+    mapping["nonTemporal" + x] = operand.non_temporal;
+    mapping["WaveSeparateGlobalRead" + x] = operand.wave_separate_global_read;
+    mapping["DirectToVgpr" + x] = operand.direct_to_vgpr;
+    mapping["DirectToLds" + x] = solution.direct_to_lds == 1 || solution.direct_to_lds == 2 + side;
+    mapping["NumLoadsCoalesced" + x] = std::max(operand.num_loads_coalesced, 1);
+    mapping["VectorWidth" + x] = std::max(operand.vector_width, 1);
+  }
+  return mapping;
+}
+
+void add_fields_of_2026(Json& record, const LibrarySolution& entry) {
+  const Solution& solution = entry.solution;
+  record["taskPredicate"] = predicate(
+      "And", Json::array({predicate("WorkspaceCheck", nullptr), predicate("LaunchLimits", nullptr)}));
+  record["sizeMapping"].update(size_mapping_of_2026(entry));
+  record["internalArgsSupport"]["useSFC"] = false;
+  record["internalArgsSupport"]["persistentLoopArgsVersion"] =
+      solution.kern_args_version == 3 ? solution.stream_k_whole_tiles : 0;
+  if (record["problemType"].contains("mxBlockA") || record["problemType"].contains("mxBlockB")) {
+    record["problemType"]["mxScaleFormat"] =
+        std::max(static_cast<int>(solution.mx_scale_format) - static_cast<int>(ScaleFormat::no_swizzle), 0);
+  }
+}
+
 }  // namespace
 
-Json predicate(const char* type, const Json& value) {
+std::string activation_name(const LibraryPart& part) {
+  if (!part.type.epilogue.any_activation) return loader_name(part.type.epilogue.activation);
+  return part.host.only_hipblaslt_activations ? "Hipblaslt_all" : "All";
+}
+
+Json predicate(std::string_view type, const Json& value) {
   Json json = {{"type", type}};
   if (!value.is_null()) json["value"] = value;
   return json;
@@ -249,8 +326,12 @@ Json hardware_predicate(const LibraryPart& part) {
 
 Json type_predicates(const LibraryPart& part) {
   const Json type = problem_type_record(part);
-  Json all = Json::array({predicate("TypesEqual", Json::array({type["aType"], type["bType"], type["cType"],
-                                                               type["dType"], type["computeInputType"]}))});
+  Json types = Json::array();
+  for (const char* field :
+       {"aType", "bType", "cType", "dType", "computeInputType", "computeInputTypeA", "computeInputTypeB"}) {
+    if (type.contains(field)) types.push_back(type[field]);
+  }
+  Json all = Json::array({predicate("TypesEqual", types)});
   constexpr std::pair<const char*, const char*> kFeatures[] = {
       {"HighPrecisionAccumulate", "highPrecisionAccumulate"},
       {"Activation", "activationType"},
@@ -268,32 +349,44 @@ Json type_predicates(const LibraryPart& part) {
       {"F32XdlMathOp", "f32XdlMathOp"},
       {"SupportDeviceUserArguments", "supportDeviceUserArguments"}};
   for (const auto& [name, field] : kFeatures) all.push_back(predicate(name, type[field]));
+  if (!part.is_of_2026()) return all;
+  if (part.type.epilogue.auxiliary) all.push_back(predicate("DataTypeE", type["eType"]));
+  for (const Side side : kSides) {
+    const std::string x = letter(side);
+    const int block = part.type.operands[side].scale_block;
+    all.push_back(predicate("SwizzleTensor" + x, false));
+    all.push_back(predicate("MXBlock" + x, block));
+    if (block != 0) all.push_back(predicate("DataTypeMXS" + x, type["mxType" + x]));
+  }
   return all;
 }
 
 Json solution_record(const LibraryPart& part, const LibrarySolution& entry) {
   const ArgumentSupport& support = entry.support;
-  return {{"name", entry.kernel},
-          {"kernelName", entry.kernel},
-          {"index", entry.index},
-          {"libraryLogicIndex", entry.logic_index},
-          {"debugKernel", false},
-          {"problemType", problem_type_record(part)},
-          {"hardwarePredicate", hardware_predicate(part)},
-          {"problemPredicate", problem_predicate(part, entry)},
-          {"sizeMapping", size_mapping(part.type, entry)},
-          {"internalArgsSupport",
-           {{"version", entry.solution.kern_args_version},
-            {"gsu", support.splits},
-            {"wgm", support.work_group_mapping},
-            {"staggerU", support.stagger},
-            {"useUniversalArgs", support.universal}}},
-          {"ideals", Json::object()},
-          {"linearModel", Json::object()}};
+  Json record = {{"name", entry.kernel},
+                 {"kernelName", entry.kernel},
+                 {"index", entry.index},
+                 {"libraryLogicIndex", entry.logic_index},
+                 {"debugKernel", false},
+                 {"problemType", problem_type_record(part)},
+                 {"hardwarePredicate", hardware_predicate(part)},
+                 {"problemPredicate", problem_predicate(part, entry)},
+                 {"sizeMapping", size_mapping(part.type, entry)},
+                 {"internalArgsSupport",
+                  {{"version", entry.solution.kern_args_version},
+                   {"gsu", support.splits},
+                   {"wgm", support.work_group_mapping},
+                   {"staggerU", support.stagger},
+                   {"useUniversalArgs", support.universal}}},
+                 {"ideals", Json::object()},
+                 {"linearModel", Json::object()}};
+  if (part.is_of_2026()) add_fields_of_2026(record, entry);
+  return record;
 }
 
-LibraryPart::LibraryPart(const Logic& logic)
-    : arch(logic.arch),
+LibraryPart::LibraryPart(const Logic& logic, Launcher its_loader)
+    : loader(its_loader),
+      arch(logic.arch),
       compute_units(logic.compute_units),
       cu_efficiency(logic.cu_efficiency),
       type(logic.type),
@@ -304,47 +397,5 @@ LibraryPart::LibraryPart(const Logic& logic)
                      host.activation_no_guard ? "_NG" : "", cu_efficiency ? "_CUEfficiency" : "",
                      compute_units != 0 ? fmt::format("_CU{}", compute_units) : "", name(arch));
 }
-
-std::optional<Rejection> why_not_launchable(const ProblemType& type, const Solution& solution) {
-  const auto unsupported = [](const char* reason) { return Rejection(Rejection::Kind::unsupported, reason); };
-  if (!type.batched)
-    return Rejection(Rejection::Kind::invalid, "hipBLASLt asks only for problem types that are Batched");
-  if (type.grouped || type.epilogue.gradient || type.epilogue.amax)
-    return unsupported(
-        "GroupedGemm, Gradient and OutputAmaxD: Heddle does not put these kernels in a library");
-  if (solution.cluster_dim[0] * solution.cluster_dim[1] > 1)
-    return unsupported("ClusterDim: the library format that Heddle writes has no clusters");
-  if (solution.global_split_u < 0)
-    return unsupported("GlobalSplitU -1: the library format that Heddle writes needs a number of splits");
-  if (solution.stream_k > 3 || solution.stream_k_atomic != 0 || solution.stream_k_whole_tiles != 0)
-    return unsupported(
-        "StreamK: the library format that Heddle writes has modes 1 to 3, without atomics or "
-        "StreamKForceDPOnly");
-  if (solution.global_split_u_algorithm == SplitAlgorithm::single_buffer)
-    return unsupported("GlobalSplitUAlgorithm SingleBuffer needs a helper kernel that Heddle lacks");
-  return std::nullopt;
-}
-
-std::string reduction_kernel_name(const LibraryPart& part, DataType bias_type, int elements_per_thread) {
-  const ProblemType& type = part.type;
-  const Epilogue& epilogue = type.epilogue;
-  std::string kernel = "Cijk_" + loader_letters(accumulator_type(type)) + loader_letters(type.output);
-  if (epilogue.bias != VectorAxis::none) kernel += "_Bias" + loader_letters(bias_type);
-  kernel += std::array{"", "", "_FDN", "_FDMN"}.at(
-      static_cast<std::size_t>(std::max(epilogue.bias, epilogue.alpha_vector)));
-  if (epilogue.auxiliary) kernel += "_Aux" + loader_letters(*epilogue.auxiliary);
-  if (epilogue.activates()) {
-    std::string activation = activation_name(part);
-    for (char& c : activation) c = static_cast<char>(std::toupper(c));
-    if (epilogue.any_activation) activation = part.host.only_hipblaslt_activations ? "_HA" : "_A";
-    kernel += activation + loader_letters(type.compute) + (part.host.activation_no_guard ? "ng" : "");
-  }
-  kernel += std::array{"", "_ScaleAB", "_ScaleABVec"}.at(static_cast<std::size_t>(epilogue.scale_a));
-  if (epilogue.scale_cd) kernel += "_ScaleCD";
-  if (epilogue.alpha_vector != VectorAxis::none) kernel += "_ScaleAlphaVec";
-  return fmt::format("{}_PostGSU{}_VW{}", kernel, kReductionUnroll, elements_per_thread);
-}
-
-std::string helper_file_name(Arch arch) { return fmt::format("Kernels.so-000-{}.hsaco", name(arch)); }
 
 }  // namespace heddle::tensile

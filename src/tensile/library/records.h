@@ -2,14 +2,21 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "support/json.h"
 #include "tensile/library/library.h"
 
 namespace heddle::tensile {
 
+// The host rounds the splits up to a power of two, at most this, and puts that in the reduction kernel's
+// name.
+inline constexpr int kReductionUnroll = 1;
+
+std::string activation_name(const LibraryPart& part);
+
 // {type, value}: the form of every predicate. A null value is left out.
-Json predicate(const char* type, const Json& value);
+Json predicate(std::string_view type, const Json& value);
 
 std::string operation_identifier(const ProblemType& type);
 Json hardware_predicate(const LibraryPart& part);

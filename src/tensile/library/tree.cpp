@@ -6,6 +6,7 @@
 #include <ostream>
 #include <span>
 #include <tuple>
+#include <utility>
 
 #include "support/files.h"
 #include "support/msgpack.h"
@@ -31,30 +32,41 @@ Json& under_row(Json& node, const Json& condition, const Json& empty) {
   return rows.back()["library"];
 }
 
-Json matching_node(std::vector<LibraryRow> rows, const char* distance) {
-  std::ranges::stable_sort(rows, {}, &LibraryRow::sizes);
+// A Range has two numbers for each size.
+Json matching_node(std::vector<LogicRow> rows, std::string_view distance, int numbers) {
   Json node = {
       {"type", "Matching"}, {"distance", distance}, {"properties", Json::array()}, {"table", Json::array()}};
-  for (const char* size : {"FreeSizeA", "FreeSizeB", "BatchSize", "BoundSize"})
-    node["properties"].push_back({{"type", size}, {"index", 0}});
-  for (const LibraryRow& row : rows)
-    node["table"].push_back({{"key", row.sizes}, {"index", row.index}, {"speed", row.gflops}});
+  for (const char* size : {"FreeSizeA", "FreeSizeB", "BatchSize", "BoundSize"}) {
+    for (int i = 0; i < numbers; ++i) node["properties"].push_back({{"type", size}, {"index", 0}});
+  }
+  for (LogicRow& row : rows) std::fill(row.sizes.begin() + 4L * numbers, row.sizes.end(), 0);
+  std::ranges::stable_sort(rows, {}, &LogicRow::sizes);
+  for (const LogicRow& row : rows) {
+    node["table"].push_back({{"key", std::vector(row.sizes.begin(), row.sizes.begin() + 4L * numbers)},
+                             {"index", row.winner},
+                             {"speed", row.gflops}});
+  }
   return node;
+}
+
+Json table_node(LibraryType kind, const std::vector<LogicRow>& rows) {
+  const std::string_view name = kLibraryTypeNames.at(static_cast<std::size_t>(kind));
+  if (has_sizes(kind)) return matching_node(rows, name, kind == LibraryType::range ? 2 : 1);
+  Json table = Json::array();
+  for (const LogicRow& row : rows)
+    table.push_back(kind == LibraryType::prediction ? Json(row.winner) : Json{{"index", row.winner}});
+  return {{"type", name}, {"table", table}};
 }
 
 Json size_node(const LibraryPart& part) {
   Json node = rows_node("Problem");
-  Json& rows = node["rows"];
-  if (!part.exact.empty())
-    rows.push_back(tree_row(predicate("EqualityMatching", nullptr), matching_node(part.exact, "Equality")));
-  if (!part.sizeless.empty()) {
-    Json table = Json::array();
-    for (const int index : part.sizeless) table.push_back({{"index", index}});
-    rows.push_back(
-        tree_row(predicate("FreeSizeMatching", nullptr), {{"type", "FreeSize"}, {"table", table}}));
+  for (const auto& [kind, rows] : part.tables) {
+    const std::string condition =
+        kind == LibraryType::grid_based && !part.is_of_2026()
+            ? "TruePred"
+            : fmt::format("{}Matching", kLibraryTypeNames.at(static_cast<std::size_t>(kind)));
+    node["rows"].push_back(tree_row(predicate(condition, nullptr), table_node(kind, rows)));
   }
-  if (!part.nearest.empty())
-    rows.push_back(tree_row(predicate("TruePred", nullptr), matching_node(part.nearest, "GridBased")));
   return node;
 }
 
@@ -89,6 +101,24 @@ void write_data_file(const std::filesystem::path& path, Json tree, Parts with_so
   });
 }
 
+// Which part has a solution: the first index of each run of them, and the part's name.
+void write_mapping(const std::filesystem::path& path, Parts parts) {
+  std::map<int, std::string_view> firsts;
+  for (const LibraryPart* part : parts) {
+    for (int next = -1; const LibrarySolution& entry : part->solutions) {
+      if (std::exchange(next, entry.index + 1) != entry.index) firsts[entry.index] = part->stem;
+    }
+  }
+  Json mapping = Json::object();
+  for (const auto& [index, stem] : firsts) mapping[std::to_string(index)] = stem;
+  update_file(path, [&](std::ostream& out) { out << to_msgpack(mapping); });
+}
+
+std::string root_name(const LibraryPart& part, bool lazy) {
+  if (!lazy && !part.is_of_2026()) return "TensileLibrary.dat";
+  return fmt::format("TensileLibrary_{}{}.dat", lazy ? "lazy_" : "", name(part.arch));
+}
+
 }  // namespace
 
 std::vector<std::string> write_library_data(const std::vector<const LibraryPart*>& parts, bool lazy,
@@ -99,19 +129,21 @@ std::vector<std::string> write_library_data(const std::vector<const LibraryPart*
   std::ranges::sort(sorted, {}, [](const LibraryPart* part) {
     return std::tuple(part->arch, -part->compute_units, !part->cu_efficiency, part->stem.size(), part->stem);
   });
-  if (!lazy) {
-    write_data_file(folder / "TensileLibrary.dat", root_node(sorted, false), sorted);
-    return {"TensileLibrary.dat"};
-  }
   std::vector<std::string> names;
-  std::map<Arch, std::vector<const LibraryPart*>> by_target;
+  std::map<std::string, std::vector<const LibraryPart*>> by_root;
   for (const LibraryPart* part : sorted) {
-    write_data_file(folder / names.emplace_back(part->stem + ".dat"), size_node(*part), {&part, 1});
-    by_target[part->arch].push_back(part);
+    if (lazy) write_data_file(folder / names.emplace_back(part->stem + ".dat"), size_node(*part), {&part, 1});
+    by_root[root_name(*part, lazy)].push_back(part);
   }
-  for (const auto& [arch, its_parts] : by_target)
-    write_data_file(folder / names.emplace_back(fmt::format("TensileLibrary_lazy_{}.dat", name(arch))),
-                    root_node(its_parts, true), {});
+  for (const auto& [root, its_parts] : by_root) {
+    if (const LibraryPart& any = *its_parts.front(); lazy && any.is_of_2026()) {
+      write_mapping(
+          folder / names.emplace_back(fmt::format("TensileLiteLibrary_lazy_{}_Mapping.dat", name(any.arch))),
+          its_parts);
+    }
+    write_data_file(folder / names.emplace_back(root), root_node(its_parts, lazy),
+                    lazy ? Parts() : its_parts);
+  }
   return names;
 }
 

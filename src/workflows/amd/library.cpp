@@ -6,11 +6,11 @@
 
 #include <algorithm>
 #include <map>
-#include <span>
 #include <sstream>
 #include <thread>
 
 #include "amd/generate.h"
+#include "plan/amd/helpers.h"
 #include "support/files.h"
 #include "support/parallel.h"
 #include "support/text.h"
@@ -30,7 +30,8 @@ std::vector<fs::path> find_logic_files(const LibraryOptions& options) {
   std::vector<fs::path> files;
   for (fs::recursive_directory_iterator next(options.logic), end; next != end; ++next) {
     const fs::path& path = next->path();
-    if (path.filename().string().starts_with('.')) {
+    if (path.filename().string().starts_with('.') ||
+        (!options.experimental && same_letters(path.filename().string(), "Experimental"))) {
       next.disable_recursion_pending();
       continue;
     }
@@ -85,7 +86,7 @@ class LibraryBuild {
       throw InputError("{}: hipBLASLt has no library for {}", logic.file, logic.architecture);
     ++summary_.logic_files;
     summary_.unknown_keys.insert(logic.unknown_keys.begin(), logic.unknown_keys.end());
-    const tensile::LibraryPart fresh(logic);
+    const tensile::LibraryPart fresh(logic, options_.loader_for(logic.arch));
     tensile::LibraryPart& part = parts_.try_emplace(fresh.stem, fresh).first->second;
     if (part.type != logic.type) throw InternalError("two problem types share the name {}", part.stem);
 
@@ -117,16 +118,22 @@ class LibraryBuild {
   }
 
   void add_sizes(const tensile::Logic& logic, const std::vector<int>& indices, tensile::LibraryPart& part) {
-    const bool is_exact = logic.library_type == tensile::LibraryType::equality;
-    if (!is_exact && logic.library_type != tensile::LibraryType::grid_based) {
-      std::ranges::copy_if(indices, std::back_inserter(part.sizeless), [](int index) { return index >= 0; });
+    using enum tensile::LibraryType;
+    const bool is_known =
+        part.is_of_2026() || (logic.library_type != range && logic.library_type != prediction);
+    const tensile::LibraryType kind = is_known ? logic.library_type : free_size;
+    if (!tensile::has_sizes(kind)) {
+      for (const int index : indices) {
+        if (index >= 0) part.tables[kind].push_back({.winner = index});
+      }
       return;
     }
-    for (const tensile::LogicRow& row : logic.rows) {
-      if (indices[row.winner] < 0) {
+    for (tensile::LogicRow row : logic.rows) {
+      row.winner = indices[row.winner];
+      if (row.winner < 0) {
         ++summary_.dropped_sizes;
       } else {
-        (is_exact ? part.exact : part.nearest).push_back({row.sizes, indices[row.winner], row.gflops});
+        part.tables[kind].push_back(row);
       }
     }
   }
@@ -159,33 +166,24 @@ class LibraryBuild {
     std::set<std::string_view> kernels;
   };
 
-  // hipBLASLt's users may ask any solution to split K, so every part has these.
   void add_helpers(std::vector<CodeFile>& code_files) {
-    struct Helper {
-      const tensile::LibraryPart* part;
-      DataType bias_type;
-      int width;
-      std::string_view name;
-    };
-    std::vector<Helper> helpers;
+    std::vector<std::pair<const tensile::LibraryPart*, tensile::HelperKernel>> helpers;
     for (const auto& [stem, part] : parts_) {
-      const Epilogue& epilogue = part.type.epilogue;
-      const std::span<const DataType> bias_types = epilogue.bias == VectorAxis::none
-                                                       ? std::span(&part.type.compute, 1)
-                                                       : std::span(epilogue.bias_types);
-      for (const DataType bias_type : bias_types) {
-        for (const int width : tensile::kReductionWidths) {
-          const auto [name, is_new] =
-              helper_names_[part.arch].insert(tensile::reduction_kernel_name(part, bias_type, width));
-          if (is_new) helpers.push_back({&part, bias_type, width, *name});
-        }
+      std::set<std::string>& names = helper_names_[part.arch];
+      for (const tensile::HelperKernel& helper : tensile::helper_kernels(part)) {
+        if (names.insert(helper.name).second) helpers.emplace_back(&part, helper);
       }
     }
     parallel_for(helpers.size(), threads_, [&](std::size_t i) {
-      const auto& [part, bias_type, width, name] = helpers[i];
+      const auto& [part, helper] = helpers[i];
       const amd::Kernel kernel =
-          amd::generate_reduction(part->arch, part->type, bias_type, width, std::string(name));
-      store_.put(part->arch, std::string(name), {.code_object = kernel.code_object});
+          helper.sums_rows ? amd::generate_row_sums(plan_row_sums(part->arch, part->type, helper.bias_type,
+                                                                  part->loader, helper.threads),
+                                                    helper.per_workgroup, helper.name)
+                           : amd::generate_reduction(
+                                 plan_reduction(part->arch, part->type, helper.bias_type, part->loader),
+                                 helper.per_workgroup, helper.name);
+      store_.put(part->arch, helper.name, {.code_object = kernel.code_object});
     });
     for (const auto& [arch, names] : helper_names_)
       code_files.push_back({tensile::helper_file_name(arch), arch, {names.begin(), names.end()}});
@@ -205,11 +203,11 @@ class LibraryBuild {
     std::set<std::string> listed(summary_.files.begin(), summary_.files.end());
     std::istringstream earlier(fs::exists(manifest) ? read_file(manifest) : "");
     for (std::string name; std::getline(earlier, name);) {
-      const bool is_ours = (name.starts_with("TensileLibrary") || name.starts_with("Kernels.so")) &&
+      const bool is_ours = (name.starts_with("TensileLi") || name.starts_with("Kernels.so")) &&
                            name == fs::path(name).filename();
       if (!is_ours || listed.contains(name)) continue;
-      const std::string stem = fs::path(name).stem();
-      if (const std::size_t at = stem.rfind("gfx"); at != std::string::npos && !is_wanted(stem.substr(at))) {
+      const std::size_t at = name.rfind("gfx");
+      if (at != std::string::npos && !is_wanted(name.substr(at, name.find_first_of("_.", at) - at))) {
         listed.insert(name);
       } else {
         fs::remove(summary_.folder / name);
@@ -231,6 +229,11 @@ class LibraryBuild {
 };
 
 }  // namespace
+
+Launcher LibraryOptions::loader_for(Arch arch) const {
+  return loader.value_or(arch == Arch::gfx942 && kern_args_version < 3 ? Launcher::hipblaslt_2024
+                                                                       : Launcher::hipblaslt_2026);
+}
 
 LibrarySummary build_library(const LibraryOptions& options,
                              const std::function<void(const LibraryOutcome&)>& report) {

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -20,10 +21,14 @@ struct LibraryOptions {
   std::filesystem::path output;
   std::filesystem::path custom_kernels;
   int kern_args_version = 2;
+  std::optional<Launcher> loader;  // by default the earliest that knows the target and that version
+  bool experimental = true;        // takes the folders of that name too
   bool lazy = true;
   bool check = false;
   bool keep_assembly = false;
   int threads = 0;
+
+  [[nodiscard]] Launcher loader_for(Arch arch) const;
 };
 
 // What became of one solution of a logic file.

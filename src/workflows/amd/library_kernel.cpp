@@ -16,7 +16,7 @@ namespace {
 constexpr std::array kIntensityLimits = {"AssertAIGreaterThanEqual", "AssertAILessThanEqual"};
 
 // The library tells the host how to launch each kernel, so a solution need not keep the argument layout that
-// it was tuned with, nor its way of summing a split K.
+// it was tuned with, nor a way of splitting the work that this host lacks.
 std::unique_ptr<runtime::Kernel> plan_for_library(const tensile::Logic& logic, const Settings& given,
                                                   const LibraryOptions& options) {
   Settings settings = given;
@@ -26,24 +26,15 @@ std::unique_ptr<runtime::Kernel> plan_for_library(const tensile::Logic& logic, c
     if (stored != nullptr && *stored != value) replaced.emplace_back(name);
     settings.put(name, value);
   };
-  const auto plan = [&] {
-    auto kernel = runtime::plan_kernel(logic.arch, logic.type, make_solution(logic.arch, settings));
-    if (const auto rejection = tensile::why_not_launchable(logic.type, kernel->solution))
-      throw Rejection(*rejection);
-    kernel->superseded.insert(kernel->superseded.end(), replaced.begin(), replaced.end());
-    return kernel;
-  };
   for (const char* limit : kIntensityLimits) settings.put(limit, -1);  // the host tests these
   replace("KernArgsVersion", options.kern_args_version);
   replace("UseUniversalArgs", true);
-  try {
-    return plan();
-  } catch (const Rejection& rejection) {
-    if (rejection.kind() != Rejection::Kind::unsupported || given.find("GlobalSplitUAlgorithm") == nullptr)
-      throw;
-  }
-  replace("GlobalSplitUAlgorithm", std::string("MultipleBuffer"));
-  return plan();
+  Solution solution = make_solution(logic.arch, settings);
+  solution.launcher = options.loader_for(logic.arch);
+  std::ranges::move(tensile::fit_to_launcher(logic.type, solution), std::back_inserter(replaced));
+  auto kernel = runtime::plan_kernel(logic.arch, logic.type, solution);
+  kernel->superseded.insert(kernel->superseded.end(), replaced.begin(), replaced.end());
+  return kernel;
 }
 
 // The host must pack the words that Heddle's own launch does.
@@ -53,7 +44,10 @@ void describe_generated(const runtime::Kernel& kernel, tensile::LibrarySolution&
   entry.solution = kernel.solution;
   entry.solution.work_group_mapping_xcc = std::max(split.chiplets, 1);
   entry.stagger_shift = split.stagger_shift;
-  entry.support.splits = kernel.solution.global_split_u != 0 && kernel.solution.stream_k == 0;
+  Solution split_by_user = kernel.solution;
+  split_by_user.global_split_u = 2;
+  entry.support.splits =
+      kernel.solution.global_split_u != 0 && tensile::fit_to_launcher(kernel.type, split_by_user).empty();
 }
 
 void describe_hand_written(const runtime::Kernel& kernel, const Settings& given,
@@ -97,7 +91,11 @@ std::vector<CheckResult> check_library_kernel(const BuiltKernel& built) {
   const std::array<Shape, 2> sizes = ragged_sizes(kernel);
   const CheckOptions plain{.threads = 1};
   const CheckOptions every_bias{
-      .bias_types = kernel.type.epilogue.bias_types, .activations = {Activation::relu}, .threads = 1};
+      .bias_types = kernel.type.epilogue.bias_types,
+      .activations = {kernel.type.epilogue.gradient && working_type(kernel.type) == DataType::f32
+                          ? Activation::dgelu
+                          : Activation::relu},
+      .threads = 1};
   return {check_kernel(*device, kernel, built.code, sizes[0], plain),
           check_kernel(*device, kernel, built.code, sizes[1], every_bias)};
 }
@@ -106,9 +104,11 @@ void build_or_reject(const tensile::Logic& logic, const LibraryOptions& options,
                      LibraryOutcome& outcome) {
   BuiltKernel& built = outcome.built;
   tensile::LibrarySolution& entry = outcome.entry;
+  if (const auto rejection = tensile::why_not_launchable(logic.type)) throw Rejection(*rejection);
   entry.is_custom = names_hand_written(built.given);
   if (entry.is_custom) {
     built.kernel = plan_hand_written(logic.arch, logic.type, options.custom_kernels, built.given);
+    built.kernel->solution.launcher = options.loader_for(logic.arch);
     if (const auto rejection = tensile::why_not_launchable(logic.type, built.kernel->solution))
       throw Rejection(*rejection);
     describe_hand_written(*built.kernel, built.given, entry);
@@ -128,10 +128,11 @@ void build_or_reject(const tensile::Logic& logic, const LibraryOptions& options,
   if (const auto earlier = needs_code ? std::nullopt : store.find(kernel)) {
     built.code = *earlier;
     outcome.reused = true;
-    return;
+  } else {
+    built.code = kernel.generate({});
+    store.put(kernel.arch, kernel.name, built.code);
   }
-  built.code = kernel.generate({});
-  store.put(kernel.arch, kernel.name, built.code);
+  entry.occupancy = std::max(runtime::resident_workgroups(kernel, built.code), 1);
   if (options.keep_assembly) {
     outcome.assembly = options.output / "assembly" / name(kernel.arch) / (kernel.name + ".s");
     write_file(outcome.assembly, built.code.assembly);
