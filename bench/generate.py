@@ -16,11 +16,13 @@ def main() -> None:
     parser.add_argument("configs", nargs="+")
     parser.add_argument("--runs", type=int, default=7)
     parser.add_argument("--peer-seconds", type=float, help="what another generator takes for the same files")
+    parser.add_argument("--sample", default="", help="at most so many kernels, to see how the cost grows")
     arguments = parser.parse_args()
     seconds, kibibytes = [], []
     for _ in range(arguments.runs):
         with tempfile.TemporaryDirectory() as folder:
             command = [PROGRAM, "generate", *arguments.configs, "-j", "1", "-o", folder, "--json"]
+            command += ["--sample", arguments.sample] if arguments.sample else []
             with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
                 report = json.load(process.stdout)
                 usage = os.wait4(process.pid, 0)[2]

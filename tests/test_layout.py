@@ -4,50 +4,47 @@ import re
 
 import pytest
 
-BELOW = {
-    "support": "",
-    "problem": "support",
-    "target": "support problem",
-    "plan": "support problem target",
-    "schedule": "support",
-    "emulator": "support",
-    "amd": "support problem target plan schedule",
-    "hopper": "support problem target plan",
-    "select": "support problem target plan amd",
-    "tensile": "support problem target plan",
-    "runtime": "support problem target plan schedule amd hopper emulator select",
-    "workflows": "support problem target plan schedule amd hopper emulator select runtime tensile",
-    "capi": "support problem plan select runtime tensile heddle",
-}
 OPTIONAL = re.compile(r"(^|/)(amd|emulator)/")  # left out by HEDDLE_AMD=OFF
 
 
+@pytest.fixture(scope="module")
+def allowed(root):
+    """By folder, all that the page's table lets it use, directly or not. A row may name only earlier rows."""
+    layers = (root / "docs" / "architecture.md").read_text().split("## Layers")[1].split("\n## ")[0]
+    below = {}
+    for folder, uses in re.findall(r"^\| `(\w+)` \|.*\|(.*)\|$", layers, re.MULTILINE):
+        below[folder] = {folder}.union(*(below[used] for used in re.findall(r"`(\w+)`", uses)))
+    return below
+
+
 def includes(root):
+    """Each file, the name that it includes, and whether that is in quotes."""
     for path in sorted((root / "src").glob("*/**/*.[ch]*")):
-        for included in re.findall(r'^#include ["<]([\w/.-]+)[">]', path.read_text(), re.MULTILINE):
-            yield path.relative_to(root / "src"), included
+        for mark, included in re.findall(
+            r'^\s*#\s*include\s*(["<])(.+?)[">]', path.read_text(), re.MULTILINE
+        ):
+            yield path.relative_to(root / "src"), included, mark == '"'
 
 
-def test_each_folder_uses_only_those_below_it(root):
-    folders = {path.name for path in (root / "src").iterdir() if path.is_dir()}
-    assert folders == {*BELOW, "cli"}
-    upward = [
-        f"{path} includes {included}"
-        for path, included in includes(root)
-        if (folder := path.parts[0]) != "cli"
-        and included.split("/")[0] in folders - {folder, *BELOW[folder].split()}
-    ]
-    assert not upward
+def test_each_folder_uses_only_those_below_it(root, allowed):
+    assert {path.name for path in (root / "src").iterdir() if path.is_dir()} == allowed.keys()
+    strays = []
+    for path, included, quoted in includes(root):
+        folder = included.split("/")[0]
+        is_ours = folder in allowed or (quoted and included != "heddle/heddle.h")
+        if is_ours and (folder not in allowed[path.parts[0]] or ".." in included):
+            strays.append(f"{path} includes {included}")
+    assert not strays
+
+
+def test_the_emulator_shares_only_plumbing_with_the_generators(allowed):
+    assert allowed["emulator"] == {"emulator", "support"}
+    assert "emulator" not in allowed["amd"]
 
 
 def test_llvm_stays_where_a_hopper_build_leaves_it_out(root):
     assert not [
         str(path)
-        for path, included in includes(root)
+        for path, included, _ in includes(root)
         if included.startswith("llvm") and not OPTIONAL.search(str(path))
     ]
-
-
-@pytest.mark.long
-def test_the_compatibility_page_is_current(cli, root):
-    assert (root / "docs" / "compatibility.md").read_text() == cli("parameters").stdout, "run `make docs`"

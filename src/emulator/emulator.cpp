@@ -31,7 +31,6 @@ class Harvest {
       run_.profile.lds_conflict_cycles[i] += cluster.lds_conflict_cycles[i];
     }
     run_.workgroups += cluster.workgroups.size();
-    std::ranges::move(cluster.dumps, std::back_inserter(run_.registers));
     if (!cluster.findings.all().empty()) findings_.emplace(cluster.number, std::move(cluster.findings));
     if (!cluster.warnings.all().empty()) warnings_.emplace(cluster.number, std::move(cluster.warnings));
     for (auto* by_cluster : {&findings_, &warnings_}) {
@@ -44,9 +43,6 @@ class Harvest {
   Run finish() {
     add_findings(findings_, run_.findings);
     add_findings(warnings_, run_.warnings);
-    std::ranges::stable_sort(run_.registers, {}, [](const RegisterDump& dump) {
-      return std::tuple(dump.workgroup[2], dump.workgroup[1], dump.workgroup[0], dump.wave);
-    });
     for (const Instruction& instruction : launch_.kernel.instructions) {
       const u64 executions = run_.profile.executions[instruction.index];
       run_.instructions += executions;

@@ -33,8 +33,8 @@ struct LoadedKernel;
 // A code object. Copies share their decoded kernels, and any thread may use one.
 class Program {
  public:
-  // With the `assembly` that the code object came from, findings carry its line numbers and its labels
-  // can be probed. `name` is what errors call the file.
+  // With the `assembly` that the code object came from, findings carry its line numbers.
+  // `name` is what errors call the file.
   static Program from_code_object(std::string bytes, std::string assembly = {},
                                   std::string name = "code object");
   static Program from_assembly(std::string assembly, std::string name = "assembly");
@@ -69,9 +69,6 @@ struct Launch {
   bool model_cycles = true;
   timing::Options timing;
   std::uint64_t max_steps = 20'000'000;  // instructions that one workgroup may execute
-
-  // Each wave's registers are recorded the first time it gets to one of these labels. "" is its end.
-  std::vector<std::string> probes;
 
   template <typename T>
     requires std::is_arithmetic_v<T>
@@ -116,22 +113,9 @@ struct Stall {
   std::uint64_t main_loop_cycles = 0;
 };
 
-struct RegisterDump {
-  std::string label;
-  Dim3 workgroup = {};
-  int wave = 0;
-  int lanes = 0;
-  std::vector<std::uint32_t> scalars;  // numbered as in instruction.h
-  std::vector<std::uint32_t> vectors;  // [register][lane]
-
-  [[nodiscard]] std::uint32_t sgpr(int number) const { return scalars.at(number); }
-  [[nodiscard]] std::uint32_t vgpr(int number, int lane) const { return vectors.at(number * lanes + lane); }
-  [[nodiscard]] std::uint32_t agpr(int number, int lane) const { return vgpr(256 + number, lane); }
-};
-
 struct Run {
   std::vector<Finding> findings;
-  std::vector<Finding> warnings;    // hazards that LLVM 22 leaves in its own code; a run stays valid
+  std::vector<Finding> warnings;    // hazards that working code has been seen to leave; a run stays valid
   std::uint64_t workgroups = 0;     // that were run
   std::uint64_t instructions = 0;   // executed, counting once a wave
   std::uint64_t multiply_adds = 0;  // of the matrix instructions among them
@@ -146,8 +130,6 @@ struct Run {
   std::vector<Stall> stalls;         // longest first
   timing::Timeline timeline;
   Profile profile;  // what they were made from
-
-  std::vector<RegisterDump> registers;  // by workgroup, then wave
 
   [[nodiscard]] bool valid() const { return findings.empty(); }
 };

@@ -25,7 +25,6 @@ inline constexpr int kScalarRegisters = 148;
 
 // Vector registers too: v0 up, and on gfx942 and gfx950 a0 is number 256.
 inline constexpr int kFirstAgpr = 256;
-inline constexpr int kVectorRegisters = 1024;
 
 // Flat addresses with these upper halves lead to the LDS and to scratch.
 inline constexpr std::uint64_t kSharedAperture = std::uint64_t{1} << 48;

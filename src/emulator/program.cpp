@@ -22,8 +22,8 @@ struct Program::Contents {
   std::map<std::string, std::unique_ptr<LoadedKernel>, std::less<>> kernels;
   std::optional<CodeObject> assembled;
 
-  // The object that has the assembly's lines and labels as symbols. Assembling is slow, so it waits until
-  // a finding or a probe needs it.
+  // The object that has the assembly's lines as symbols. Assembling is slow, so it waits until
+  // a finding needs it.
   const CodeObject& annotated() {
     const std::scoped_lock lock(mutex);
     if (assembly.empty()) return object;
@@ -45,12 +45,6 @@ struct Program::Contents {
         return std::stoi(symbol.name.substr(kLineSymbolPrefix.size()));
     }
     return 0;
-  }
-
-  std::optional<std::uint32_t> offset_of_label(const std::string& kernel, std::string_view label) {
-    const Symbol* symbol = annotated().find(label);
-    if (symbol == nullptr) return std::nullopt;
-    return symbol->offset - shift(kernel);
   }
 };
 
@@ -103,7 +97,6 @@ const LoadedKernel& Program::load(std::string_view name) const {
     load_kernel(contents->object, name, contents->name, *kernel);
     const std::string* key = &kernel->name;
     kernel->line_at = [=](std::uint32_t offset) { return contents->line_at(*key, offset); };
-    kernel->offset_of_label = [=](std::string_view label) { return contents->offset_of_label(*key, label); };
     slot = std::move(kernel);
   }
   return *slot;

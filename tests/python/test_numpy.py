@@ -222,11 +222,12 @@ def test_threads_share_nothing_by_accident():
             assert_product(result, a, B)
 
 
-def test_a_row_has_the_same_bits_at_every_m():
+@pytest.mark.parametrize("arch", ["gfx942", "gfx950", "gfx1250"])
+def test_a_row_has_the_same_bits_at_every_m(arch):
     random = np.random.default_rng(1)
-    a, b = random.normal(size=(256, 2048)).astype(BF16), random.normal(size=(32, 2048)).astype(BF16).T
+    a, b = random.normal(size=(256, 4096)).astype(BF16), random.normal(size=(256, 4096)).astype(BF16).T
     with heddle.batch_invariant():
-        rows = {heddle.matmul(a[:m], b, out_dtype=np.float32)[0].tobytes() for m in (1, 17, 256)}
+        rows = {heddle.matmul(a[:m], b, out_dtype=np.float32, arch=arch)[0].tobytes() for m in (1, 17, 256)}
     assert len(rows) == 1
 
 

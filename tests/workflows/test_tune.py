@@ -154,6 +154,23 @@ def test_records_serve_their_size_and_its_neighbours(cli, tmp_path, monkeypatch)
     assert "reads version 1" in cli.json("select", "--arch", "gfx950", "--size", "8x8x8", status=2)["message"]
 
 
+@pytest.mark.parametrize(
+    ("arch", "parameters"),
+    [
+        ("gfx950", {"MatrixInstruction": instruction(1, 7), "DepthU": 32}),
+        ("sm_90a", {"BlockTile": [64, 88], "Stages": 3, "ClusterDim": [1, 1]}),
+    ],
+)
+def test_a_record_names_its_kernel_by_parameters(cli, tmp_path, arch, parameters):
+    """A file of version 1, with kernels that are on no list of this build's."""
+    product = "Cijk_Alik_Bljk_BBS_H"
+    record = {"arch": arch, "product": product, "type": product, "size": "24x3584x7168", "estimate": True}
+    records = {"format": "heddle-tuning", "version": 1, "records": [record | {"parameters": parameters}]}
+    (tmp_path / "old.json").write_text(json.dumps(records))
+    picked = cli.json("select", "--arch", arch, "--size", "24x3584x7168", "--tuning", tmp_path / "old.json")
+    assert picked["parameters"].items() >= parameters.items()
+
+
 def test_installed_records_need_no_setting(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     tune_list(cli, tmp_path, "m,n,k\n3584,24,7168\n", "--install")

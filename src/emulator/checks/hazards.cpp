@@ -217,10 +217,6 @@ Hazard hazard_between(Arch arch, Stepping stepping, const Instruction& first, co
 
 }  // namespace
 
-int required_wait_states(Arch arch, Stepping stepping, const Instruction& first, const Instruction& second) {
-  return hazard_between(arch, stepping, first, second).wait_states;
-}
-
 void HazardWindow::check(Wave& wave, const Instruction& instruction) {
   const bool is_gfx1250 = wave.arch == Arch::gfx1250;
   if (is_gfx1250 && !is_vector_alu(instruction)) {

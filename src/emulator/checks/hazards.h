@@ -9,9 +9,6 @@
 
 namespace heddle::emulator {
 
-// The wait states that must lie between the two. On gfx1250 only vector ALU instructions count as one.
-int required_wait_states(Arch arch, Stepping stepping, const Instruction& first, const Instruction& second);
-
 // Holds each instruction of a wave against those shortly before it.
 class HazardWindow {
  public:

@@ -11,8 +11,9 @@ template <Arch arch>
 const Opcodes& built_opcodes() {
   static const Opcodes table = [] {
     Opcodes opcodes(arch);
-    for (const auto add : {add_control, add_scalar_alu, add_scalar_memory, add_vector_alu, add_cross_lane,
-                           add_matrix, add_local_memory, add_vector_memory, add_tensor_mover}) {
+    for (const auto add :
+         {add_control, add_modes, add_scalar_alu, add_scalar_memory, add_vector_alu, add_cross_lane,
+          add_matrix, add_local_memory, add_vector_memory, add_tensor_mover}) {
       add(opcodes);
     }
     return opcodes;

@@ -78,6 +78,7 @@ class Opcodes {
 std::vector<std::string_view> split(std::string_view text, char separator = ' ');
 
 void add_control(Opcodes& opcodes);
+void add_modes(Opcodes& opcodes);
 void add_scalar_alu(Opcodes& opcodes);
 void add_scalar_memory(Opcodes& opcodes);
 void add_vector_alu(Opcodes& opcodes);

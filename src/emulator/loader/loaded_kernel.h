@@ -31,9 +31,8 @@ struct LoadedKernel : Kernel {
   bool synchronises = false;      // whether any instruction does
   std::deque<std::string> texts;  // that the instructions point into
 
-  // The assembly's view, if there is one; both may assemble it on first use.
+  // The line in the assembly, or 0 if there is none. The first call may have to assemble it.
   std::function<int(std::uint32_t offset)> line_at;
-  std::function<std::optional<std::uint32_t>(std::string_view label)> offset_of_label;
 
   // Index of the instruction that starts at `offset`, or -1.
   [[nodiscard]] std::int32_t index_at(std::uint64_t offset) const;

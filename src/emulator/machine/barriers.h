@@ -10,7 +10,6 @@ namespace heddle::emulator {
 
 inline constexpr int kWorkgroupBarrier = -1;
 inline constexpr int kClusterBarrier = -3;
-inline constexpr int kMaxNamedBarriers = 16;
 
 struct Barrier {
   int members = 0;

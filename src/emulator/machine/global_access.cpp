@@ -65,9 +65,7 @@ void GlobalAccess::load(u64 address, u32 bytes, u8* data, u8* undefined) {
     }
     copy_bytes(data + done, &page.bytes[offset], count);
     for (u32 i = 0; buffer->options.uninitialised && i < count; ++i) {
-      if (page.defined.has(offset + i)) continue;
-      undefined[done + i] = 0xFF;
-      loaded_undefined_ = true;
+      if (!page.defined.has(offset + i)) undefined[done + i] = 0xFF;
     }
   });
 }

@@ -20,7 +20,6 @@ class GlobalAccess {
   // Replaces 4 or 8 bytes by what `change` makes of them, and returns the old ones.
   u64 update(u64 address, u32 bytes, const std::function<u64(u64)>& change);
 
-  [[nodiscard]] bool loaded_undefined() const { return loaded_undefined_; }
   // The 128-byte lines touched, where neighbouring accesses to one count once.
   [[nodiscard]] u32 lines() const { return lines_; }
 
@@ -37,7 +36,6 @@ class GlobalAccess {
   u32 number_ = 0;
   u32 lines_ = 0;
   std::array<u64, 16> recent_lines_ = {};
-  bool loaded_undefined_ = false;
   bool changed_ = false;
 };
 

@@ -40,7 +40,6 @@ bool Wave::run() {
 inline const Instruction& Wave::fetch() {
   if (next >= kernel.instructions.size())
     fail(*previous, "the wave runs past the end of the code; is s_endpgm missing?");
-  if (!launch.probes.empty()) probe(next);
   const Instruction& instruction = kernel.instructions[next++];
   return instruction.register_mode == register_mode ? instruction
                                                     : launch.rebound(instruction, register_mode);
@@ -84,18 +83,6 @@ bool Wave::report_undeclared(const Instruction& instruction) {
          std::all_of(instruction.writes.begin(), instruction.writes.end(), exists);
 }
 
-void Wave::probe(u32 instruction) {
-  const auto [first, last] = launch.probes.equal_range(instruction);
-  if (first == last || std::ranges::find(probed_, instruction) != probed_.end()) return;
-  probed_.push_back(instruction);
-  for (auto entry = first; entry != last; ++entry) {
-    RegisterDump dump{entry->second, workgroup.id, index, lanes};
-    dump.scalars.assign(registers.scalars(), registers.scalars() + kScalarRegisters);
-    dump.vectors.assign(registers.vector(0), registers.vector(registers.vector_count()));
-    workgroup.cluster.dumps.push_back(std::move(dump));
-  }
-}
-
 void Wave::require_all_lanes(const Instruction& instruction) const {
   if (all_lanes_active()) return;
   report(FindingKind::hazard, std::nullopt, instruction, std::nullopt,
@@ -109,7 +96,6 @@ void Wave::jump(const Instruction& branch, i32 target) {
 }
 
 void Wave::end(const Instruction& instruction) {
-  probe(LaunchState::kEndProbe);
   for (int counter = 0; counter < kCounters; ++counter) waits.wait(*this, static_cast<Counter>(counter), 0);
   state = State::ended;
   leave_barriers(*this, instruction);

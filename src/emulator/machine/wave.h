@@ -27,7 +27,6 @@ struct Wave {
   [[nodiscard]] u64 exec() const { return registers.scalar_pair(kExec) & low_bits(lanes); }
   [[nodiscard]] bool all_lanes_active() const { return exec() == low_bits(lanes); }
   QueueCounts& retired() { return knowledge.local[index].retired; }
-  [[nodiscard]] bool flushes_f32_denormals() const { return field(mode, 4, 2) == 0; }
   [[nodiscard]] bool saturates_narrow_floats() const { return bit(mode, 23); }  // FP16_OVFL
 
   // Reports an instruction that is undefined unless every lane is active.
@@ -73,9 +72,6 @@ struct Wave {
   const Instruction& fetch();
   void step(const Instruction& instruction);
   bool report_undeclared(const Instruction& instruction);
-  void probe(u32 instruction);
-
-  std::vector<u32> probed_;
 };
 
 }  // namespace heddle::emulator

@@ -120,13 +120,6 @@ LaunchState::LaunchState(const LoadedKernel& kernel, const Launch& request, Addr
   lds_bytes = lds;
   resident_clusters = device_of(kernel.arch).units * workgroups_per_unit / cluster_size;
   clusters = clusters_to_run(request);
-  for (const std::string& label : request.probes) {
-    const std::optional<u32> offset = label.empty() ? std::nullopt : kernel.offset_of_label(label);
-    const i32 index = offset ? kernel.index_at(*offset) : -1;
-    if (index < 0 && !label.empty())
-      throw InputError("kernel {} has no label '{}' to probe", kernel.name, label);
-    probes.emplace(label.empty() ? kEndProbe : index, label);
-  }
 }
 
 Dim3 LaunchState::id_of(u32 workgroup) const {

@@ -13,8 +13,6 @@
 namespace heddle::emulator {
 
 struct LaunchState {
-  static constexpr u32 kEndProbe = UINT32_MAX;
-
   // Refuses a launch that the hardware would.
   LaunchState(const LoadedKernel& kernel, const Launch& request, AddressSpace& space);
 
@@ -31,9 +29,8 @@ struct LaunchState {
   u32 cluster_size = 0;
   u32 lds_bytes = 0;
   int workgroups_per_unit = 0;
-  u32 resident_clusters = 0;               // that fit on the device at once
-  std::vector<Dim3> clusters;              // the first workgroup of each, in the order they start
-  std::multimap<u32, std::string> probes;  // labels by instruction
+  u32 resident_clusters = 0;   // that fit on the device at once
+  std::vector<Dim3> clusters;  // the first workgroup of each, in the order they start
   u64 code_address = 0;
   u64 arguments_address = 0;
   u64 packet_address = 0;
@@ -84,7 +81,6 @@ struct Cluster {
 
   Findings findings;
   Findings warnings;
-  std::vector<RegisterDump> dumps;
   std::vector<u32> executions;  // by instruction
   std::vector<u32> lds_conflict_cycles;
   u64 changes_seen = 0;  // of memory, when it last stopped

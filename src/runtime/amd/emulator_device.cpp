@@ -55,9 +55,10 @@ RunReport report_of(const emulator::Run& run) {
 class EmulatorDevice final : public Device {
  public:
   Address allocate(const std::string& name, std::uint64_t bytes, std::uint8_t fill, Access access) override {
-    return memory_.allocate(
-        name, bytes,
-        {.fill = std::string(1, static_cast<char>(fill)), .read_only = access == Access::read_only});
+    return memory_.allocate(name, bytes,
+                            {.fill = std::string(1, static_cast<char>(fill)),
+                             .read_only = access == Access::read_only,
+                             .straddles_4gib = true});
   }
   void free_all() override { memory_ = emulator::Memory(); }
   void write(Address address, std::string_view bytes) override { memory_.write(address, bytes); }
