@@ -49,6 +49,11 @@ def test_named_files_and_tests_exist(page):
     text = page.read_text()
     paths = re.findall(r"(?<![\w/])(?:src|tests|bench|examples|tools|include)/[\w./-]*[\w/]", text)
     assert [path for path in paths if not (ROOT / path).exists()] == []
+    sources = [
+        path.as_posix() for folder in ("src", "tests", "bench") for path in (ROOT / folder).rglob("*.*")
+    ]
+    for name in re.findall(r"`(?!llvm/)([\w/]+\.(?:cpp|h))`", text):
+        assert name == "heddle/heddle.h" or any(source.endswith(f"/{name}") for source in sources), name
     tests = "".join(path.read_text() for path in ROOT.glob("tests/**/test_*.py"))
     assert [name for name in re.findall(r"`(test_\w+)`", text) if f"def {name}(" not in tests] == []
 

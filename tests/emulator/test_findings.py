@@ -255,6 +255,10 @@ case("past the LDS", "out_of_bounds", "gfx950", """
     v_mov_b32 v2, v1 ; cure
     ds_write_b32 v2, v0 offset:3840
 """)  # fmt: skip
+case("a misaligned transposing read", "out_of_bounds", "gfx950", """
+    v_mov_b32 v1, v2 ; cure
+    ds_read_b64_tr_b16 v[4:5], v1
+""")  # fmt: skip
 case("past scratch", "out_of_bounds", "gfx950", """
     s_mov_b32 s12, 16
     s_mov_b32 s12, 12 ; cure

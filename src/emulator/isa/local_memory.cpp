@@ -1,4 +1,6 @@
 // The ds_ instructions: loads, stores and atomics on the LDS, and the permutes that borrow its crossbar.
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "emulator/checks/uninitialised.h"
@@ -46,14 +48,27 @@ Access issue_lds(Wave& wave, const Instruction& instruction) {
   return {wave, instruction, wave.waits.issue(wave, instruction, Queue::lds)};
 }
 
+// Other reads may start anywhere. The manual gives no figure for the transposing read of 12 bytes.
+void require_aligned(const Wave& wave, const Instruction& instruction, const Addresses& addresses,
+                     int bytes) {
+  for (int lane = 0; lane < wave.lanes && bytes == 8; ++lane) {
+    if (addresses[lane] % bytes == 0) continue;
+    wave.report(FindingKind::out_of_bounds, std::nullopt, instruction, addresses[lane], [&] {
+      return fmt::format("a transposing read of {} bytes at {:#x} is misaligned", bytes, addresses[lane]);
+    });
+  }
+}
+
 void load_lds(Wave& wave, const Instruction& instruction, const LdsForm& form) {
-  if (form.transpose && wave.arch != Arch::gfx1250) wave.require_all_lanes(instruction);
+  const bool is_strict = form.transpose && wave.arch != Arch::gfx1250;
+  if (is_strict) wave.require_all_lanes(instruction);
   const u64 active = form.transpose ? low_bits(wave.lanes) : wave.exec();
   const Access access = issue_lds(wave, instruction);
   LaneData lanes;
   int at = 0;
   for (const Place& place : form.places) {
     const Addresses addresses = addresses_of(wave, instruction, form.address, place.offset, active);
+    if (is_strict) require_aligned(wave, instruction, addresses, form.width.bytes);
     wave.workgroup.lds.read_lanes(access, addresses.data(), active, form.width.bytes, &lanes.data[0][at],
                                   &lanes.undefined[0][at]);
     at += form.width.bytes;

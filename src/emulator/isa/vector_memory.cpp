@@ -87,7 +87,7 @@ class VectorAccess {
     const bool is_by_lane = !form_.data.is_vector();
     if (is_by_lane) require_defined(wave_, instruction_, kM0Register, 1, "an LDS address");
     const u32 bytes = is_by_lane ? 4 * form_.width.words() : form_.width.bytes;
-    const u32 start = field(wave_.registers.scalar(kM0), 0, 18) + form_.addressing.offset();
+    const u32 start = 4 * field(wave_.registers.scalar(kM0), 2, 16) + form_.addressing.offset();
     for (const int lane : Lanes(active_)) {
       if (bytes > form_.width.bytes) extend(data_.data[lane]), extend(data_.undefined[lane]);
       const u32 address = is_by_lane ? start + lane * (bytes == 4 ? 4 : 16) : lds_address(lane);
