@@ -7,6 +7,7 @@ for compiling. Its winner and the untuned choice are then judged by the exhausti
 import argparse
 import json
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -17,6 +18,14 @@ from typing import Any
 
 SIZES = """6288x24x7168 3584x24x7168 4096x16x14336 6144x64x4096 1024x1034x5120
 2048x2048x2048 4096x512x4096 7168x128x2048 1024x1024x1024 512x512x16384"""
+
+
+def skinny_or_deep(count: int) -> list[str]:
+    """Seeded sizes, in turn with at most 128 columns, and with K far above M and N."""
+    draw = random.Random(1).uniform
+    ranges = [((9, 14), (0, 7), (10, 14)), ((7, 10), (7, 10), (13, 16))]  # of the exponents of 2
+    sizes = ([round(2 ** draw(*exponents)) for exponents in ranges[i % 2]] for i in range(count))
+    return [f"{m // 64 * 64}x{n}x{k // 64 * 64}" for m, n, k in sizes]
 
 
 def tune(size: str, folder: Path, cache: Path, *options: str) -> dict[str, Any]:
@@ -36,10 +45,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", default=SIZES.split(), help="MxNxK, column-major")
     parser.add_argument("--budget", default="10")
+    parser.add_argument("--random", type=int, default=0, help="so many skinny and deep sizes instead")
     arguments = parser.parse_args()
     gaps: dict[str, list[float]] = {"budgeted": [], "untuned": []}
     with tempfile.TemporaryDirectory() as scratch:
-        for size in arguments.sizes:
+        for size in skinny_or_deep(arguments.random) or arguments.sizes:
             folder = Path(scratch, size)
             quick = tune(size, folder / "quick", folder / "cache", "--budget", arguments.budget)
             best = tune(size, folder / "all", folder / "cache", "--exhaustive")
