@@ -94,14 +94,25 @@ Kernel build(const AmdPlan& plan, const std::string& name, const Options& option
 std::vector<Solution> choices(const AmdPlan& plan) {
   if (plan.solution.use_subtile_impl) return partition_choices(plan);
   std::vector<Solution> solutions = {plan.solution};
-  if (plan.solution.cluster_local_read != 0) solutions.emplace_back(plan.solution).cluster_local_read = 0;
+  const auto add = [&](const auto& lower) {
+    Solution next = solutions.back();
+    lower(next);
+    if (next != solutions.back()) solutions.push_back(std::move(next));
+  };
+  add([](Solution& next) { next.cluster_local_read = 0; });
+  add([](Solution& next) {
+    if (next.schedule_iter_alg == 2) next.schedule_iter_alg = 1;
+    next.prefetch_local_read = std::min(next.prefetch_local_read, 1);
+    next.inner_unroll = 1;
+  });
+  add([](Solution& next) { next.prefetch_local_read = 0; });
   return solutions;
 }
 
 std::string fewer_registers(const AmdPlan& plan) {
   const Solution& solution = plan.solution;
   if (!solution.use_subtile_impl)
-    return "lower DepthU, PrefetchLocalRead or the wave tiles of MatrixInstruction";
+    return "lower DepthU, LocalReadVectorWidth or the wave tiles of MatrixInstruction";
   if (solution.prefetch_global_read == 0) return "try PrefetchGlobalRead 1, which allows partitions";
   const bool named = std::ranges::any_of(solution.operands,
                                          [](const OperandTuning& side) { return !side.partition.empty(); });

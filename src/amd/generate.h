@@ -16,7 +16,8 @@ class Context;
 struct Kernel {
   std::string assembly;
   std::string code_object;
-  Solution solution;  // the plan's, with the partition that was chosen
+  Solution
+      solution;  // the plan's, with the partition that was chosen, or what was lowered to fit the registers
   int vgprs = 0;
   int agprs = 0;
   int sgprs = 0;

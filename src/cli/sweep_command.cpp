@@ -92,6 +92,7 @@ SweepCounts SweepCommand::sweep(const tensile::Config& config, bool repeat_acros
   json["solutions"] = counts.solutions;
   json["examined"] = counts.examined;
   json["duplicates"] = counts.duplicates;
+  json["barren_sweeps"] = counts.barren;
   json["unused_keys"] = config.unused;
   text += summary(counts);
   return counts;
@@ -120,6 +121,8 @@ std::string SweepCommand::summary(const SweepCounts& counts) const {
   }
   if (unshown != 0)
     text += fmt::format("{} more rejected for other reasons; --json lists them all\n", unshown);
+  for (std::size_t i = 0; i < counts.barren.size() && counts.kernels != 0; ++i)
+    text += fmt::format("{}: this sweep yields no kernel\n", counts.barren[i]);
   text += counted(counts.solutions, "solution");
   if (counts.examined < counts.solutions) text += fmt::format(", {} of them examined", counts.examined);
   return text + fmt::format(": {}, {} rejected, {}.\n", counted(counts.kernels, "kernel"), counts.rejected,

@@ -20,6 +20,9 @@ constexpr bool is_power_of_two(T value) {
   return value > 0 && (value & (value - 1)) == 0;
 }
 
+// The largest power of two that divides it.
+constexpr int lowest_bit(int value) { return value & -value; }
+
 // The least n with 2^n >= value.
 template <std::integral T>
 constexpr int ceil_log2(T value) {

@@ -15,6 +15,12 @@ std::vector<std::string> superseded(const BuiltKernel& built) {
   const runtime::Kernel& kernel = *built.kernel;
   std::vector<std::string> names = superseded_names(kernel.arch, kernel.solution, built.given);
   names.insert(names.end(), kernel.superseded.begin(), kernel.superseded.end());
+  // The counts that the generator lowered to fit the registers.
+  for (const auto& [parameter, value] : built.given) {
+    if (parameter->get && std::holds_alternative<int>(value) &&
+        parameter->get(built.code.solution) != parameter->get(kernel.solution))
+      names.push_back(parameter->name);
+  }
   std::ranges::sort(names);
   names.erase(std::unique(names.begin(), names.end()), names.end());
   return names;

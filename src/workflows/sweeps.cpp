@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 #include <thread>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "support/parallel.h"
@@ -97,7 +98,15 @@ class Walk {
     }
   }
 
-  [[nodiscard]] const SweepCounts& counts() const { return counts_; }
+  [[nodiscard]] SweepCounts counts() const {
+    SweepCounts counts = counts_;
+    for (const tensile::Sweep& sweep : sweeps_) {
+      if (const auto found = rejections_.find(&sweep);
+          found != rejections_.end() && found->second == sweep.solutions.count())
+        counts.barren.push_back(sweep.place);
+    }
+    return counts;
+  }
 
  private:
   struct Attempt {
@@ -124,8 +133,7 @@ class Walk {
     Attempt attempt{index, {&sweep, sweep.solutions.at(index - starts_[number])}};
     guarded(attempt, [&](BuiltKernel& built) {
 #if HEDDLE_AMD
-      if (!options_.custom_kernels.empty() && is_amd(sweep.arch) && !sweep.refusal &&
-          names_hand_written(built.given)) {
+      if (is_amd(sweep.arch) && !sweep.refusal && names_hand_written(built.given)) {
         built.kernel = plan_hand_written(sweep.arch, sweep.type, options_.custom_kernels, built.given);
         return;
       }
@@ -165,6 +173,7 @@ class Walk {
 
   void report_rejection(const Attempt& attempt) {
     ++counts_.rejected;
+    ++rejections_[attempt.built.sweep];
     rejected_({attempt.built.sweep, attempt.built.given, *attempt.rejection});
   }
 
@@ -177,6 +186,7 @@ class Walk {
   const std::function<void(const RejectedSolution&)>& rejected_;
   int threads_;
   SweepCounts counts_;
+  std::unordered_map<const tensile::Sweep*, std::uint64_t> rejections_;
   std::vector<std::uint64_t> starts_;  // the index of each sweep's first solution
   std::vector<std::uint64_t> valid_;
   std::vector<Attempt> kept_;  // the first of `valid_`

@@ -48,6 +48,7 @@ struct SweepCounts {
   std::uint64_t duplicates = 0;
   std::uint64_t rejected = 0;
   std::uint64_t kernels = 0;
+  std::vector<std::string> barren;  // the places of the sweeps whose every solution was rejected
 };
 
 // Throws a Rejection.

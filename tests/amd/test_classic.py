@@ -2,6 +2,8 @@
 
 import json
 
+import ml_dtypes
+import numpy as np
 import pytest
 from amd.listing import config, main_loop, matrix_count
 
@@ -73,6 +75,81 @@ def test_an_operand_may_exceed_4_gib(cli, tmp_path, transposes):
 
 
 @pytest.mark.parametrize(
+    ("arch", "data_type", "problem", "parameters", "superseded"),
+    [
+        (
+            "gfx1250",
+            "H",
+            {},
+            {"MatrixInstruction": [16, 16, 32, 1, 1, 10, 10, 1, 1], "TDMInst": 3, "PrefetchLocalRead": 1},
+            {"PrefetchLocalRead"},
+        ),
+        ("gfx942", "H", TRANSPOSES[2], {"DirectToLds": 1, "GlobalReadVectorWidth": 4}, {"DirectToLds"}),
+        ("gfx950", "S", {"F32XdlMathOp": "X"}, {}, {"F32XdlMathOp", "MatrixInstruction"}),
+        (
+            "gfx1250",
+            "S",
+            {"F32XdlMathOp": "X"},
+            {"MatrixInstruction": [16, 16, 32, *TILE[3:]]},
+            {"F32XdlMathOp", "MatrixInstruction"},
+        ),
+    ],
+)
+def test_what_cannot_be_had_gives_way_and_says_so(
+    cli, tmp_path, arch, data_type, problem, parameters, superseded
+):
+    path = config(
+        tmp_path, arch, data_type, problem, **({"MatrixInstruction": TILE, "DepthU": 64} | parameters)
+    )
+    (kernel,) = cli.json("check", path, "--size=70x50x300")["kernels"]
+    assert superseded <= set(kernel["superseded"])
+
+
+@pytest.mark.parametrize("after", [False, True])
+@pytest.mark.parametrize(
+    ("arch", "data_type", "k", "dtype"),
+    [
+        ("gfx942", "F8", 32, ml_dtypes.float8_e4m3fnuz),
+        ("gfx950", "F8", 32, ml_dtypes.float8_e4m3fn),
+        ("gfx1250", "B8", 64, ml_dtypes.float8_e5m2),
+        ("gfx942", "B", 16, ml_dtypes.bfloat16),
+    ],
+)
+def test_a_converted_operand_rounds_and_saturates(cli, tmp_path, arch, data_type, k, dtype, after):
+    """Both operands are stored as f16. B is all ones, and each row of A holds one value among zeros."""
+    problem = {"DataTypeA": "H", "DataTypeB": "H", "DestDataType": "S"}
+    parameters = {"MatrixInstruction": [16, 16, k, 1, 1, 2, 1, 1, 1], "DepthU": 64, "ConvertAfterDS": after}
+    path = config(tmp_path, arch, data_type, problem, **parameters)
+    (kernel,) = cli.json("generate", path, "-o", tmp_path)["kernels"]
+    info = ml_dtypes.finfo(dtype)
+    eps = float(info.eps)
+    values = np.tile(np.array([1 + eps / 2, 1 + 3 * eps / 2, 1000, -65504, np.inf, np.nan], np.float16), 3)
+    m, depth = len(values), 67
+    a = np.zeros((m, depth), np.float16)
+    a[np.arange(m), np.repeat([1, 62, 66], 6)] = values  # twice in the loop, then at the end of the tail
+    a.tofile(tmp_path / "a")
+    np.ones(depth, np.float16).tofile(tmp_path / "b")
+    launch = {
+        "code": kernel["code_object"],
+        "grid": [1, 1, 1],
+        "block": [kernel["threads"], 1, 1],
+        "buffers": {"a": {"read": "a"}, "b": {"read": "b"}, "d": {"bytes": 4 * m, "write": "d"}},
+        "arguments": [
+            *({"u32": word} for word in (1, 1, 1, 1, m, 1, 1, depth)),
+            *({"buffer": name} for name in "ddab"),
+            *({"u32": stride} for stride in (m, 0, m, 0, depth, 0, depth, 0)),
+            {"f32": 1},
+            {"f32": 0},
+        ],
+    }
+    (tmp_path / "launch.json").write_text(json.dumps(launch))
+    assert cli.json("emulate", tmp_path / "launch.json")["valid"]
+    limit = float(info.max) if info.bits == 8 else np.inf
+    expected = np.clip(values.astype(np.float32), -limit, limit).astype(dtype).astype(np.float32)
+    np.testing.assert_array_equal(np.fromfile(tmp_path / "d", np.float32), expected)
+
+
+@pytest.mark.parametrize(
     ("arch", "parameters", "words"),
     [
         (
@@ -89,6 +166,11 @@ def test_an_operand_may_exceed_4_gib(cli, tmp_path, transposes):
         ("gfx942", {"PrefetchGlobalRead": 3}, ["PrefetchGlobalRead", "DirectToLds"]),
         ("gfx942", {"InnerUnroll": 3}, ["InnerUnroll", "DepthU"]),
         ("gfx950", {"TDMInst": 3}, ["TDMInst", "gfx950"]),
+        (
+            "gfx1250",
+            {"MatrixInstruction": [16, 16, 32, 1, 1, 11, 11, 1, 1], "TDMInst": 3},
+            ["11x11", "176", "968", "56"],
+        ),
     ],
 )
 def test_a_conflict_names_its_parameters(cli, tmp_path, arch, parameters, words):

@@ -47,6 +47,23 @@ def test_output_types(cli, tmp_path, arch):
 
 
 @pytest.mark.parametrize("arch", ARCHS)
+def test_the_remap_has_no_bank_conflicts(cli, tmp_path, arch):
+    """With K = 0 only the epilogue uses LDS. The second size loads C element by element."""
+    sweeps = [
+        sweep(
+            {**BF16_TN, "DestDataType": output},
+            small_tile(arch, tiles, (1, 2), DepthU=32, StoreRemapVectorWidth=width, **more),
+            [(256, 64, 1, 0), (255, 63, 1, 0)],
+        )
+        for output, width in [("S", 4), ("B", 4), ("B", 8), ("F8", 8)]
+        for tiles, more in [((2, 1), {}), ((4, 2), {"VectorWidthA": 2}), ((6, 2), {}), ((8, 4), {})]
+    ]
+    report = check(cli, tmp_path, arch, sweeps)
+    assert sum(kernel["parameters"]["StoreRemapVectorWidth"] > 0 for kernel in report["kernels"]) >= 10
+    assert {result["lds_conflict_cycles"] for result in report["results"]} == {0}
+
+
+@pytest.mark.parametrize("arch", ARCHS)
 def test_everything_at_once(cli, tmp_path, arch):
     launches = {"BiasTypeArgs": ["S", "B", "H"], "FactorDimArgs": [0, 1]}
     sweeps = [

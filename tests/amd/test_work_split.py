@@ -50,6 +50,12 @@ def test_stream_k_does_each_block_once(cli, tmp_path, arch):
     check(cli, tmp_path, arch, sweeps, "--seed", 1)
 
 
+def test_stream_k_supersedes_a_global_split(cli, tmp_path):
+    sweeps = [sweep(BF16_TN, small_tile("gfx942", StreamK=3, **GLOBAL_SPLITS[2]), [(70, 33, 1, 333)])]
+    (kernel,) = cli.json("check", write_sweeps(tmp_path / "config.yaml", "gfx942", sweeps))["kernels"]
+    assert {"GlobalSplitU", "GlobalSplitUAlgorithm"} <= set(kernel["superseded"])
+
+
 @pytest.mark.parametrize("arch", ARCHS)
 def test_global_split(cli, tmp_path, arch):
     sweeps = [
@@ -125,7 +131,6 @@ def test_groups(cli, tmp_path, arch):
 @pytest.mark.parametrize(
     ("problem", "parameters", "words"),
     [
-        ({}, {"StreamK": 3, "GlobalSplitU": 2}, ["StreamK", "GlobalSplitU"]),
         ({}, {"StreamK": 3, "StreamKAtomic": 1}, ["StreamKAtomic", "DestDataType"]),
         ({}, {"StreamK": 2, "StreamKForceDPOnly": 1}, ["StreamKForceDPOnly", "StreamK 3"]),
         (

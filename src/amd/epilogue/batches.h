@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "amd/lower/accumulators.h"
+#include "support/math.h"
 
 namespace heddle::amd {
 
@@ -21,6 +22,6 @@ void for_each_batch(Context& context, const Accumulators& accumulators,
 
 // Where only the writer and the reader need agree, the lanes' registers lie in memory a chunk of each in
 // turn. These are the registers of a chunk.
-inline int chunk_registers(int registers) { return std::min(registers & -registers, 4); }
+inline int chunk_registers(int registers) { return std::min(lowest_bit(registers), 4); }
 
 }  // namespace heddle::amd

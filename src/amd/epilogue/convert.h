@@ -11,8 +11,7 @@ Reg widen(const Arithmetic& to, DataType stored, const Packed& data, int element
 // The same for the low bits of a register.
 Reg widen(const Arithmetic& to, DataType stored, Reg code);
 
-// Rounds `values` to the nearest of `stored`, ties to even, in their own registers. The integers and the
-// 8-bit floats saturate.
+// Rounds `values` to `stored` in their own registers, as narrow_into does.
 Packed narrow(const Arithmetic& from, DataType stored, Reg values, int width);
 
 }  // namespace heddle::amd

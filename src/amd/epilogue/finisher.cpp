@@ -1,7 +1,5 @@
 #include "amd/epilogue/finisher.h"
 
-#include <span>
-
 #include "amd/epilogue/activations.h"
 #include "amd/epilogue/convert.h"
 #include "amd/epilogue/scratch.h"
@@ -15,22 +13,6 @@ constexpr int kArrivalsOffset = 0;
 constexpr int kLargestOffset = 4;
 
 Condition is_given(const Wide& pointer) { return (pointer.low | pointer.high) != 0; }
-
-// The two halves of a Remap. A wave's accesses to LDS happen in order, and no other wave has a part in these.
-void write_runs(Builder& b, Reg address, std::span<const int> offsets, const Packed& data) {
-  for (int i = 0; i < std::ssize(offsets); i += data.width) {
-    b.emit(isa::ds_write(data.width * data.bytes), {address, data.of(i, data.width)}).offset = offsets[i];
-  }
-}
-
-Packed read_runs(Builder& b, Reg address, std::span<const int> offsets, int bytes, int width) {
-  Packed data{{}, bytes, width};
-  data.registers = b.vector(static_cast<int>(offsets.size()) / width * data.run_registers());
-  for (int i = 0; i < std::ssize(offsets); i += width) {
-    b.emit(isa::ds_read(width * bytes), {data.of(i, width), address}).offset = offsets[i];
-  }
-  return data;
-}
 
 }  // namespace
 
@@ -47,15 +29,17 @@ Finisher::Finisher(Context& context, const Arguments& arguments, const TilePlace
                             scalar_argument(context, arguments, Field::activation_beta)} {
   const Solution& solution = context.plan.solution;
   if (const std::optional<Remap>& remap = context.plan.output.remap; remap) {
-    remapped_bounds_.emplace(context, arguments, place, remap->shape);
+    const auto [summed, stored] =
+        lay_out_remap(context.target, context.tile, context.plan.output, bits(type_.output) / 8);
     Indices indices(context);
-    remap_addresses_ = {indices(remap->written).reg, indices(remap->read).reg};
+    remap_.emplace(
+        Remapping{{context, arguments, place, remap->shape}, {b_, indices, summed}, {b_, indices, stored}});
   }
-  d_.emplace(b_, remapped_bounds_ ? *remapped_bounds_ : bounds, arguments, Buffer::d,
+  d_.emplace(b_, remap_ ? remap_->bounds : bounds, arguments, Buffer::d,
              arguments.pointer(arguments.has(Field::final_d) ? Field::final_d : Field::pointer),
              solution.non_temporal_d);
   if (type_.use_beta) {
-    c_.emplace(b_, remapped_bounds_ ? *remapped_bounds_ : bounds, arguments, Buffer::c,
+    c_.emplace(b_, remap_ ? remap_->bounds : bounds, arguments, Buffer::c,
                arguments.pointer(Field::pointer, Buffer::c), solution.non_temporal_c);
   }
   if (type_.epilogue.auxiliary) {
@@ -85,7 +69,9 @@ void Finisher::finish(const Batch& batch) const {
   }
   if (keeps_unrounded(type_, context_.plan.solution)) store_unrounded(batch);
   const Packed data = narrow(numbers_, type_.output, values, bounds_.width(bits(type_.output) / 8));
-  d_->store(batch.origin, remapped_bounds_ ? remapped(data) : data);
+  if (!remap_) return d_->store(batch.origin, data);
+  remap_->summed.write(0, bounds_.shape.size(), data);
+  d_->store(batch.origin, remap_->stored.read(data.bytes, remap_->bounds.shape.width));
 }
 
 void Finisher::add_into_d(const Batch& batch) const {
@@ -103,13 +89,10 @@ void Finisher::add_c(const Batch& batch) const {
     }
   };
   when(magnitude_bits(b_, coefficients_.beta, numbers_.type) != 0, [&] {
-    if (!remapped_bounds_) return c_->load(batch.origin, bytes, add);
-    const Remap& remap = *context_.plan.output.remap;
-    c_->load(batch.origin, bytes, [&](int first, int count, const Packed& data) {
-      write_runs(b_, remap_addresses_[1], std::span(remap.read_offsets).subspan(first, count), data);
-    });
-    add(0, bounds_.shape.size(),
-        read_runs(b_, remap_addresses_[0], remap.write_offsets, bytes, bounds_.width(bytes)));
+    if (!remap_) return c_->load(batch.origin, bytes, add);
+    c_->load(batch.origin, bytes,
+             [&](int first, int count, const Packed& data) { remap_->stored.write(first, count, data); });
+    add(0, bounds_.shape.size(), remap_->summed.read(bytes, bounds_.width(bytes)));
   });
 }
 
@@ -183,12 +166,6 @@ void Finisher::track_largest(const Batch& batch) const {
       numbers_.max(largest_, magnitude, largest_);
     });
   });
-}
-
-Packed Finisher::remapped(const Packed& data) const {
-  const Remap& remap = *context_.plan.output.remap;
-  write_runs(b_, remap_addresses_[0], remap.write_offsets, data);
-  return read_runs(b_, remap_addresses_[1], remap.read_offsets, data.bytes, remap.shape.width);
 }
 
 // Magnitudes are ordered as their bits are. The last wave of the launch takes the largest and leaves 0.

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "amd/epilogue/coefficients.h"
+#include "amd/epilogue/remap_access.h"
 
 namespace heddle::amd {
 
@@ -21,13 +22,18 @@ class Finisher {
   void close(const Scalar& tiles) const;
 
  private:
+  struct Remapping {
+    TileBounds bounds;  // of the stored shape
+    RemapAccess summed;
+    RemapAccess stored;
+  };
+
   void add_c(const Batch& batch) const;
   void run_activation(Reg values) const;
   void store_e(const Batch& batch) const;
   void store_unrounded(const Batch& batch) const;
   void multiply_by_slope(const Batch& batch) const;
   void track_largest(const Batch& batch) const;
-  [[nodiscard]] Packed remapped(const Packed& data) const;
 
   Context& context_;
   Builder& b_;
@@ -37,8 +43,7 @@ class Finisher {
   Arithmetic numbers_;
   Coefficients coefficients_;
   std::array<Reg, 2> activation_arguments_;
-  std::optional<TileBounds> remapped_bounds_;
-  std::array<Reg, 2> remap_addresses_;  // written and read
+  std::optional<Remapping> remap_;
   std::optional<TileAccess> d_;
   std::optional<TileAccess> c_;
   std::optional<TileAccess> e_;

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "amd/lower/indices.h"
+#include "amd/lower/pack.h"
 
 namespace heddle::amd {
 
@@ -47,21 +48,6 @@ class TileBounds {
 
  private:
   Builder& b_;
-};
-
-// Registers that hold consecutive elements, each run of `width` starting in a new one.
-struct Packed {
-  Reg registers;
-  int bytes;  // of an element
-  int width;
-
-  [[nodiscard]] int run_registers() const { return (width * bytes + 3) / 4; }
-  // The registers of `count` elements of one run.
-  [[nodiscard]] Reg of(int element, int count = 1) const {
-    return registers.slice(element / width * run_registers() + element % width * bytes / 4,
-                           (count * bytes + 3) / 4);
-  }
-  [[nodiscard]] int byte(int element) const { return element % width * bytes % 4; }
 };
 
 class TileAccess {

@@ -9,7 +9,6 @@
 namespace heddle::amd {
 namespace {
 
-constexpr int kBankSize = 256;
 constexpr std::size_t kCommentColumn = 72;
 
 template <typename... Args>
@@ -42,8 +41,8 @@ void print_operand(std::string& out, const AmdTarget& target, const Operand& ope
     print_range(out, fmt::format("%{}{}.", prefix, reg.id), reg.first, reg.count);
   } else {
     // s_set_vgpr_msb supplies the rest of the number.
-    print_range(out, prefix, reg.first % kBankSize, reg.count);
-    if (reg.first >= kBankSize) {
+    print_range(out, prefix, reg.first % kRegistersPerBank, reg.count);
+    if (reg.first >= kRegistersPerBank) {
       print_range(out, " /*v", reg.first, reg.count);
       out += "*/";
     }

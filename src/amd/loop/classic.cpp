@@ -12,30 +12,13 @@
 #include <algorithm>
 
 #include "amd/loop/pipeline.h"
+#include "amd/loop/read_plan.h"
 #include "amd/order/trip_order.h"
 
 namespace heddle::amd {
 namespace {
 
 enum Stream : std::uint8_t { kLoadStream, kWriteStream, kBarrierStream, kFirstReadStream };
-
-// When a tensor's fragments are read, and into which registers. A chunk is all its fragments of one depth.
-struct Chunks {
-  int depth = 1;                       // in k steps
-  int count = 1;                       // in a block
-  int ahead = 0;                       // k steps by which the reads lead
-  std::vector<std::vector<Reg>> sets;  // that chunks take in turn; then by fragment
-  std::vector<Reg> packed;             // by tile
-
-  // A chunk that is read during the trip before its own.
-  [[nodiscard]] bool wraps(int chunk) const { return chunk * depth < ahead; }
-  // The k step in which its reads are due, and the one they must follow as its registers are in use till
-  // then. Those of a chunk that wraps are negative.
-  [[nodiscard]] int due(int chunk) const { return chunk * depth - ahead; }
-  [[nodiscard]] int behind(int chunk) const {
-    return std::max(due(chunk), (chunk + 1 - static_cast<int>(sets.size())) * depth) - 1;
-  }
-};
 
 class ClassicLoop {
  public:
@@ -44,12 +27,10 @@ class ClassicLoop {
         plan_(feeds.context.plan),
         solution_(plan_.solution),
         k_steps_(plan_.tile.k_steps()),
-        ahead_(solution_.prefetch_global_read) {
+        ahead_(solution_.prefetch_global_read),
+        reads_(plan_reads(feeds)) {
     for (const Feed& feed : feeds.all) {
       if (feed.uses_lds()) loaded_.push_back(&feed);
-      // A block that goes straight into LDS takes the buffer of the block that is being multiplied.
-      const int reach = feed.tensor.writes_lds_itself() ? ahead_ : std::min(ahead_, 1);
-      releases_ = releases_ || (feed.uses_lds() && feed.tensor.ring.buffers <= std::max(reach, 1));
     }
     const auto rank = [&](const Feed* feed) {
       const int place = feed->tensor.content == Content::metadata ? 4
@@ -58,8 +39,6 @@ class ClassicLoop {
       return solution_.swap_global_read_order != 0 ? -place : place;
     };
     std::ranges::sort(loaded_, {}, rank);
-    for (const Feed& feed : feeds.all) chunks_.push_back(plan_chunks(feed));
-    find_turn();
   }
 
   void emit(const Scalar& blocks) {
@@ -80,54 +59,6 @@ class ClassicLoop {
   }
 
  private:
-  [[nodiscard]] Chunks plan_chunks(const Feed& feed) const {
-    const TensorPlan& tensor = feed.tensor;
-    Chunks chunks{.depth = tensor.fragment.steps, .count = k_steps_ / tensor.fragment.steps};
-    const int asked =
-        solution_.schedule_iter_alg == 2 ? 0 : solution_.prefetch_local_read * solution_.inner_unroll;
-    chunks.ahead = std::min(feed.uses_lds() ? asked : k_steps_, k_steps_);
-    // The fewest sets that let the reads lead so far. More let them all go early, and hand the buffer back
-    // sooner.
-    const bool all = solution_.schedule_iter_alg == 2 ||
-                     (solution_.cluster_local_read != 0 && releases_ && ahead_ > 0 && asked > 0);
-    int sets = 1;
-    const int needed = all ? k_steps_ : std::max(chunks.ahead, solution_.inner_unroll - chunks.depth);
-    while (sets < chunks.count && (chunks.count % sets != 0 || (sets - 1) * chunks.depth < needed)) ++sets;
-    const int tiles = plan_.tile.wave_tiles[tensor.side];
-    chunks.sets.resize(sets);
-    for (std::vector<Reg>& set : chunks.sets) {
-      for (int tile = 0; tile < tiles; tile += tensor.fragment.tiles) set.push_back(feed.reader->allocate());
-    }
-    chunks.packed.resize(tiles);
-    return chunks;
-  }
-
-  [[nodiscard]] bool wraps(const Chunks& chunks, int chunk) const {
-    return ahead_ > 0 && chunks.wraps(chunk);
-  }
-
-  // The k step that a chunk's reads are listed behind; -1 is ahead of them all.
-  [[nodiscard]] int listed_behind(const Chunks& chunks, int chunk) const {
-    if (wraps(chunks, chunk)) return chunks.behind(chunk) + k_steps_;
-    const int group = solution_.inner_unroll;
-    const int reusable = (chunk + 1 - static_cast<int>(chunks.sets.size())) * chunks.depth;
-    return std::max({std::max(chunks.due(chunk), 0) / group * group, reusable, 0}) - 1;
-  }
-
-  // As late as the first read of the next block allows, and no earlier than the last of this one.
-  void find_turn() {
-    int last_read = -1;
-    int first_wrap = k_steps_ - 1;
-    for (std::size_t i = 0; i < chunks_.size(); ++i) {
-      for (int chunk = 0; feeds_.all[i].uses_lds() && chunk < chunks_[i].count; ++chunk) {
-        const int behind = listed_behind(chunks_[i], chunk);
-        wraps(chunks_[i], chunk) ? first_wrap = std::min(first_wrap, behind)
-                                 : last_read = std::max(last_read, behind);
-      }
-    }
-    turn_ = std::max(last_read, first_wrap);
-  }
-
   static void add(Trip& trip, std::vector<int>& part, std::vector<Code> pieces, int stream,
                   const std::vector<int>& after = {}) {
     const int first = trip.steps.size();
@@ -181,7 +112,7 @@ class ClassicLoop {
   }
 
   void add_release(Trip& trip) const {
-    if (releases_) trip.release = trip.steps.add(feeds_.barrier(), kBarrierStream, lds_reads_);
+    if (reads_.releases) trip.release = trip.steps.add(feeds_.barrier(), kBarrierStream, lds_reads_);
   }
 
   void add_turn(Trip& trip, int remaining) const {
@@ -205,13 +136,13 @@ class ClassicLoop {
   // The first fragment of each tensor goes first, so that the first matrix instruction can start early.
   void add_reads(Trip& trip, int behind, bool wrapping) {
     for (const bool first : {true, false}) {
-      for (std::size_t i = 0; i < chunks_.size(); ++i) {
-        const Chunks& chunks = chunks_[i];
+      for (std::size_t i = 0; i < reads_.chunks.size(); ++i) {
+        const Chunks& chunks = reads_.chunks[i];
         const Feed& feed = feeds_.all[i];
         for (int chunk = 0; chunk < chunks.count; ++chunk) {
-          if (wraps(chunks, chunk) != wrapping) continue;
+          if (chunks.wraps(chunk) != wrapping) continue;
           if (behind != kEveryStep &&
-              behind != std::max(listed_behind(chunks, chunk), wrapping && feed.uses_lds() ? turn_ : -1))
+              behind != std::max(chunks.listed_behind(chunk), wrapping && feed.uses_lds() ? reads_.turn : -1))
             continue;
           if (first && wrapping && chunk == 0 && behind != kEveryStep) add_next_buffer(trip, i);
           add_chunk(trip, i, chunk, first, wrapping);
@@ -221,7 +152,7 @@ class ClassicLoop {
   }
 
   void add_chunk(Trip& trip, std::size_t i, int chunk, bool first, bool wrapping) {
-    const Chunks& chunks = chunks_[i];
+    const Chunks& chunks = reads_.chunks[i];
     const Feed& feed = feeds_.all[i];
     const std::vector<Reg>& set = chunks.sets[chunk % chunks.sets.size()];
     const int due = chunks.due(chunk);
@@ -252,13 +183,13 @@ class ClassicLoop {
   }
 
   void add_k_step(Trip& trip, int step) {
-    std::vector<std::map<int, Reader::Input>> inputs(chunks_.size());
-    std::vector<const Reader::Input*> chosen(chunks_.size());
+    std::vector<std::map<int, Reader::Input>> inputs(reads_.chunks.size());
+    std::vector<const Reader::Input*> chosen(reads_.chunks.size());
     std::vector<int>& packs = trip.packs.emplace_back();
     for (const PerSide<int>& tiles : tile_order()) {
-      for (std::size_t i = 0; i < chunks_.size(); ++i) {
+      for (std::size_t i = 0; i < reads_.chunks.size(); ++i) {
         const Feed& feed = feeds_.all[i];
-        Chunks& chunks = chunks_[i];
+        Chunks& chunks = reads_.chunks[i];
         const int tile = tiles[feed.tensor.side];
         const auto [input, is_new] = inputs[i].try_emplace(tile);
         if (is_new) {
@@ -299,11 +230,11 @@ class ClassicLoop {
       if (step >= 0) add_k_step(trip, step);
       if (step == k_steps_ - 1) add_priority(trip, 1);
       add_reads(trip, step, false);
-      if (goes_on && step == turn_) add_turn(trip, remaining);
+      if (goes_on && step == reads_.turn) add_turn(trip, remaining);
       if (goes_on) add_reads(trip, step, true);
     }
-    for (std::size_t i = 0; i < chunks_.size(); ++i) {
-      if (remaining > 1 && !wraps(chunks_[i], 0)) add_next_buffer(trip, i);
+    for (std::size_t i = 0; i < reads_.chunks.size(); ++i) {
+      if (remaining > 1 && !reads_.chunks[i].wraps(0)) add_next_buffer(trip, i);
     }
     add_priority(trip, 2);
     return trip;
@@ -331,10 +262,8 @@ class ClassicLoop {
   const Solution& solution_;
   int k_steps_;
   int ahead_;  // PrefetchGlobalRead
-  bool releases_ = false;
-  int turn_ = 0;                     // the k step that it follows
+  ReadPlan reads_;
   std::vector<const Feed*> loaded_;  // those that pass through LDS, in the order of their loads
-  std::vector<Chunks> chunks_;       // by tensor
   std::vector<int> lds_reads_;       // the steps of the trip being listed that read its block from LDS
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "amd/lower/buffer_loads.h"
+#include "amd/lower/narrow_types.h"
 #include "amd/lower/ring_position.h"
 #include "support/math.h"
 

@@ -6,40 +6,6 @@ namespace heddle::amd {
 namespace {
 
 constexpr std::uint32_t kSecondSource = 0x03020100;  // as v_perm_b32 numbers its bytes
-constexpr std::uint32_t kLowHalves = 0x05040100;
-
-bool is_fp8(DataType type) { return bits(type) == 8; }
-bool is_e4m3(DataType type) { return type == DataType::e4m3 || type == DataType::e4m3_fnuz; }
-
-// Elements `first` and `first + 1`, as f32.
-std::array<Reg, 2> widen_pair(Builder& b, const Elements& from, int first, int count) {
-  const int shift = first * bits(from.type) % 32;
-  const Reg word = from.registers[first * bits(from.type) / 32];
-  if (from.type == DataType::f32) return {word, first + 1 < count ? from.registers[first + 1] : word};
-  if (from.type == DataType::bf16)
-    return {b.v(isa::v_lshlrev_b32, 16, word), b.v(isa::v_and_b32, 0xffff0000U, word)};
-  if (from.type == DataType::f16)
-    return {b.v(isa::v_cvt_f32_f16, word), b.v(isa::v_cvt_f32_f16, b.v(isa::v_lshrrev_b32, 16, word))};
-  const Reg half = shift == 0 ? word : b.v(isa::v_lshrrev_b32, shift, word);
-  const Reg pair =
-      b.into(b.vector(2), is_e4m3(from.type) ? isa::v_cvt_pk_f32_fp8 : isa::v_cvt_pk_f32_bf8, half);
-  return {pair[0], pair[1]};
-}
-
-void narrow_to_16_bits(Builder& b, Constants& constants, const std::array<Reg, 2>& pair, DataType from,
-                       DataType type, Reg to) {
-  // Every 8-bit float is exact in both, so how these round does not matter.
-  if (is_fp8(from) && type == DataType::f16) {
-    b.emit(isa::v_cvt_pkrtz_f16_f32, {to, pair[0], pair[1]});
-  } else if (is_fp8(from)) {
-    b.emit(isa::v_perm_b32, {to, pair[1], pair[0], constants.scalar(0x07060302)});
-  } else if (type == DataType::bf16) {
-    b.emit(isa::v_cvt_pk_bf16_f32, {to, pair[0], pair[1]});
-  } else {
-    const Reg low = b.v(isa::v_cvt_f16_f32, pair[0]);
-    b.emit(isa::v_perm_b32, {to, b.v(isa::v_cvt_f16_f32, pair[1]), low, constants.scalar(kLowHalves)});
-  }
-}
 
 }  // namespace
 
@@ -47,7 +13,6 @@ Reg Constants::get(File file, std::uint32_t value) {
   const auto [entry, is_new] = registers_.try_emplace({file, value});
   if (is_new) {
     entry->second = b_.allocate(file, 1, "constant");
-    b_.describe(entry->second).low = file == File::vector;
     code_.push_back(
         instruction(file == File::vector ? isa::v_mov_b32 : isa::s_mov_b32, {entry->second, value}));
   }
@@ -86,26 +51,6 @@ std::vector<Code> gather(Builder& b, Constants& constants, Reg from, const std::
                                  constants.scalar(selector)});
       }));
     }
-  }
-  return pieces;
-}
-
-std::vector<Code> convert(Builder& b, Constants& constants, const Elements& from, const Elements& to,
-                          int count) {
-  std::vector<Code> pieces;
-  for (int first = 0; first < count; first += 2) {
-    pieces.push_back(b.capture([&] {
-      const std::array<Reg, 2> pair = widen_pair(b, from, first, count);
-      const Reg word = to.registers[first * bits(to.type) / 32];
-      if (!is_fp8(to.type)) {
-        narrow_to_16_bits(b, constants, pair, from.type, to.type, word);
-        return;
-      }
-      const Reg narrow = b.v(isa::v_mov_b32, 0);
-      b.emit(is_e4m3(to.type) ? isa::v_cvt_pk_fp8_f32 : isa::v_cvt_pk_bf8_f32, {narrow, pair[0], pair[1]});
-      first % 4 == 0 ? b.copy(word, narrow)
-                     : void(b.emit(isa::v_perm_b32, {word, narrow, word, constants.scalar(kLowHalves)}));
-    }));
   }
   return pieces;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "amd/lower/narrow_types.h"
+
 namespace heddle::amd {
 namespace {
 

@@ -4,6 +4,7 @@
 
 #include "amd/lower/buffer_loads.h"
 #include "amd/lower/loader.h"
+#include "amd/lower/narrow_types.h"
 #include "support/math.h"
 
 namespace heddle::amd {

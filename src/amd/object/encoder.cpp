@@ -29,7 +29,6 @@
 namespace heddle::amd {
 namespace {
 
-constexpr int kBankSize = 256;
 constexpr int kTelltaleInline = 41;
 constexpr int kTelltaleLiteral = 0x1230;
 constexpr int kTelltaleOffset = 0x2a8;
@@ -111,7 +110,8 @@ class Encoder {
       llvm::StringRef name = registers_->getName(id);
       for (const auto& [prefix, file] : kPrefixes) {
         unsigned first = 0;
-        if (!name.consume_front(prefix) || name.consumeInteger(10, first) || first >= kBankSize) continue;
+        if (!name.consume_front(prefix) || name.consumeInteger(10, first) || first >= kRegistersPerBank)
+          continue;
         // Trap registers have a row for each generation, and the last is that of gfx9 and later.
         const bool plain =
             file == File::trap ? name == "_gfx9plus" : name.empty() || name.drop_front().starts_with(prefix);
@@ -123,7 +123,8 @@ class Encoder {
   llvm::MCOperand value_of(const Operand& operand) const {
     const Reg& reg = operand.reg;
     if (operand.is_constant()) return llvm::MCOperand::createImm(operand.value);
-    return llvm::MCOperand::createReg(by_place_.at(key_of(reg.file, reg.first % kBankSize, reg.count)));
+    return llvm::MCOperand::createReg(
+        by_place_.at(key_of(reg.file, reg.first % kRegistersPerBank, reg.count)));
   }
 
   Form& form_of(const Instruction& instruction) {

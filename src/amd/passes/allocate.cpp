@@ -14,7 +14,6 @@
 namespace heddle::amd {
 namespace {
 
-constexpr int kBankSize = 256;
 constexpr int kAccumulatorAlignment = 4;  // of the first accumulator register in the unified file
 
 // In half instructions: sources are read at even times and results written at odd ones.
@@ -76,7 +75,7 @@ class RegisterFile {
   }
 
   [[nodiscard]] bool fits(int first, int count, const Life& life) const {
-    if (first / kBankSize != (first + count - 1) / kBankSize) return false;
+    if (first / kRegistersPerBank != (first + count - 1) / kRegistersPerBank) return false;
     for (int i = first; i < std::min(first + count, size()); ++i) {
       const auto next = first_ending_after(busy_[i], life.first);
       if (next != busy_[i].end() && next->first <= life.last) return false;
@@ -125,10 +124,10 @@ Allocation allocate_registers(const Program& program, int vector_budget) {
                          : reg.file == File::vector ? vectors
                                                     : accumulators;
     allocation.first[id] = file.place(reg, life[id]);
-    if (reg.low && allocation.first[id] >= kBankSize) {
+    if (reg.low && allocation.first[id] >= kRegistersPerBank) {
       throw OutOfRegisters(fmt::format(
           "the block scales need more than the first {} vector registers, the only ones they can use",
-          kBankSize));
+          kRegistersPerBank));
     }
   }
   allocation.counts = {scalars.size(), vectors.size(), accumulators.size()};

@@ -8,7 +8,6 @@
 namespace heddle::amd {
 namespace {
 
-constexpr int kRegistersPerBank = 256;
 constexpr int kAny = -1;
 constexpr int kResultPosition = 3;
 

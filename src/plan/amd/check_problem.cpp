@@ -8,12 +8,10 @@ namespace {
 // Of a matrix or vector that the epilogue converts from or to its working type.
 void check_stored_type(const AmdPlan& plan, std::string_view parameter, DataType type) {
   const DataType working = working_type(plan.type);
-  const bool is_fnuz = type == DataType::e4m3_fnuz || type == DataType::e5m2_fnuz;
-  const bool is_ocp = type == DataType::e4m3 || type == DataType::e5m2;
   if (bits(type) < 8 || type == DataType::xf32 || type == DataType::e8m0) {
     reject_unsupported("{} {}: the epilogue has no conversion for it", parameter, name(type));
   }
-  if (plan.target->arch == Arch::gfx942 ? is_ocp : is_fnuz) {
+  if (bits(type) == 8 && !is_integer(type) && !has_conversion(*plan.target, type)) {
     reject_invalid("{} {}: {} has the other encoding of 8-bit floats", parameter, name(type),
                    name(plan.target->arch));
   }

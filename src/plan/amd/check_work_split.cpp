@@ -47,10 +47,11 @@ void clear_stream_k(AmdPlan& plan) {
 void check_stream_k(AmdPlan& plan) {
   Solution& solution = plan.solution;
   const int mode = solution.stream_k;
-  if (solution.global_split_u > 1) {
-    reject_invalid("StreamK {} and GlobalSplitU {} both split K: choose one", mode, solution.global_split_u);
-  }
-  solution.global_split_u = 0;
+  // Both split K, and TensileLite too lets Stream-K win.
+  if (std::exchange(solution.global_split_u, 0) > 1) plan.superseded.emplace_back("GlobalSplitU");
+  if (std::exchange(solution.global_split_u_algorithm, SplitAlgorithm::multiple_buffer) !=
+      SplitAlgorithm::multiple_buffer)
+    plan.superseded.emplace_back("GlobalSplitUAlgorithm");
   if (plan.type.grouped) reject_invalid("StreamK {} cannot serve a GroupedGemm", mode);
   if (solution.kern_args_version == 0)
     reject_invalid("StreamK {} needs the flat launch of KernArgsVersion 1 or later", mode);

@@ -17,7 +17,7 @@ class Swizzle {
  public:
   Swizzle(int line_bytes, const Index& line) {
     const int pieces = line_bytes / LdsLayout::kPieceBytes;
-    width_ = std::min(kPiecesPerBankRow, pieces & -pieces);
+    width_ = std::min(kPiecesPerBankRow, lowest_bit(pieces));
     const Index r = line % kSubtileLines;
     if (width_ == kPiecesPerBankRow) {
       flip_ = r;
@@ -88,27 +88,34 @@ Index LdsLayout::padded(const Index& offset) const {
   return pad_bytes == 0 ? offset : offset + offset / pad_interval_bytes * pad_bytes;
 }
 
-const LdsReadGroups& lds_read_groups(const AmdTarget& target, int bytes) {
-  return *std::ranges::find_if(target.lds_reads,
-                               [bytes](const LdsReadGroups& row) { return row.bytes >= bytes; });
+const LdsGroups& lds_groups(const std::vector<LdsGroups>& rows, int bytes) {
+  return *std::ranges::find_if(rows, [bytes](const LdsGroups& row) { return row.bytes >= bytes; });
 }
 
-int conflict_cycles(const AmdTarget& target, const Index& address, int bytes) {
-  const LdsReadGroups& rule = lds_read_groups(target, bytes);
+int conflict_cycles(const LdsGroups& rule, std::span<const int> addresses, int bytes) {
   int cycles = 0;
+  std::vector<int> dwords;
+  std::vector<int> load;
   for (const std::uint64_t group : rule.lane_masks) {
-    std::vector<int> dwords;
-    for (int lane = 0; lane < target.lanes; ++lane) {
-      if ((group >> lane & 1) == 0) continue;
-      for (int i = 0; i < ceil_div(bytes, 4); ++i) dwords.push_back(address.at(lane) / 4 + i);
+    dwords.clear();
+    for (int lane = 0; lane < std::ssize(addresses); ++lane) {
+      if ((group >> lane & 1) == 0 || addresses[lane] < 0) continue;
+      for (int i = 0; i < ceil_div(bytes, 4); ++i) dwords.push_back(addresses[lane] / 4 + i);
     }
     std::ranges::sort(dwords);
     dwords.erase(std::unique(dwords.begin(), dwords.end()), dwords.end());
-    std::vector<int> load(rule.banks);
-    for (const int dword : dwords) ++load[dword % rule.banks];
-    cycles += std::ranges::max(load) - 1;
+    load.assign(rule.banks, 0);
+    int busiest = 1;
+    for (const int dword : dwords) busiest = std::max(busiest, ++load[dword % rule.banks]);
+    cycles += busiest - 1;
   }
   return cycles;
+}
+
+int conflict_cycles(const AmdTarget& target, const Index& address, int bytes) {
+  std::vector<int> addresses(target.lanes);
+  for (int lane = 0; lane < target.lanes; ++lane) addresses[lane] = address.at(lane);
+  return conflict_cycles(lds_groups(target.lds_reads, bytes), addresses, bytes);
 }
 
 }  // namespace heddle

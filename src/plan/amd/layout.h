@@ -2,6 +2,8 @@
 // byte in it, and an LdsLayout takes those to an address.
 #pragma once
 
+#include <span>
+
 #include "plan/amd/index.h"
 #include "plan/solution.h"
 #include "target/amd/target.h"
@@ -47,9 +49,12 @@ struct LdsLayout {
   [[nodiscard]] Index padded(const Index& offset) const;
 };
 
-const LdsReadGroups& lds_read_groups(const AmdTarget& target, int bytes);
+// The row of a target's `lds_reads` or `lds_writes` that serves accesses of `bytes`.
+const LdsGroups& lds_groups(const std::vector<LdsGroups>& rows, int bytes);
 
-// The cycles that bank conflicts add to the first wave's read of `bytes` at `address`.
+// The cycles that bank conflicts add to an access of `bytes` by the first lanes, at these addresses.
+int conflict_cycles(const LdsGroups& rule, std::span<const int> addresses, int bytes);
+// The same for the first wave's read.
 int conflict_cycles(const AmdTarget& target, const Index& address, int bytes);
 
 }  // namespace heddle

@@ -4,8 +4,6 @@
 #include <map>
 #include <set>
 
-#include "support/math.h"
-
 namespace heddle {
 namespace {
 
@@ -69,53 +67,6 @@ OutputPlan cut_into_batches(const Tile& tile, int width, int most) {
     }
   }
   return plan;
-}
-
-// The wave's part of a batch is `height` neighbouring rows in each of `edge` columns for each column of a
-// lane.
-std::optional<Remap> plan_remap(const Tile& tile, const BatchShape& shape, int width, int element_bytes,
-                                int& lds_end) {
-  const int edge = tile.instruction.edge;
-  const int groups = tile.lanes / edge;
-  const int height = shape.count(kA) * groups;
-  const bool dense = shape.lane[kA].at(tile.lanes - 1) + shape.offsets[kA].back() == height - 1;
-  if (tile.swapped || tile.instruction.blocks > 1 || !dense) return std::nullopt;
-  const int span = height & -height;
-  width = std::min(width, span / groups);
-  const int along_m = std::min(span / width, tile.lanes);
-  const int along_n = tile.lanes / along_m;
-  if (along_m == groups && width == shape.width) return std::nullopt;
-
-  const Threads who = tile.threads();
-  const PerSide<Index> wave = tile.output({who.wave, 0}, {0, 0}, 0);
-  const int spacing = tile.vector_width[kB];
-  const int padding = std::max(width, shape.width) * element_bytes;
-  const int pitch = round_up(height * element_bytes + padding, 4);
-  const int wave_bytes = round_up(shape.count(kB) * edge * pitch, 16);
-  const Index base = who.wave * wave_bytes + lds_end;
-  lds_end += tile.wave_count() * wave_bytes;
-
-  Remap remap{
-      .written = base + who.lane % edge * pitch + tile.output({0, who.lane}, {0, 0}, 0)[kA] * element_bytes,
-      .read = base + who.lane / along_m * pitch + who.lane % along_m * (width * element_bytes)};
-  remap.shape = {.lane = {wave[kA] + who.lane % along_m * width, wave[kB] + who.lane / along_m * spacing},
-                 .width = width};
-  for (int row = 0; row < height; ++row) {
-    if (row % (along_m * width) < width) remap.shape.offsets[kA].push_back(row);
-  }
-  std::map<int, int> lines;  // in LDS, by column
-  for (int j = 0; j < shape.count(kB); ++j) {
-    for (const int row : shape.offsets[kA])
-      remap.write_offsets.push_back(j * edge * pitch + row * element_bytes);
-    for (int line = 0; line < edge; line += along_n)
-      lines[shape.offsets[kB][j] + line * spacing] = j * edge + line;
-  }
-  for (const auto& [column, line] : lines) {
-    remap.shape.offsets[kB].push_back(column);
-    for (const int row : remap.shape.offsets[kA])
-      remap.read_offsets.push_back(line * pitch + row * element_bytes);
-  }
-  return remap;
 }
 
 }  // namespace heddle

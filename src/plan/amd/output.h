@@ -32,11 +32,10 @@ struct ResultBatch {
 
 // StoreRemapVectorWidth: each wave turns a batch of D round in LDS of its own, so that lanes run along M.
 struct Remap {
-  BatchShape shape;                // as it is read back
-  Index written;                   // a lane's address
-  std::vector<int> write_offsets;  // of each element from there
-  Index read;
-  std::vector<int> read_offsets;
+  BatchShape shape;  // as it is read back
+  int along_m = 0;   // the lanes that then share a column
+  int base = 0;      // in LDS
+  int wave_bytes = 0;
 };
 
 struct OutputPlan {
@@ -58,10 +57,6 @@ struct OutputPlan {
 
 // The largest batches of at most `most` elements, or of one run if that is more.
 OutputPlan cut_into_batches(const Tile& tile, int width, int most);
-
-// Nothing if a batch's lanes cannot be made to run further along M. It takes LDS from `lds_end` on.
-std::optional<Remap> plan_remap(const Tile& tile, const BatchShape& shape, int width, int element_bytes,
-                                int& lds_end);
 
 // The type that the epilogue works in: f32, f64 or i32.
 inline DataType working_type(const ProblemType& type) {

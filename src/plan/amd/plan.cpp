@@ -50,4 +50,15 @@ AmdPlan plan_amd(Arch arch, const ProblemType& type, const Solution& solution) {
   return plan;
 }
 
+AmdPlan plan_foreign_launch(Arch arch, const ProblemType& type, const Solution& solution) {
+  AmdPlan plan{.target = &amd_target(arch), .type = type, .solution = solution};
+  const std::vector<int>& asked = solution.matrix_instruction;
+  plan.tile = tile_of(solution, {.edge = asked[1]}, plan.target->lanes);
+  plan.tile.wave_tiles[kA] *= asked[0] / asked[1];  // a tall instruction counts as square ones
+  list_tensors(plan);
+  plan.output.extent = {plan.tile.macro_rows(kA), plan.tile.macro_rows(kB)};
+  plan.arguments = kernel_arguments(type, solution);
+  return plan;
+}
+
 }  // namespace heddle

@@ -45,6 +45,10 @@ struct AmdPlan {
 // Throws a Rejection.
 AmdPlan plan_amd(Arch arch, const ProblemType& type, const Solution& solution);
 
+// Only what a launch needs, for a kernel that Heddle did not write. Of the solution it checks nothing, and
+// MatrixInstruction must have nine entries.
+AmdPlan plan_foreign_launch(Arch arch, const ProblemType& type, const Solution& solution);
+
 // Whether all workgroups lie along x: from KernArgsVersion 1 on, and on gfx12 only for hipBLASLt of 2026 and
 // without clusters.
 bool is_launched_flat(const AmdPlan& plan);

@@ -31,7 +31,8 @@ Route route_of(const AmdPlan& plan, const TensorPlan& tensor) {
     reject_invalid("DirectToLds: the buffer loads of {} cannot write LDS; use TDMInst",
                    name(plan.target->arch));
   }
-  // Of both operands, one that cannot go straight to LDS is staged, as long as the other can.
+  // Of both operands, one that cannot go straight to LDS is staged if the other can, or if it is of the kind
+  // that TensileLite always stages.
   const auto can_be_direct = [&](const TensorPlan& operand) {
     const OperandTuning& tuning = solution.operands[operand.side];
     const int bytes = tuning.global_read_vector_width * bits(operand.stored) / 8;
@@ -40,8 +41,10 @@ Route route_of(const AmdPlan& plan, const TensorPlan& tensor) {
     return fits && !tuning.direct_to_vgpr &&
            (solution.transpose_lds == 1 || operand.global.k_contiguous == (solution.transpose_lds == 2));
   };
-  const bool falls_back = solution.direct_to_lds == 1 && !can_be_direct(plan.tensors[tensor.side]) &&
-                          can_be_direct(plan.tensors[1 - tensor.side]);
+  const TensorPlan& own = plan.tensors[tensor.side];
+  const bool falls_back =
+      solution.direct_to_lds == 1 && !can_be_direct(own) &&
+      (can_be_direct(plan.tensors[1 - tensor.side]) || (!own.global.k_contiguous && bits(own.stored) < 32));
   const bool short_scales = tensor.is_scale() && tensor.line_bytes() % 4 != 0;
   return direct && !falls_back && !short_scales ? Route::direct_to_lds : Route::staged;
 }
@@ -72,7 +75,8 @@ void plan_arrangement(AmdPlan& plan, TensorPlan& tensor) {
                                                                    : solution.transpose_lds_metadata;
   const DataType multiplied = is_metadata ? tensor.stored : plan.tile.input(tensor.side);
   const bool converts = tensor.stored != multiplied && multiplied != DataType::xf32;
-  if (converts && !has_conversion(*plan.target, tensor.stored, multiplied)) {
+  if (converts && (!has_conversion(*plan.target, tensor.stored) ||
+                   !has_conversion(*plan.target, multiplied) || bits(multiplied) > 16)) {
     reject_unsupported("DataType{}: Heddle cannot convert {} to {} on {}", tensor.name(), name(tensor.stored),
                        name(multiplied), name(plan.target->arch));
   }
@@ -162,6 +166,29 @@ void count_buffers(AmdPlan& plan) {
     tensor.ring.buffers = one == 1 || ahead == 0 ? 1 : std::max(2, ahead + spare);
 }
 
+// What any order of a trip holds at once, here as in TensileLite: the accumulators, one k step of every tile,
+// and a block that is prefetched through registers.
+void check_registers(const AmdPlan& plan) {
+  const Tile& tile = plan.tile;
+  int operands = 0;
+  for (const Side side : kSides) {
+    const TensorPlan& tensor = plan.tensors[side];
+    const int element_bits = std::min(bits(tensor.held), bits(tile.input(side)));
+    operands += tile.wave_tiles[side] * ceil_div(tile.lane_elements() / tensor.k_span * element_bits, 32);
+    if (tensor.route == Route::staged && plan.solution.prefetch_global_read > 0)
+      operands += tensor.lines() * tensor.line_bytes() / (4 * plan.threads());
+  }
+  const int accumulators = tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.accumulator_registers();
+  const int room = std::min(plan.target->vgprs, plan.vector_register_budget() - accumulators);
+  if (operands >= room) {
+    reject_invalid(
+        "MatrixInstruction's {}x{} wave tiles and DepthU {} need {} registers for operands, and {} "
+        "accumulator "
+        "registers leave {} for those and their addresses",
+        tile.wave_tiles[kA], tile.wave_tiles[kB], tile.depth, operands, accumulators, room);
+  }
+}
+
 }  // namespace
 
 void plan_classic(AmdPlan& plan) {
@@ -177,6 +204,11 @@ void plan_classic(AmdPlan& plan) {
     choose_transposing_read(plan, tensor);
     derive_vector_width(plan, tensor);
   }
+  if (solution.direct_to_lds != 0 &&
+      std::ranges::count(plan.tensors, Route::direct_to_lds, &TensorPlan::route) == 0) {
+    solution.direct_to_lds = 0;
+    plan.superseded.emplace_back("DirectToLds");
+  }
   check_schedule(plan);
   derive_runs(plan);
   for (TensorPlan& tensor : plan.tensors) {
@@ -186,6 +218,7 @@ void plan_classic(AmdPlan& plan) {
   separate_tdm_waves(plan);
   split_slow_writes(plan);
   count_buffers(plan);
+  check_registers(plan);
 }
 
 }  // namespace heddle

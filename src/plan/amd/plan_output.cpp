@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "plan/amd/remap.h"
 #include "plan/amd/split.h"
 #include "plan/amd/stages.h"
 #include "support/error.h"

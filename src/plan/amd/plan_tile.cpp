@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 #include <span>
+#include <utility>
 
 #include "plan/amd/stages.h"
 #include "support/error.h"
@@ -37,10 +38,6 @@ MatrixInstruction find_instruction(const AmdPlan& plan) {
                                          : "",
                   name(a.multiplied), name(b.multiplied),
                   shapes.empty() ? "" : fmt::format("; it has {}", fmt::join(shapes, ", ")));
-  if (a.multiplied == DataType::xf32 && plan.target->arch != Arch::gfx942) {
-    reject_unsupported("F32XdlMathOp X: {} has no xf32 instruction, and Heddle does not emulate one",
-                       name(plan.target->arch));
-  }
   if (!plan.target->is_gfx12() && asked[0] == 4 && a.multiplied == DataType::f64) {
     reject_unsupported("MatrixInstruction [{}, {}, {}, {}]: Heddle does not use this instruction", asked[0],
                        asked[1], asked[2], asked[3]);
@@ -70,6 +67,23 @@ void halve_tall_instruction(AmdPlan& plan) {
   asked[0] /= 2;
   asked[5] *= 2;
   plan.superseded.emplace_back("MatrixInstruction");
+}
+
+// xf32 allows a product less precision than f32 and does not demand it. So where it has no instruction, f32's
+// of the same edge serves.
+void widen_xf32(AmdPlan& plan) {
+  const Arch arch = plan.target->arch;
+  const auto is_xf32 = [](const OperandType& operand) { return operand.multiplied == DataType::xf32; };
+  if (!std::ranges::all_of(plan.type.operands, is_xf32) ||
+      !matrix_instructions(arch, {DataType::xf32, DataType::xf32}, false).empty())
+    return;
+  for (OperandType& operand : plan.type.operands) operand.multiplied = DataType::f32;
+  plan.superseded.emplace_back("F32XdlMathOp");
+  std::vector<int>& asked = plan.solution.matrix_instruction;
+  for (const MatrixInstruction& found : matrix_instructions(arch, {DataType::f32, DataType::f32}, false)) {
+    if (found.edge == asked[0] && found.blocks == asked[3] && std::exchange(asked[2], found.k) != found.k)
+      plan.superseded.emplace_back("MatrixInstruction");
+  }
 }
 
 void derive_depth(AmdPlan& plan) {
@@ -108,6 +122,19 @@ void check_size(const AmdPlan& plan) {
 
 }  // namespace
 
+Tile tile_of(const Solution& solution, MatrixInstruction instruction, int lanes) {
+  const std::vector<int>& asked = solution.matrix_instruction;
+  return {.instruction = std::move(instruction),
+          .swapped = solution.source_swap,
+          .lanes = lanes,
+          .blocks = {asked[4], asked[3] / asked[4]},
+          .wave_tiles = {asked[5], asked[6]},
+          .waves = {asked[7], asked[8]},
+          .local_split = solution.work_group[2],
+          .vector_width = {1, 1},
+          .depth = solution.depth_u};
+}
+
 void plan_tile(AmdPlan& plan) {
   Solution& solution = plan.solution;
   const AmdTarget& target = *plan.target;
@@ -129,16 +156,10 @@ void plan_tile(AmdPlan& plan) {
   if (target.agprs == 0) solution.mi_arch_vgpr = true;
   derive_for_sparsity(plan);
   halve_tall_instruction(plan);
+  widen_xf32(plan);
 
   Tile& tile = plan.tile;
-  tile = {.instruction = find_instruction(plan),
-          .swapped = solution.source_swap,
-          .lanes = target.lanes,
-          .blocks = {asked[4], asked[3] / asked[4]},
-          .wave_tiles = {asked[5], asked[6]},
-          .waves = {asked[7], asked[8]},
-          .local_split = solution.work_group[2],
-          .vector_width = {1, 1}};
+  tile = tile_of(solution, find_instruction(plan), target.lanes);
   check_size(plan);
   derive_depth(plan);
   solution.work_group[0] = tile.waves[kA] * tile.lanes / tile.instruction.edge;

@@ -16,6 +16,9 @@ void plan_classic(AmdPlan& plan);
 void plan_lds(AmdPlan& plan);
 void plan_launch(AmdPlan& plan);
 
+// As the solution gives it, with nothing derived.
+Tile tile_of(const Solution& solution, MatrixInstruction instruction, int lanes);
+
 // The parts of plan_launch.
 void check_work_split(AmdPlan& plan);
 void plan_output(AmdPlan& plan);
@@ -38,8 +41,6 @@ void plan_loads(AmdPlan& plan, TensorPlan& tensor);
 inline void supersede(AmdPlan& plan, std::string_view parameter, const TensorPlan& tensor) {
   plan.superseded.push_back(fmt::format("{}{}", parameter, tensor.name()));
 }
-
-inline int lowest_bit(int value) { return value & -value; }
 
 inline constexpr int kWidestAccess = 16;  // bytes, for one lane
 inline constexpr int kTdmShortestPadInterval = 8;

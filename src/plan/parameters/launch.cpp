@@ -19,7 +19,10 @@ void add_launch_parameters(ParameterTable& table) {
       .field(&Solution::max_occupancy);
   table.add("KernelLanguage", Domain::choice({"Assembly", "Source"}), "What the kernel is written in")
       .refused("Assembly");
-  table.add("CustomKernelName", Domain::text(), "A hand-written kernel to use instead").refused("");
+  table
+      .add("CustomKernelName", Domain::text(),
+           "A hand-written kernel to use instead, on AMD targets: see `--custom-kernels`")
+      .refused("");
   table.add("UseUniversalArgs", Domain::flag(), "The arguments open with a count of problems").refused(true);
   table.add("SupportUserGSU", Domain::flag(), "The kernel obeys the GlobalSplitU in its arguments")
       .superseded(true);

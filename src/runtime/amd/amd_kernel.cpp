@@ -38,8 +38,10 @@ int resident_workgroups(const Kernel& kernel, const KernelCode& code) {
 }
 
 AmdKernel::AmdKernel(Arch target, const ProblemType& problem_type, const Solution& wanted)
-    : plan_(plan_amd(target, problem_type, wanted)) {
-  arch = target;
+    : AmdKernel(problem_type, plan_amd(target, problem_type, wanted)) {}
+
+AmdKernel::AmdKernel(const ProblemType& problem_type, AmdPlan plan) : plan_(std::move(plan)) {
+  arch = plan_.target->arch;
   type = problem_type;
   solution = plan_.solution;
   macro_tile = plan_.macro_tile();

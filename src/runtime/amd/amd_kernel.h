@@ -13,7 +13,7 @@ struct Helper {
   DataType bias_type;
 };
 
-class AmdKernel final : public Kernel {
+class AmdKernel : public Kernel {
  public:
   AmdKernel(Arch target, const ProblemType& problem_type, const Solution& wanted);
 
@@ -29,6 +29,9 @@ class AmdKernel final : public Kernel {
   // Kernels of one problem type share their helpers.
   [[nodiscard]] std::string name_of(const Helper& helper) const;
   [[nodiscard]] KernelCode generate(const Helper& helper) const;
+
+ protected:
+  AmdKernel(const ProblemType& problem_type, AmdPlan plan);
 
  private:
   [[nodiscard]] std::optional<std::string> why_not_resident(std::int64_t workgroups, int compute_units) const;

@@ -37,7 +37,7 @@ WorkSplit work_split(const AmdPlan& plan, const Call& call, int compute_units) {
                   .stagger_shift = ceil_log2(ceil_div(std::max(solution.stagger_u_stride, 0), trip_bytes)),
                   .stagger_mapping = solution.stagger_u_mapping,
                   .band = solution.work_group_mapping,
-                  .chiplets = chiplets & -chiplets &
+                  .chiplets = lowest_bit(chiplets) &
                               ((1 << ArgumentBits{}.chiplets.count) - 1),  // kernels take its lowest bit
                   .chiplet_group = group == kAuto ? compute_units : group};
   if (solution.stream_k != 0) {

@@ -129,8 +129,9 @@ bool CatalogueEntry::can_be_generated() const {
   if (tile.registers * (may_pack ? 2 : 1.25) <= plan.vector_register_budget()) return true;
   if (*fit == Fit::unknown) {
     try {
-      amd::generate(plan, "trial");
-      *fit = Fit::fits;
+      // A kernel that fits only by reading less far ahead is not the one that was costed.
+      const int ahead = amd::generate(plan, "trial").solution.prefetch_local_read;
+      *fit = ahead == plan.solution.prefetch_local_read ? Fit::fits : Fit::too_large;
     } catch (const Rejection&) {
       *fit = Fit::too_large;
     }

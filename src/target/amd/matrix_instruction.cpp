@@ -115,8 +115,8 @@ bool serves(Inputs inputs, Arch arch, PerSide<DataType> types) {
     case Inputs::bf16: return both_among({DataType::bf16});
     case Inputs::i8: return both_among({DataType::i8});
     case Inputs::fp8:
-      return arch == Arch::gfx942 ? both_among({DataType::e4m3_fnuz, DataType::e5m2_fnuz})
-                                  : both_among({DataType::e4m3, DataType::e5m2});
+      return amd_target(arch).has_fnuz ? both_among({DataType::e4m3_fnuz, DataType::e5m2_fnuz})
+                                       : both_among({DataType::e4m3, DataType::e5m2});
     case Inputs::any_narrow:
       return std::ranges::all_of(types, [](DataType type) { return std::ranges::count(kFormats, type) > 0; });
   }

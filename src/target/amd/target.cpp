@@ -14,6 +14,13 @@ std::vector<std::uint64_t> both_halves(std::vector<std::uint64_t> masks) {
 }  // namespace
 
 const AmdTarget& amd_target(Arch arch) {
+  static const std::vector<LdsGroups> writes_of_64_lanes = {
+      {4, 32, both_halves({0xffffffff})},
+      {8, 32, both_halves({0xffff, 0xffff0000})},
+      {16, 32, both_halves({0xff, 0xff00, 0xff0000, 0xff000000})}};
+  // The lane groups are unpublished; these are consecutive lanes, as many as fill a 256-byte port.
+  static const std::vector<LdsGroups> accesses_of_gfx1250 = {
+      {4, 64, {0xffffffff}}, {8, 64, {0xffffffff}}, {16, 64, {0xffff, 0xffff0000}}};
   static const std::vector<AmdTarget> targets = {
       {.arch = Arch::gfx942,
        .family = IsaFamily::gfx9,
@@ -30,11 +37,13 @@ const AmdTarget& amd_target(Arch arch) {
        .lds_reads = {{4, 32, both_halves({0xffffffff})},
                      {8, 32, both_halves({0xffff, 0xffff0000})},
                      {16, 32, both_halves({0x00f0000f, 0x000f00f0, 0xf0000f00, 0x0f00f000})}},
+       .lds_writes = writes_of_64_lanes,
        .lds_latency_cycles = 96,
        .direct_to_lds_bytes = 4,
        .bounds_count_soffset = false,
        .has_tdm = false,
        .has_bf16_conversion = false,
+       .has_fnuz = true,
        .transposing_reads = {},
        .max_cluster = 1},
       {.arch = Arch::gfx950,
@@ -52,11 +61,13 @@ const AmdTarget& amd_target(Arch arch) {
        .lds_reads = {{4, 64, {~std::uint64_t{0}}},
                      {8, 64, both_halves({0xffffffff})},
                      {16, 64, both_halves({0x0ff0f00f, 0xf00f0ff0})}},
+       .lds_writes = writes_of_64_lanes,
        .lds_latency_cycles = 96,
        .direct_to_lds_bytes = 16,
        .bounds_count_soffset = true,
        .has_tdm = false,
        .has_bf16_conversion = true,
+       .has_fnuz = false,
        .transposing_reads = {{16, 8, 1}, {8, 8, 1}, {4, 8, 1}},
        .max_cluster = 1},
       {.arch = Arch::gfx1250,
@@ -71,13 +82,14 @@ const AmdTarget& amd_target(Arch arch) {
        .vgpr_unit = 16,
        .lds_bytes = 320 << 10,
        .lds_unit_bytes = 2048,
-       // The lane groups are unpublished; these are consecutive lanes, as many as fill a 256-byte port.
-       .lds_reads = {{4, 64, {0xffffffff}}, {8, 64, {0xffffffff}}, {16, 64, {0xffff, 0xffff0000}}},
+       .lds_reads = accesses_of_gfx1250,
+       .lds_writes = accesses_of_gfx1250,
        .lds_latency_cycles = 96,
        .direct_to_lds_bytes = 0,
        .bounds_count_soffset = true,
        .has_tdm = true,
        .has_bf16_conversion = true,
+       .has_fnuz = false,
        .transposing_reads = {{16, 16, 8}, {8, 8, 4}, {4, 8, 8, 32}},
        .max_cluster = 16},
   };
@@ -87,15 +99,10 @@ const AmdTarget& amd_target(Arch arch) {
   throw InternalError("{} is not an AMD target", name(arch));
 }
 
-bool has_conversion(const AmdTarget& target, DataType from, DataType to) {
-  const auto is_own_fp8 = [&](DataType type) {
-    return target.arch == Arch::gfx942 ? type == DataType::e4m3_fnuz || type == DataType::e5m2_fnuz
-                                       : type == DataType::e4m3 || type == DataType::e5m2;
-  };
-  const bool widens =
-      is_own_fp8(from) || from == DataType::f16 || from == DataType::bf16 || from == DataType::f32;
-  return widens && (is_own_fp8(to) || to == DataType::f16 ||
-                    (to == DataType::bf16 && (is_own_fp8(from) || target.has_bf16_conversion)));
+bool has_conversion(const AmdTarget& target, DataType type) {
+  if (type == DataType::e4m3_fnuz || type == DataType::e5m2_fnuz) return target.has_fnuz;
+  if (type == DataType::e4m3 || type == DataType::e5m2) return !target.has_fnuz;
+  return type == DataType::f16 || type == DataType::bf16 || type == DataType::f32;
 }
 
 }  // namespace heddle

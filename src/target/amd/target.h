@@ -12,8 +12,8 @@ namespace heddle {
 // The two instruction sets differ in their waits, barriers, descriptors and launch registers.
 enum class IsaFamily : std::uint8_t { gfx9, gfx12 };
 
-// How the LDS serves a read of one width: group by group, each as slow as its busiest bank.
-struct LdsReadGroups {
+// How the LDS serves an access of one width: group by group, each as slow as its busiest bank.
+struct LdsGroups {
   int bytes;
   int banks;
   std::vector<std::uint64_t> lane_masks;
@@ -44,13 +44,15 @@ struct AmdTarget {
 
   int lds_bytes;
   int lds_unit_bytes;
-  std::vector<LdsReadGroups> lds_reads;
+  std::vector<LdsGroups> lds_reads;  // by rising width
+  std::vector<LdsGroups> lds_writes;
   int lds_latency_cycles;  // from a read's issue to its data, on a busy compute unit
 
   int direct_to_lds_bytes;    // the most that a buffer load moves into LDS for each lane; 0 if it cannot
   bool bounds_count_soffset;  // known to hold, so that loads may differ by a scalar offset alone
   bool has_tdm;
   bool has_bf16_conversion;
+  bool has_fnuz;  // its 8-bit floats are the FNUZ forms, not OCP's
   std::vector<TransposingRead> transposing_reads;
   int max_cluster;  // workgroups
 
@@ -59,10 +61,11 @@ struct AmdTarget {
 
 inline constexpr int kMaxWorkgroupThreads = 1024;
 inline constexpr int kSimdsPerComputeUnit = 4;
+inline constexpr int kRegistersPerBank = 256;  // the vector registers that an instruction can name
 
 const AmdTarget& amd_target(Arch arch);
 
-// Whether the vector unit can turn an operand that is stored in one type into the other.
-bool has_conversion(const AmdTarget& target, DataType from, DataType to);
+// Whether the vector unit can turn f32 into this type of float and back.
+bool has_conversion(const AmdTarget& target, DataType type);
 
 }  // namespace heddle

@@ -5,6 +5,7 @@
 
 #include "amd/object/link.h"
 #include "emulator/loader/machine_code.h"
+#include "runtime/amd/amd_kernel.h"
 #include "support/error.h"
 #include "support/json.h"
 #include "support/math.h"
@@ -14,42 +15,49 @@
 namespace heddle {
 namespace {
 
-class HandWrittenKernel final : public runtime::Kernel {
+constexpr int kMaxTileRows = 1 << 16;
+
+Solution described_solution(Arch arch, const tensile::CustomKernel& source, const Settings& given) {
+  Solution solution = tensile::stored_solution(given);
+  solution.wavefront_size = amd_target(arch).lanes;
+  const std::vector<int>& mi = solution.matrix_instruction;
+  if (mi.size() != 9 || solution.depth_u <= 0)
+    reject_unsupported("{}: Heddle needs DepthU and all nine entries of MatrixInstruction to describe it",
+                       source.file);
+  const std::int64_t m = std::int64_t{mi[0]} * mi[4] * mi[5] * mi[7];
+  const std::int64_t n = std::int64_t{mi[1]} * (mi[3] / mi[4]) * mi[6] * mi[8];
+  const std::int64_t lanes = std::int64_t{mi[7]} * mi[8] * solution.work_group[2] * solution.wavefront_size;
+  if (lanes > kMaxWorkgroupThreads || n == 0 || mi[0] % mi[1] != 0 || std::max(m, n) > kMaxTileRows)
+    reject_invalid("{}: MatrixInstruction describes no possible workgroup", source.file);
+  return solution;
+}
+
+// It is launched as a generated kernel of its parameters would be.
+class HandWrittenKernel final : public runtime::AmdKernel {
  public:
   HandWrittenKernel(Arch target, const ProblemType& problem_type, const std::string& symbol,
-                    const tensile::CustomKernel& source, const Settings& given) {
-    arch = target;
-    type = problem_type;
+                    const tensile::CustomKernel& source, const Settings& given)
+      : AmdKernel(problem_type,
+                  plan_foreign_launch(target, problem_type, described_solution(target, source, given))) {
     name = symbol;
-    read_tile(source, given);
+    const ParameterValue* universal = given.find("UseUniversalArgs");
+    has_own_arguments_ = universal != nullptr && !std::get<bool>(*universal);
     assemble(source);
   }
 
+  using AmdKernel::generate;
   [[nodiscard]] runtime::KernelCode generate(const runtime::GenerateOptions& /*options*/) const override {
     return code_;
   }
 
-  [[nodiscard]] std::optional<std::string> why_not_applicable(const runtime::Call& /*call*/) const override {
-    return "Heddle does not launch hand-written kernels; heddle emulate runs them";
+  [[nodiscard]] std::optional<std::string> why_not_applicable(const runtime::Call& call) const override {
+    if (has_own_arguments_)
+      return "Heddle packs no arguments for UseUniversalArgs False; heddle emulate takes them as they are "
+             "given";
+    return AmdKernel::why_not_applicable(call);
   }
 
  private:
-  void read_tile(const tensile::CustomKernel& source, const Settings& given) {
-    solution = tensile::stored_solution(given);
-    solution.wavefront_size = amd_target(arch).lanes;
-    const std::vector<int>& mi = solution.matrix_instruction;
-    if (mi.size() != 9 || solution.depth_u <= 0)
-      reject_unsupported("{}: Heddle needs DepthU and all nine entries of MatrixInstruction to describe it",
-                         source.file);
-    const std::int64_t m = std::int64_t{mi[0]} * mi[4] * mi[5] * mi[7];
-    const std::int64_t n = std::int64_t{mi[1]} * (mi[3] / mi[4]) * mi[6] * mi[8];
-    const std::int64_t lanes = std::int64_t{mi[7]} * mi[8] * solution.work_group[2] * solution.wavefront_size;
-    if (lanes > kMaxWorkgroupThreads || n == 0 || std::max(m, n) > kMaxTileRows)
-      reject_invalid("{}: MatrixInstruction describes no possible workgroup", source.file);
-    macro_tile = {static_cast<int>(m), static_cast<int>(n), solution.depth_u};
-    threads = static_cast<int>(lanes);
-  }
-
   void assemble(const tensile::CustomKernel& source) {
     const AmdTarget& target = amd_target(arch);
     const std::string object = emulator::assemble(source.assembly, source.file);
@@ -73,7 +81,7 @@ class HandWrittenKernel final : public runtime::Kernel {
              static_cast<int>(parts.code.size())};
   }
 
-  static constexpr int kMaxTileRows = 1 << 16;
+  bool has_own_arguments_ = false;
   runtime::KernelCode code_;
 };
 

@@ -123,7 +123,7 @@ Json register_facts(const runtime::KernelCode& code) {
 }
 
 Json read_facts(const AmdTarget& target, const Read& read) {
-  const LdsReadGroups& rule = lds_read_groups(target, read.bytes);
+  const LdsGroups& rule = lds_groups(target.lds_reads, read.bytes);
   Json json;
   json["bytes"] = read.bytes;
   json["banks"] = rule.banks;
