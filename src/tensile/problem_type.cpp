@@ -34,19 +34,31 @@ constexpr std::array kReadKeys = {"OperationType"sv,    "DataType"sv,
                                   "Sparse"sv,           "MetadataLayout"sv};
 
 // Refused unless they are False, 0 or empty.
-constexpr std::array kLackedKeys = {
-    "StochasticRounding"sv,  "UseGateResidual"sv,     "SwizzleTensorA"sv,
-    "SwizzleTensorB"sv,      "ComplexConjugateA"sv,   "ComplexConjugateB"sv,
-    "UseInitialStridesAB"sv, "UseInitialStridesCD"sv, "SetConstStrideA"sv,
-    "SetConstStrideB"sv,     "SparseA"sv,  "MirrorDimsA"sv,
-    "MirrorDimsB"sv,         "MirrorDimsMetadata"sv,  "B2BGemm"sv,
-    "MirrorDimsMXSA"sv,      "MirrorDimsMXSB"sv,      "SetConstStrideGate"sv,
-    "FusedGemmA2A"sv};
+constexpr std::array kLackedKeys = {"StochasticRounding"sv,
+                                    "UseGateResidual"sv,
+                                    "SwizzleTensorA"sv,
+                                    "SwizzleTensorB"sv,
+                                    "ComplexConjugateA"sv,
+                                    "ComplexConjugateB"sv,
+                                    "UseInitialStridesAB"sv,
+                                    "UseInitialStridesCD"sv,
+                                    "SetConstStrideA"sv,
+                                    "SetConstStrideB"sv,
+                                    "SparseA"sv,
+                                    "MirrorDimsA"sv,
+                                    "MirrorDimsB"sv,
+                                    "MirrorDimsMetadata"sv,
+                                    "B2BGemm"sv,
+                                    "MirrorDimsMXSA"sv,
+                                    "MirrorDimsMXSB"sv,
+                                    "SetConstStrideGate"sv,
+                                    "FusedGemmA2A"sv};
 
 // Details of the features above, keys that TensileLite itself no longer reads, and what it derives.
 constexpr std::array kInertKeys = {"SupportUserArgs"sv,
                                    "SetConstStrideBias"sv,  // every kernel takes that stride as an argument
-                                   "DataTypeMetadata"sv, "ActivationFused"sv,
+                                   "DataTypeMetadata"sv,
+                                   "ActivationFused"sv,
                                    "GateResidualDataTypeList"sv,
                                    "ActivationNoGuard"sv,
                                    "ActivationGuard"sv,

@@ -36,8 +36,10 @@ std::vector<int> intervals(const AmdPlan& plan, const TensorPlan& tensor) {
 // A pad of up to a quarter is usual. A larger one must not be why two blocks do not fit.
 bool is_affordable(const AmdPlan& plan, int interval, int pad) {
   std::int64_t bytes = 0;
-  for (const TensorPlan& tensor : plan.tensors) bytes += std::int64_t{2} * tensor.lines() * tensor.line_bytes();
-  return 4 * pad <= interval || bytes > plan.target->lds_bytes || bytes * (interval + pad) / interval <= plan.target->lds_bytes;
+  for (const TensorPlan& tensor : plan.tensors)
+    bytes += std::int64_t{2} * tensor.lines() * tensor.line_bytes();
+  return 4 * pad <= interval || bytes > plan.target->lds_bytes ||
+         bytes * (interval + pad) / interval <= plan.target->lds_bytes;
 }
 
 std::vector<LdsLayout> candidates(const AmdPlan& plan, const TensorPlan& tensor,
@@ -62,7 +64,8 @@ std::vector<LdsLayout> candidates(const AmdPlan& plan, const TensorPlan& tensor,
     } else if (tensor.route != Route::direct_to_lds ||
                interval % (plan.tile.lanes * tensor.load_bytes) == 0) {
       for (const int units : {1, 2, 4, 8}) {
-        if (is_affordable(plan, interval, units * unit)) layouts.push_back({line, false, interval, units * unit});
+        if (is_affordable(plan, interval, units * unit))
+          layouts.push_back({line, false, interval, units * unit});
       }
     }
   }
