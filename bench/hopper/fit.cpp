@@ -69,7 +69,7 @@ constexpr std::array kRates = {RATE(loaded_cycles_per_us),
                                RATE(cluster_sum_us),
                                RATE(cluster_bytes_per_us),
                                RATE(second_kernel_us),
-                               RATE(hand_over_us),
+                               RATE(tail_line_cycles), RATE(piece_loss), RATE(sm_groups), RATE(split_line_weight), RATE(unserved_loss), RATE(part_us), RATE(hand_over_us),
                                RATE(hand_over_bytes_per_us),
                                RATE(drift_share)};
 

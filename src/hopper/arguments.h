@@ -10,6 +10,8 @@
 
 namespace heddle::hopper {
 
+inline constexpr std::uint32_t kNoTileLimit = INT32_MAX;
+
 // TMA's description of a matrix. Only the driver knows what is in it.
 struct alignas(64) TensorMap {
   std::array<std::uint64_t, 16> opaque;
@@ -83,6 +85,7 @@ struct Arguments {
   std::array<TensorMap, kMaxRegions> inner_maps;
 
   PerSide<std::uint32_t> rows;  // M and N
+  PerSide<std::uint32_t> tile_limit;  // a tile that would pass it moves back (Launch::overlaps_edge)
   std::uint32_t k;
   PerSide<std::uint32_t> batch_step;  // 0 if one matrix serves the whole batch, else 1
   std::array<RegionArguments, kMaxRegions> regions;

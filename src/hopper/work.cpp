@@ -102,6 +102,11 @@ TileOrigin locate_tile(Kernel& kernel, const Thread& thread, const Reg& index) {
       ((first_strip + origin.tile[rows]) * plan.cluster[rows] + thread.place[rows]) * plan.tile[rows];
   origin.column_tile = origin.tile[columns] * plan.cluster[columns] + thread.place[columns];
   origin.first[columns] = origin.column_tile * origin.columns;
+  for (const Side side : kSides) {
+    const Reg limit = kernel.load(kArguments.tile_limit[side]);
+    const Reg last = side == rows ? limit - plan.tile[rows] : limit - origin.columns;
+    origin.first[side] = min(origin.first[side], max(last, 0));
+  }
   return origin;
 }
 

@@ -23,6 +23,22 @@ def test_each_family(torch, family, dtype):
         check(torch, {"a": a, "b": b, "out": out, "solution": FAMILIES[family]}, memory)
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_edge_tiles_add_c_once_when_it_is_the_output(torch, family):
+    maker = Maker(torch, 6)
+    a, b, out = (maker.integers(*shape).bfloat16() for shape in ((2500, 80), (2312, 80), (2500, 2312)))
+    check(torch, {"a": a, "b": b.T, "c": out, "beta": 1.0, "out": out, "solution": FAMILIES[family]})
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_overlapping_edge_tiles_store_the_same_bits(torch, family):
+    a, b = (torch.randn(rows, 2048, device="cuda").bfloat16() for rows in (328, 456))
+    results = torch.stack(
+        [heddle.matmul(a, b.T, out_dtype=torch.float32, solution=FAMILIES[family]) for _ in range(50)]
+    )
+    assert (results == results[0]).all()
+
+
 def check_random_problems(torch, seeds):
     for seed in seeds:
         maker = Maker(torch, seed)

@@ -45,6 +45,12 @@ WorkSplit split_work(const Plan& plan, const Solution& solution, std::int64_t ti
   return split;
 }
 
+// Whether an element gets the same bits in any tile, and at any place along `side` in it. Stream-K cuts each
+// tile elsewhere. In a cluster each consumer's sums meet in another block, which starts with its own part.
+bool rounds_alike(const Plan& plan, const WorkSplit& split, Side side) {
+  return split.shared_tiles == 0 && (side != plan.row_side || plan.consumers == 1 || plan.cluster_parts <= 2);
+}
+
 void lay_out_workspace(Launch& launch, const Plan& plan, const Shape& shape) {
   Workspace& workspace = launch.workspace;
   const auto take = [&](std::int64_t size) {
@@ -92,6 +98,8 @@ Launch make_launch(const Plan& plan, const Solution& solution, const Shape& shap
       split_work(plan, solution, static_cast<std::int64_t>(tiles), ceil_div(shape.k, plan.depth), workers);
   check_count(1.0 * launch.split.shared_tiles * launch.split.steps, "shared steps");
   launch.blocks = launch.split.workers * plan.cluster_blocks();
+  for (const Side side : kSides)
+    launch.overlaps_edge[side] = plan.operands[side].k_major && rounds_alike(plan, launch.split, side);
   lay_out_workspace(launch, plan, shape);
   return launch;
 }

@@ -27,6 +27,9 @@ struct Launch {
   int mapping = 1;  // of each region's TileOrder
   WorkSplit split;  // among clusters
   std::int64_t blocks = 0;
+  // Whether the last tile along M or N moves back over its neighbour, so that it ends with the matrix. Both
+  // then store the same bits. TMA takes several times as long for a line beyond an operand as for one inside.
+  PerSide<bool> overlaps_edge = {};
   PerSide<Strides> operands;  // as TMA reads them, so after repacking
   Strides partial_sums;       // of the matrices that a second kernel adds up, one for each batch and part
   Workspace workspace;

@@ -9,7 +9,6 @@ namespace heddle::hopper {
 namespace {
 
 constexpr double kSharedBytesPerCycle = 128;
-constexpr double kSmGroups = 8;
 constexpr double kMemoryEfficiency = 0.96;
 constexpr double kLightCyclesPerUs = 1800;
 // The time that the power limit adds for each unit of L2's and of memory's. These are estimates: contenders
@@ -35,7 +34,7 @@ class Model {
     Cost cost{.sm = sm_time() + rates_.late_start_us * (early < 1),
               .l2 = l2_time(),
               .memory = std::max(memory_time() - rates_.prefetch_us * early, 0.0),
-              .serial = rates_.start_us + cluster_start_time() + finish_time()};
+              .serial = rates_.start_us + cluster_start_time() + finish_time() + tail_time()};
     cost.total = cost.serial + blend({cost.sm, cost.l2, cost.memory}, rates_.sharpness) +
                  load() * (kL2Energy * cost.l2 + kMemoryEnergy * cost.memory);
     return cost;
@@ -125,7 +124,8 @@ class Model {
       chain += rates_.fit_cycles;
     }
     const double coupling = plan_.cluster_tiles() > 1 ? plan_.short_sums * rates_.coupling_loss : 0;
-    return blend({tensor, shared, chain}, 4 * rates_.step_sharpness) * (1 + coupling);
+    const double cut = plan_.short_sums == 0 ? (pieces - 1) * rates_.piece_loss : 0;
+    return blend({tensor, shared, chain}, 4 * rates_.step_sharpness) * (1 + coupling + cut);
   }
 
   // What TMA takes for the block's own part of one step, in cycles. `at_edge` is how often that tile is the
@@ -136,10 +136,9 @@ class Model {
       const OperandPlan& operand = plan_.operands[side];
       const std::int64_t lines = box_lines(plan_, shape_, region, side) * operand.boxes() / operand.sharers;
       const std::int64_t width = side == plan_.row_side ? plan_.tile[side] : region.columns;
-      const std::int64_t zeros =
-          operand.k_major && lines * operand.sharers >= width
-              ? std::min(round_up(shape_.rows(side), width * plan_.cluster[side]) - shape_.rows(side), lines)
-              : 0;
+      const std::int64_t rows = shape_.rows(side);
+      const std::int64_t covered = launch_.overlaps_edge[side] ? std::max(rows, width) : round_up(rows, width * plan_.cluster[side]);
+      const std::int64_t zeros = operand.k_major && lines * operand.sharers >= width ? std::min(covered - rows + lines * operand.sharers - width, lines) : 0;
       cycles += operand.panels *
                 std::lerp(splits_lines(side) ? rates_.split_line_cycles : rates_.line_cycles,
                           rates_.zero_line_cycles, at_edge * zeros / lines) *
@@ -213,15 +212,17 @@ class Model {
       readers[order.across] = std::clamp<double>(together / order.band, 1, order.tiles[order.along()]);
       readers[order.along()] = std::max(together / readers[order.across], 1.0);
       for (const Side side : kSides) {
-        const double groups = kSmGroups * (1 - std::pow(1 - 1 / kSmGroups, readers[side]));
-        asked += region_bytes(region, side) * region.tiles[other(side)] * groups / readers[side];
+        const double groups = rates_.sm_groups * (1 - std::pow(1 - 1 / rates_.sm_groups, readers[side]));
+        asked += region_bytes(region, side) * region.tiles[other(side)] * groups / readers[side] * (splits_lines(side) ? rates_.split_line_weight : 1);
       }
     }
-    // Blocks that start late take the SMs as they come free, which fills some groups and leaves others empty.
-    const double sms =
-        wave_workers() * plan_.cluster_blocks() * (early_share() < 1 ? 1 : rates_.early_spread);
-    return (asked * shape_.batch + drifted_bytes()) /
-           (rates_.l2_bytes_per_sm_us * std::min<double>(sms, device_.sms));
+    return (asked * shape_.batch + drifted_bytes()) / (rates_.l2_bytes_per_sm_us * served_sms());
+  }
+
+  // The SMs whose share of the ways to L2 the blocks have. Blocks that start late take the SMs as they come
+  // free, which fills some groups and leaves others empty.
+  [[nodiscard]] double served_sms() const {
+    return std::min<double>(wave_workers() * plan_.cluster_blocks() * (early_share() < 1 ? 1 : rates_.early_spread), device_.sms);
   }
 
   [[nodiscard]] double memory_time() const {
@@ -229,7 +230,7 @@ class Model {
     const double read =
         read_bytes(launch_.mapping) + drifted_bytes() * missed(operand_bytes(kA) + operand_bytes(kB));
     const double time = (read * (1 + rates_.short_read_loss / lines) + outputs() * bytes(plan_.type.output)) /
-                        (kMemoryEfficiency * device_.memory_bytes_per_us);
+                        (kMemoryEfficiency * device_.memory_bytes_per_us) * (1 + rates_.unserved_loss * (1 - served_sms() / device_.sms));
     const auto workers = static_cast<std::int64_t>(wave_workers());
     const std::int64_t last_wave = split_.tiles % workers;
     if (plan_.splits_k() || split_.tiles < workers || last_wave == 0) return time;
@@ -257,6 +258,12 @@ class Model {
                : rates_.cluster_start_us * std::log2(plan_.cluster_tiles());
   }
 
+  // Where K ends early in a step, TMA makes up whole panels of zeros.
+  [[nodiscard]] double tail_time() const {
+    const double empty_share = 1 - 1.0 * round_up((shape_.k - 1) % plan_.depth + 1, plan_.operands[kA].line_elements) / plan_.depth;
+    return empty_share * loaded_bytes(plan_, shape_, launch_.regions[0]) / kLineBytes * rates_.tail_line_cycles / cycles_per_us();
+  }
+
   [[nodiscard]] double finish_time() const {
     const double l2_rate = rates_.l2_store_bytes_per_sm_us * device_.sms;
     double time = std::max(sm_store_time(), stored_bytes(launch_.regions.back()) * wave_workers() *
@@ -266,7 +273,8 @@ class Model {
               (plan_.barrier_offset - plan_.cluster_sum_offset) / rates_.cluster_bytes_per_us;
     }
     if (plan_.reduction == Reduction::second_kernel) {
-      time += rates_.second_kernel_us + outputs() * 4 * split_.parts / plan_.cluster_parts / l2_rate;
+      const double parts = 1.0 * split_.parts / plan_.cluster_parts;
+      time += rates_.second_kernel_us + parts * (rates_.part_us + outputs() * 4 / l2_rate);
     }
     if (split_.sharers > split_.shared_tiles) {  // one worker writes, and then another reads from each
       const double transfers = std::max(2.0, std::ceil(split_.steps / share()));
