@@ -99,7 +99,8 @@ Arguments make_arguments(const Plan& plan, const Solution& solution, const Shape
     arguments.batch_step[side] = !broadcast;
     // Partial sums are stored in aligned pairs along M.
     const int unit = side == kA && plan.reduction == Reduction::second_kernel ? 2 : 1;
-    arguments.tile_limit[side] = launch.overlaps_edge[side] ? word(round_up(shape.rows(side), unit)) : kNoTileLimit;
+    arguments.tile_limit[side] =
+        launch.overlaps_edge[side] ? word(round_up(shape.rows(side), unit)) : kNoTileLimit;
     if (!plan.operands[side].repacked) continue;
     const DataType type = plan.type.operands[side].stored;
     arguments.repack[side] = {matrix(shape.operands[side], type), matrix(launch.operands[side], type),

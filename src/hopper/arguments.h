@@ -84,7 +84,7 @@ struct Arguments {
   TensorMap output_map;
   std::array<TensorMap, kMaxRegions> inner_maps;
 
-  PerSide<std::uint32_t> rows;  // M and N
+  PerSide<std::uint32_t> rows;        // M and N
   PerSide<std::uint32_t> tile_limit;  // a tile that would pass it moves back (Launch::overlaps_edge)
   std::uint32_t k;
   PerSide<std::uint32_t> batch_step;  // 0 if one matrix serves the whole batch, else 1

@@ -204,3 +204,11 @@ def test_files_saved_on_windows_in_any_folder(cli, tmp_path, encoding):
         path.write_text(path.read_text(), encoding=encoding, newline="\r\n")
     assert cli.json("emulate", launch)["valid"]
     assert np.fromfile(folder / "out.bin", np.uint32)[63] == 63
+
+
+@pytest.mark.parametrize("arch", TARGETS)
+def test_code_that_ends_before_its_last_literal_is_refused(cli, tmp_path, arch):
+    launch = write_launch(tmp_path, arch, "")
+    cut_off = ".long 0xbe8000ff"  # s_mov_b32 s0, and no literal
+    (tmp_path / "k.s").write_text((tmp_path / "k.s").read_text().replace("s_endpgm", cut_off))
+    assert cut_off in error_of(cli, launch)

@@ -274,14 +274,16 @@ Disassembler::Disassembler(Arch arch) : parts_(std::make_unique<Parts>(arch)) {}
 Disassembler::~Disassembler() = default;
 
 std::size_t Disassembler::decode(std::string_view code, std::string& text) {
-  std::array<std::uint32_t, 5> words = {};
+  // LLVM crashes in reporting a literal that is cut off, so it always gets more than any instruction has.
+  std::array<std::uint32_t, 8> words = {};
   const std::size_t available = code.copy(reinterpret_cast<char*>(words.data()), sizeof words);
   if (parts_->arch == Arch::gfx1250) fill_unused_gfx1250_fields(words.data());
   llvm::MCInst instruction;
   std::uint64_t size = 0;
-  const llvm::ArrayRef bytes(reinterpret_cast<const std::uint8_t*>(words.data()), available);
+  const llvm::ArrayRef bytes(reinterpret_cast<const std::uint8_t*>(words.data()), sizeof words);
   if (parts_->decoder->getInstruction(instruction, size, bytes, 0, llvm::nulls()) !=
-      llvm::MCDisassembler::Success) {
+          llvm::MCDisassembler::Success ||
+      size > available) {
     return 0;
   }
   std::string printed;

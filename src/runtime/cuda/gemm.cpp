@@ -111,7 +111,8 @@ void Gemm::launch(const runtime::Call& call, Address workspace, Stream stream) c
   arguments.partial_sums.address = workspace + launch_.workspace.partial_sums;
   arguments.flags = workspace + launch_.workspace.flags;
   arguments.token = next_token();
-  if (call.c == call.d && scalars.beta != 0 && kernels_.sum == nullptr)  // a second tile would add D to itself
+  if (call.c == call.d && scalars.beta != 0 &&
+      kernels_.sum == nullptr)  // a second tile would add D to itself
     arguments.tile_limit.fill(hopper::kNoTileLimit);
 
   if (shape_.k > 0) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "support/math.h"
 
@@ -98,8 +99,10 @@ class Model {
     return std::lerp(kLightCyclesPerUs, rates_.loaded_cycles_per_us, load());
   }
 
-  [[nodiscard]] bool splits_lines(Side side) const {
-    return launch_.operands[side].leading * bytes(plan_.type.operands[side].stored) % kLineBytes != 0;
+  // The share of an operand's lines that do not start on 128 bytes.
+  [[nodiscard]] double split_share(Side side) const {
+    const std::int64_t stride = launch_.operands[side].leading * bytes(plan_.type.operands[side].stored);
+    return 1 - 1.0 * std::gcd(stride, kLineBytes) / kLineBytes;
   }
 
   // One step's products, in cycles.
@@ -137,10 +140,13 @@ class Model {
       const std::int64_t lines = box_lines(plan_, shape_, region, side) * operand.boxes() / operand.sharers;
       const std::int64_t width = side == plan_.row_side ? plan_.tile[side] : region.columns;
       const std::int64_t rows = shape_.rows(side);
-      const std::int64_t covered = launch_.overlaps_edge[side] ? std::max(rows, width) : round_up(rows, width * plan_.cluster[side]);
-      const std::int64_t zeros = operand.k_major && lines * operand.sharers >= width ? std::min(covered - rows + lines * operand.sharers - width, lines) : 0;
+      const std::int64_t covered =
+          launch_.overlaps_edge[side] ? std::max(rows, width) : round_up(rows, width * plan_.cluster[side]);
+      const std::int64_t zeros = operand.k_major && lines * operand.sharers >= width
+                                     ? std::min(covered - rows + lines * operand.sharers - width, lines)
+                                     : 0;
       cycles += operand.panels *
-                std::lerp(splits_lines(side) ? rates_.split_line_cycles : rates_.line_cycles,
+                std::lerp(std::lerp(rates_.line_cycles, rates_.split_line_cycles, split_share(side)),
                           rates_.zero_line_cycles, at_edge * zeros / lines) *
                 lines;
     }
@@ -150,7 +156,7 @@ class Model {
   [[nodiscard]] double step_time(const Region& region, double tiles_per_worker) const {
     const double latency = rates_.load_latency_us +
                            rates_.multicast_latency_us * std::log2(plan_.cluster_tiles()) +
-                           rates_.split_line_latency_us * (splits_lines(kA) || splits_lines(kB));
+                           rates_.split_line_latency_us * std::max(split_share(kA), split_share(kB));
     return blend(
         {multiplying(region) / cycles_per_us(),
          asking(region, 1 / std::max(tiles_per_worker, 1.0)) / cycles_per_us(),
@@ -213,7 +219,8 @@ class Model {
       readers[order.along()] = std::max(together / readers[order.across], 1.0);
       for (const Side side : kSides) {
         const double groups = rates_.sm_groups * (1 - std::pow(1 - 1 / rates_.sm_groups, readers[side]));
-        asked += region_bytes(region, side) * region.tiles[other(side)] * groups / readers[side] * (splits_lines(side) ? rates_.split_line_weight : 1);
+        asked += region_bytes(region, side) * region.tiles[other(side)] * groups / readers[side] *
+                 std::lerp(1.0, rates_.split_line_weight, split_share(side));
       }
     }
     return (asked * shape_.batch + drifted_bytes()) / (rates_.l2_bytes_per_sm_us * served_sms());
@@ -222,15 +229,27 @@ class Model {
   // The SMs whose share of the ways to L2 the blocks have. Blocks that start late take the SMs as they come
   // free, which fills some groups and leaves others empty.
   [[nodiscard]] double served_sms() const {
-    return std::min<double>(wave_workers() * plan_.cluster_blocks() * (early_share() < 1 ? 1 : rates_.early_spread), device_.sms);
+    return std::min<double>(
+        wave_workers() * plan_.cluster_blocks() * (early_share() < 1 ? 1 : rates_.early_spread), device_.sms);
+  }
+
+  // What L2 was told to evict first may be gone before the last cluster that needs it has asked.
+  [[nodiscard]] double evicted_bytes() const {
+    double evicted = 0;
+    for (const Side side : kSides) {
+      if (plan_.operands[side].evict_first)
+        evicted += operand_bytes(side) * (1 - 1.0 / launch_.regions[0].tiles[other(side)]);
+    }
+    return rates_.evicted_share * evicted * shape_.batch;
   }
 
   [[nodiscard]] double memory_time() const {
     const double lines = plan_.depth * element_bytes() / kLineBytes;
-    const double read =
-        read_bytes(launch_.mapping) + drifted_bytes() * missed(operand_bytes(kA) + operand_bytes(kB));
+    const double read = read_bytes(launch_.mapping) +
+                        drifted_bytes() * missed(operand_bytes(kA) + operand_bytes(kB)) + evicted_bytes();
     const double time = (read * (1 + rates_.short_read_loss / lines) + outputs() * bytes(plan_.type.output)) /
-                        (kMemoryEfficiency * device_.memory_bytes_per_us) * (1 + rates_.unserved_loss * (1 - served_sms() / device_.sms));
+                        (kMemoryEfficiency * device_.memory_bytes_per_us) *
+                        (1 + rates_.unserved_loss * (1 - served_sms() / device_.sms));
     const auto workers = static_cast<std::int64_t>(wave_workers());
     const std::int64_t last_wave = split_.tiles % workers;
     if (plan_.splits_k() || split_.tiles < workers || last_wave == 0) return time;
@@ -260,8 +279,10 @@ class Model {
 
   // Where K ends early in a step, TMA makes up whole panels of zeros.
   [[nodiscard]] double tail_time() const {
-    const double empty_share = 1 - 1.0 * round_up((shape_.k - 1) % plan_.depth + 1, plan_.operands[kA].line_elements) / plan_.depth;
-    return empty_share * loaded_bytes(plan_, shape_, launch_.regions[0]) / kLineBytes * rates_.tail_line_cycles / cycles_per_us();
+    const double empty_share =
+        1 - 1.0 * round_up((shape_.k - 1) % plan_.depth + 1, plan_.operands[kA].line_elements) / plan_.depth;
+    return empty_share * loaded_bytes(plan_, shape_, launch_.regions[0]) / kLineBytes *
+           rates_.tail_line_cycles / cycles_per_us();
   }
 
   [[nodiscard]] double finish_time() const {
