@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
+#include <ctime>
 #include <random>
 #include <vector>
 
@@ -15,32 +15,37 @@ namespace {
 
 using namespace heddle;
 
-double microseconds_to_choose(const select::Request& request) {
-  const auto start = std::chrono::steady_clock::now();
-  select::choose_amd(request);
-  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+// Of CPU time, so that other programs do not count.
+double microseconds_to_choose(const select::Request& request, int calls) {
+  const std::clock_t start = std::clock();
+  for (int i = 0; i < calls; ++i) select::choose_amd(request);
+  return 1e6 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC / calls;
 }
 
 void measure(Arch arch) {
   constexpr int kShapes = 2000;
   constexpr int kRepeats = 5;
+  constexpr int kCalls = 10;
   std::mt19937 random(1);
   const auto size = [&] {
     return std::llround(std::exp2(std::uniform_real_distribution(4.0, 14.0)(random)));
   };
   select::Request request{.arch = arch};
   request.problem.shape = {.m = 4096, .n = 4096, .k = 4096};
-  const double first = microseconds_to_choose(request);
-  std::vector<double> times;
-  for (int i = 0; i < kShapes; ++i) {
-    request.problem.shape = {.m = size(), .n = size(), .k = size()};
-    double best = first;
-    for (int repeat = 0; repeat < kRepeats; ++repeat) best = std::min(best, microseconds_to_choose(request));
-    times.push_back(best);
+  const double first = microseconds_to_choose(request, 1);
+  std::vector<Shape> shapes(kShapes);
+  for (Shape& shape : shapes) shape = {.m = size(), .n = size(), .k = size()};
+  std::vector<double> times(kShapes, INFINITY);
+  for (int repeat = 0; repeat < kRepeats; ++repeat) {
+    for (int i = 0; i < kShapes; ++i) {
+      request.problem.shape = shapes[i];
+      times[i] = std::min(times[i], microseconds_to_choose(request, kCalls));
+    }
   }
   std::ranges::sort(times);
   fmt::print(
-      "{}: median {:.1f} us, slowest {:.1f} us; the first call, which plans the candidates, {:.0f} ms\n",
+      "{}: median {:.1f} us, slowest {:.1f} us; the first call, which lists the candidates and plans the "
+      "winner, {:.0f} ms\n",
       name(arch), times[kShapes / 2], times.back(), first / 1000);
 }
 

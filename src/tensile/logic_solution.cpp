@@ -73,10 +73,24 @@ constexpr auto kDerivedStems = std::to_array<std::string_view>({"_",
                                                                 "ULSGRODoubleG2L",
                                                                 "UnrollMajorLDS",
                                                                 "Valid",
-                                                                "WorkspaceCheck"});
+                                                                "WorkspaceCheck",
+                                                                "ESMRuntimeGate",
+                                                                "GlobalReadVectorWidthM",
+                                                                "HalfPLR",
+                                                                "LDSSegInterleaveOffsets",
+                                                                "LdsInitCVgprs",
+                                                                "LocalReadVectorWidthM",
+                                                                "LocalSplitUReuseLDS",
+                                                                "MfmaInitCVgprs",
+                                                                "Multicast",
+                                                                "PersistentLoopArgsVersion",
+                                                                "StoreSwapAddr",
+                                                                "Support",
+                                                                "VectorWidthM",
+                                                                "WaveSeparateGlobalReadM"});
 
-// A config may set these. In a logic file they only restate the target.
-constexpr auto kRestatedParameters = std::to_array<std::string_view>({"ISA", "MaxLDS"});
+// A config may set these. In a logic file they only restate the target, or TDMInst.
+constexpr auto kRestatedParameters = std::to_array<std::string_view>({"ISA", "MaxLDS", "MXLoadInst"});
 
 // Its place in the parameter table. Most keys of a logic file have none.
 std::optional<std::size_t> row_named(std::string_view name) {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <deque>
 #include <mutex>
+#include <ranges>
 
 #include "amd/generate.h"
 #include "support/error.h"
@@ -78,38 +79,65 @@ std::vector<Solution> tile_solutions(const Request& request, const AmdMachine& m
   return solutions;
 }
 
-CatalogueEntry plan_entry(const Request& request, const AmdMachine& machine, const Solution& base) {
+// Planning changes nothing that the model reads, except what is forced and 1LDSBuffer. That is clear
+// beforehand unless padding decides whether two buffers fit.
+std::optional<Solution> foreseen(const Request& request, Solution solution) {
+  constexpr double kMostPadding = 1.3;
+  if (!request.forced.empty()) return std::nullopt;
+  if (solution.one_lds_buffer != kAuto) return solution;
+  double two_buffers = 0;
+  for (const Side side : kSides) {
+    const OperandType& operand = request.problem.type.operands[side];
+    if (operand.sparse || operand.scale_block != 0) return std::nullopt;
+    const int rows = kEdge * solution.matrix_instruction[5 + side] * solution.matrix_instruction[7 + side];
+    two_buffers += 2.0 * rows * solution.depth_u * bits(operand.multiplied) / 8;
+  }
+  const int room = amd_target(request.arch).lds_bytes;
+  if (two_buffers <= room && two_buffers * kMostPadding > room) return std::nullopt;
+  solution.one_lds_buffer = two_buffers > room ? 1 : 0;
+  return solution;
+}
+
+// Throws a Rejection if the solution has to be planned now, and cannot be.
+CatalogueEntry make_entry(const Request& request, const AmdMachine& machine, const Solution& base,
+                          bool may_wait) {
   const ProblemType& type = request.problem.type;
-  const Solution solution = make_solution(request.arch, request.forced, base);
-  AmdPlan plan = plan_amd(request.arch, type, solution);
-  const std::optional<TileCosts> tile = tile_costs(request.arch, machine, type, plan.solution);
+  auto trial =
+      std::make_unique<const Trial>(request.arch, type, make_solution(request.arch, request.forced, base));
+  std::optional<Solution> derived = may_wait ? foreseen(request, trial->solution) : std::nullopt;
+  if (!derived && trial->plan() == nullptr) throw Rejection(trial->refusal().value());
+  const std::optional<TileCosts> tile =
+      tile_costs(request.arch, machine, type, derived ? *derived : trial->plan()->solution);
   if (!tile) throw InternalError("a planned solution has no cost");
-  return {*tile, solution, std::move(plan)};
+  return {*tile, std::max(trial->solution.global_split_u, 1), std::move(trial)};
 }
 
 // The subtile pipeline where it serves the problem, and otherwise the classic one.
 Catalogue make_catalogue(const Request& request) {
   Catalogue catalogue{amd_machine(request.arch, request.compute_units)};
+  std::vector<CatalogueEntry>& entries = catalogue.entries;
   std::optional<Rejection> refusal;
   for (const bool subtile : {true, false}) {
     const ParameterValue* forced = request.forced.find("UseSubtileImpl");
-    if (!catalogue.entries.empty() || (forced != nullptr && std::get<bool>(*forced) != subtile)) continue;
-    refusal.reset();
-    for (const Solution& base : tile_solutions(request, catalogue.machine, subtile)) {
+    if (!entries.empty() || (forced != nullptr && std::get<bool>(*forced) != subtile)) continue;
+    const std::vector<Solution> bases = tile_solutions(request, catalogue.machine, subtile);
+    for (const Solution& base : bases | std::views::reverse) {
       try {
-        CatalogueEntry entry = plan_entry(request, catalogue.machine, base);
-        if (std::ranges::count(catalogue.entries, entry.solution, &CatalogueEntry::solution) == 0)
-          catalogue.entries.push_back(std::move(entry));
+        CatalogueEntry entry = make_entry(request, catalogue.machine, base, !entries.empty());
+        std::erase_if(entries, [&](const CatalogueEntry& other) {
+          return other.trial->solution == entry.trial->solution;
+        });
+        entries.push_back(std::move(entry));
       } catch (const Rejection& rejection) {
         // What refuses even the plain tile is the cause worth reporting.
-        const bool is_plain = base.matrix_instruction[5] == 2 && base.matrix_instruction[6] == 2;
-        if (is_plain && !refusal) refusal = rejection;
+        if (base.matrix_instruction[5] == 2 && base.matrix_instruction[6] == 2) refusal = rejection;
       }
     }
   }
-  if (catalogue.entries.empty()) throw Rejection(refusal.value());
+  if (entries.empty()) throw Rejection(refusal.value());
+  std::ranges::reverse(entries);
   catalogue.may_split = !request.batch_invariant && request.forced.find("GlobalSplitU") == nullptr &&
-                        catalogue.entries.front().solution.stream_k == 0;
+                        entries.front().trial->solution.stream_k == 0;
   return catalogue;
 }
 
@@ -123,20 +151,35 @@ bool share_catalogue(const Request& x, const Request& y) {
 
 }  // namespace
 
+Trial::Trial(Arch arch, ProblemType type, Solution asked)
+    : solution(std::move(asked)), arch_(arch), type_(std::move(type)) {}
+
+const AmdPlan* Trial::plan() const {
+  std::call_once(planned_, [this] {
+    try {
+      plan_ = plan_amd(arch_, type_, solution);
+    } catch (const Rejection& rejection) {
+      refusal_ = rejection;
+      has_failed_ = true;
+    }
+  });
+  return plan_ ? &*plan_ : nullptr;
+}
+
 // The estimate leaves out what the classic pipeline needs to transpose operands, which can double it.
-bool CatalogueEntry::can_be_generated() const {
-  const bool may_pack = !plan.type.operands[kA].k_contiguous || !plan.type.operands[kB].k_contiguous;
-  if (tile.registers * (may_pack ? 2 : 1.25) <= plan.vector_register_budget()) return true;
-  if (*fit == Fit::unknown) {
+bool Trial::fits_registers(int estimated) const {
+  const bool may_pack = !type_.operands[kA].k_contiguous || !type_.operands[kB].k_contiguous;
+  if (estimated * (may_pack ? 2 : 1.25) <= plan()->vector_register_budget()) return true;
+  std::call_once(generated_, [this] {
     try {
       // A kernel that fits only by reading less far ahead is not the one that was costed.
-      const int ahead = amd::generate(plan, "trial").solution.prefetch_local_read;
-      *fit = ahead == plan.solution.prefetch_local_read ? Fit::fits : Fit::too_large;
+      has_failed_ =
+          amd::generate(*plan(), "trial").solution.prefetch_local_read != plan()->solution.prefetch_local_read;
     } catch (const Rejection&) {
-      *fit = Fit::too_large;
+      has_failed_ = true;
     }
-  }
-  return *fit == Fit::fits;
+  });
+  return !has_failed_;
 }
 
 std::shared_ptr<const Catalogue> catalogue_for(const Request& request) {

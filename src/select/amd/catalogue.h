@@ -1,33 +1,55 @@
-// The solutions that selection chooses among on an AMD target: a range of tiles and depths, each planned
-// once.
+// The solutions that selection chooses among on an AMD target: a range of tiles and depths, each planned at
+// most once.
 #pragma once
 
 #include <atomic>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <vector>
 
 #include "plan/amd/plan.h"
 #include "select/amd/cost_model.h"
 #include "select/select.h"
+#include "support/error.h"
 
 namespace heddle::select {
 
+// A solution that is planned, and perhaps generated, only when somebody asks. Thread safe.
+class Trial {
+ public:
+  Trial(Arch arch, ProblemType type, Solution asked);
+
+  // Null if planning refuses the solution.
+  [[nodiscard]] const AmdPlan* plan() const;
+  [[nodiscard]] const std::optional<Rejection>& refusal() const { return refusal_; }
+  // Only the generator knows whether the registers suffice. Where `estimated` leaves a doubt, it is asked.
+  [[nodiscard]] bool fits_registers(int estimated) const;
+  // One of the two has said no already.
+  [[nodiscard]] bool has_failed() const { return has_failed_; }
+
+  const Solution solution;  // as asked for, so that whatever is forced later derives its own values
+
+ private:
+  Arch arch_;
+  ProblemType type_;
+  mutable std::once_flag planned_;
+  mutable std::once_flag generated_;
+  mutable std::optional<AmdPlan> plan_;
+  mutable std::optional<Rejection> refusal_;
+  mutable std::atomic<bool> has_failed_ = false;
+};
+
 struct CatalogueEntry {
   TileCosts tile;
-  Solution solution;  // as asked for, so that whatever is forced later derives its own values
-  AmdPlan plan;
-
-  // Only the generator knows whether the registers suffice. Where that is in doubt, the first call asks it.
-  [[nodiscard]] bool can_be_generated() const;
-
-  enum class Fit : std::uint8_t { unknown, fits, too_large };
-  std::unique_ptr<std::atomic<Fit>> fit = std::make_unique<std::atomic<Fit>>(Fit::unknown);
+  int splits;  // the solution's own
+  std::unique_ptr<const Trial> trial;
 };
 
 struct Catalogue {
   AmdMachine machine;
-  bool may_split = true;  // GlobalSplitU is the model's to choose
-  std::vector<CatalogueEntry> entries;
+  bool may_split = true;                // GlobalSplitU is the model's to choose
+  std::vector<CatalogueEntry> entries;  // the largest tile first; the last can be planned
 };
 
 // It depends on all of the request but its shape, and the latest few are kept. Throws a Rejection if it

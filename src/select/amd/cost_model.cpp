@@ -15,7 +15,7 @@
 namespace heddle::select {
 namespace {
 
-// In cycles. docs/selection.md says where each comes from.
+// In cycles. docs/amd-selection.md says where each comes from.
 constexpr double kMemoryLatency = 800;
 constexpr double kBarrierCycles = 100;               // with the waits around it
 constexpr double kStartCycles = 2 * kMemoryLatency;  // the arguments, then the first slice
@@ -34,6 +34,13 @@ constexpr int kMaxWavesPerSimd = 8;
 constexpr double kLdsPadding = 1.06;
 
 double squared(double value) { return value * value; }
+
+// std::ceil of what is not negative, which plain x86-64 has no instruction for.
+double whole_above(double value) {
+  constexpr double kNoFractions = 0x1p52;
+  const double nearest = value + kNoFractions - kNoFractions;
+  return nearest + static_cast<double>(nearest < value);
+}
 
 // The units overlap, but not perfectly: the slowest dominates, and the others still count.
 double trip_cycles(const TileCosts& tile, double resident) {
@@ -76,8 +83,8 @@ double compulsory_bytes(const TileCosts& tile, const Shape& shape) {
 }
 
 PerSide<double> tile_counts(const TileCosts& tile, const Shape& shape) {
-  return {std::max(1.0, std::ceil(shape.m / tile.rows[kA])),
-          std::max(1.0, std::ceil(shape.n / tile.rows[kB]))};
+  return {std::max(1.0, whole_above(shape.m / tile.rows[kA])),
+          std::max(1.0, whole_above(shape.n / tile.rows[kB]))};
 }
 
 // The registers and LDS of a workgroup, and so how many fit a compute unit.
@@ -152,6 +159,7 @@ std::optional<TileCosts> tile_costs(Arch arch, const AmdMachine& machine, const 
                      solution.global_split_u_algorithm != SplitAlgorithm::multiple_buffer_single_kernel,
                  .streams_k = solution.stream_k != 0};
   tile.matrix = tile.depth / local_split / instruction->k * asked[5] * asked[6] * instruction->cycles;
+  tile.store_per_byte = tile.rows[kA] * tile.rows[kB] / machine.store_rate;
   tile.barrier = kBarrierCycles * (solution.one_lds_buffer == 1 ? 2 : 1);
   tile.latency = kMemoryLatency / std::exp2(std::min(solution.prefetch_global_read, 2));
   for (const Side side : kSides) {
@@ -164,9 +172,12 @@ std::optional<TileCosts> tile_costs(Arch arch, const AmdMachine& machine, const 
     if (!solution.operands[side].direct_to_vgpr)
       tile.lds += (tile.rows[side] + wave_rows[side] * asked[7] * asked[8]) * row_bytes / machine.lds_rate;
   }
-  tile.least_per_k =
-      std::hypot(tile.matrix * tile.waves / kSimdsPerComputeUnit, tile.lds, tile.load) / tile.depth;
   estimate_occupancy(tile, amd_target(arch), solution, *instruction, wave_rows);
+  tile.shared_per_k =
+      std::hypot(tile.matrix * tile.waves / kSimdsPerComputeUnit, tile.lds, tile.load) / tile.depth;
+  tile.lone_per_k = trip_cycles(tile, 1) / tile.depth;
+  tile.depth_unit = solution.depth_u & -solution.depth_u;
+  tile.rounds_each = 1 / tile.occupancy;
   return tile;
 }
 
@@ -175,8 +186,7 @@ Estimate estimate(const AmdMachine& machine, const TileCosts& tile, const Shape&
   const double slices = std::floor(shape.k / tile.depth);
   const double tail = shape.k / tile.depth - slices;
   const double trips = std::ceil(slices / splits) + tail;
-  const double store = tile.rows[kA] * tile.rows[kB] * (splits > 1 ? tile.partial_bytes : tile.output_bytes) /
-                       machine.store_rate;
+  const double store = tile.store_per_byte * (splits > 1 ? tile.partial_bytes : tile.output_bytes);
   const auto round = [&](double resident) {
     const double fill = resident * (tile.load + tile.lds) / 2;
     return kStartCycles + fill + trips * trip_cycles(tile, resident) + (tail > 0 ? kTailCycles : 0) + store;
@@ -219,17 +229,27 @@ double tile_count(const TileCosts& tile, const Shape& shape) {
   return tiles[kA] * tiles[kB] * std::max<double>(shape.batch, 1);
 }
 
-// It leaves out latency, barriers, the tail, whole trips and the L2 caches' misses.
-double least_cycles(const AmdMachine& machine, const TileCosts& tile, const Shape& shape, double tiles,
-                    int splits) {
-  const double average = tiles * splits / machine.compute_units;
-  const double most = tile.streams_k ? average : std::ceil(average);
-  const double each = tile.least_per_k * shape.k / splits + (tile.load + tile.lds) / 2;
-  const double once = kStartCycles + tile.rows[kA] * tile.rows[kB] *
-                                         std::min(tile.output_bytes, tile.partial_bytes) / machine.store_rate;
-  const double partials = splits > 1 ? 2 * splits * tile.partial_bytes * shape.m * shape.n * shape.batch : 0;
-  return ((1 - kIdleGain) * most + kIdleGain * average) * each + (1 - kIdleGain) * once +
-         (splits > 1 ? kFixUpCycles : 0) + (compulsory_bytes(tile, shape) + partials) / machine.memory_rate;
+LowerBound::LowerBound(const AmdMachine& machine, const TileCosts& any, const Shape& shape)
+    : per_unit_(1 / machine.compute_units),
+      k_(static_cast<double>(shape.k)),
+      k_unit_(shape.k == 0 ? INT64_MAX : shape.k & -shape.k),
+      memory_(compulsory_bytes(any, shape) / machine.memory_rate),
+      per_part_(2 * any.partial_bytes * shape.m * shape.n * shape.batch / machine.memory_rate) {}
+
+// It leaves out the L2 caches' misses. The busiest compute unit needs as long as its workgroups' work takes
+// without latency or barriers, and for each round as long as one workgroup takes alone.
+double LowerBound::operator()(const TileCosts& tile, double tiles, int splits) const {
+  const double average = tiles * splits * per_unit_ * (1 - 1e-12);  // rounding must not add a workgroup
+  const double most = tile.streams_k ? average : whole_above(average);
+  const double rounds = tile.streams_k ? 1 : std::max(most * tile.rounds_each, 1.0);
+  const double per_k = std::max(most * tile.shared_per_k, tile.streams_k ? 0 : rounds * tile.lone_per_k);
+  const double tail = kTailCycles * static_cast<double>(k_unit_ < tile.depth_unit);
+  const double ends =
+      kStartCycles + tail + tile.store_per_byte * (splits > 1 ? tile.partial_bytes : tile.output_bytes);
+  const double busiest = per_k * k_ / splits + most * (tile.load + tile.lds) / 2 + rounds * ends;
+  const double second = tile.sums_in_second_kernel ? kSecondKernelCycles : kFixUpCycles;
+  return busiest * (1 - kIdleGain + kIdleGain * average / most) + memory_ +
+         (splits > 1 ? second + splits * per_part_ : 0);
 }
 
 std::string describe(const AmdMachine& machine, const TileCosts& tile, const Estimate& estimate, int splits) {

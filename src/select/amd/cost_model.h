@@ -1,5 +1,5 @@
-// What a kernel costs on an AMD GPU, by arithmetic alone (docs/selection.md). It needs no plan and no code,
-// so it can rank other generators' solutions too.
+// What a kernel costs on an AMD GPU, by arithmetic alone (docs/amd-selection.md). It needs no plan and no
+// code, so it can rank other generators' solutions too.
 #pragma once
 
 #include <optional>
@@ -33,16 +33,22 @@ struct TileCosts {
   double occupancy = 0;  // workgroups that a compute unit holds
 
   // The cycles of one trip of the main loop.
-  double matrix = 0;       // of a wave
-  double barrier = 0;      // of a wave
-  double lds = 0;          // of the compute unit
-  double load = 0;         // likewise
-  double latency = 0;      // the part of a load's latency that prefetching leaves to one trip
-  double least_per_k = 0;  // the first, third and fourth together, for each element of K
+  double matrix = 0;   // of a wave
+  double barrier = 0;  // of a wave
+  double lds = 0;      // of the compute unit
+  double load = 0;     // likewise
+  double latency = 0;  // the part of a load's latency that prefetching leaves to one trip
+
+  // For LowerBound.
+  double shared_per_k = 0;  // of the loop, if other workgroups hide the barrier and the latency
+  double lone_per_k = 0;    // if there are none
+  int depth_unit = 0;       // the largest power of two that divides it
+  double rounds_each = 0;   // 1 / occupancy
 
   PerSide<double> element_bytes = {};  // scales included
   double output_bytes = 0;
   double partial_bytes = 0;
+  double store_per_byte = 0;  // cycles to store the tile, for each byte of an element
 
   int band = 1;  // WorkGroupMapping
   bool regroups_chiplets = false;
@@ -71,9 +77,20 @@ Estimate estimate(const AmdMachine& machine, const TileCosts& tile, const Shape&
 // Over all batches.
 double tile_count(const TileCosts& tile, const Shape& shape);
 
-// Never more than estimate().total(), and far quicker.
-double least_cycles(const AmdMachine& machine, const TileCosts& tile, const Shape& shape, double tiles,
-                    int splits);
+// Never more than estimate().total(), and far quicker. It serves all tiles of one problem type.
+class LowerBound {
+ public:
+  LowerBound(const AmdMachine& machine, const TileCosts& any, const Shape& shape);
+
+  double operator()(const TileCosts& tile, double tiles, int splits) const;
+
+ private:
+  double per_unit_;
+  double k_;
+  std::int64_t k_unit_;
+  double memory_;
+  double per_part_;  // of a split K
+};
 
 // The estimate in a sentence.
 std::string describe(const AmdMachine& machine, const TileCosts& tile, const Estimate& estimate, int splits);

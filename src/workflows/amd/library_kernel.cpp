@@ -6,6 +6,7 @@
 #include "plan/parameters.h"
 #include "runtime/amd/amd_kernel.h"
 #include "runtime/amd/launch.h"
+#include "select/amd/cost_model.h"
 #include "support/files.h"
 #include "support/math.h"
 #include "workflows/amd/hand_written.h"
@@ -14,6 +15,7 @@ namespace heddle {
 namespace {
 
 constexpr std::array kIntensityLimits = {"AssertAIGreaterThanEqual", "AssertAILessThanEqual"};
+constexpr int kInterleaved = 3;  // of ScheduleIterAlg
 
 // The library tells the host how to launch each kernel, so a solution need not keep the argument layout that
 // it was tuned with, nor a way of splitting the work that this host lacks.
@@ -29,7 +31,17 @@ std::unique_ptr<runtime::Kernel> plan_for_library(const tensile::Logic& logic, c
   for (const char* limit : kIntensityLimits) settings.put(limit, -1);  // the host tests these
   replace("KernArgsVersion", options.kern_args_version);
   replace("UseUniversalArgs", true);
+  replace("UseSFC", false);
+  replace("AdaptiveGemmGSUA", 0);
   Solution solution = make_solution(logic.arch, settings);
+  if (solution.schedule_iter_alg > kInterleaved) {  // TensileLite leaves the order to another tool
+    solution.schedule_iter_alg = kInterleaved;
+    replaced.emplace_back("ScheduleIterAlg");
+  }
+  if (solution.work_group_mapping_xcc == kAuto && logic.arch != Arch::gfx1250) {
+    solution.work_group_mapping_xcc =
+        static_cast<int>(select::amd_machine(logic.arch, logic.compute_units).chiplets);
+  }
   solution.launcher = options.loader_for(logic.arch);
   std::ranges::move(tensile::fit_to_launcher(logic.type, solution), std::back_inserter(replaced));
   auto kernel = runtime::plan_kernel(logic.arch, logic.type, solution);
