@@ -173,8 +173,8 @@ bool Trial::fits_registers(int estimated) const {
   std::call_once(generated_, [this] {
     try {
       // A kernel that fits only by reading less far ahead is not the one that was costed.
-      has_failed_ =
-          amd::generate(*plan(), "trial").solution.prefetch_local_read != plan()->solution.prefetch_local_read;
+      has_failed_ = amd::generate(*plan(), "trial").solution.prefetch_local_read !=
+                    plan()->solution.prefetch_local_read;
     } catch (const Rejection&) {
       has_failed_ = true;
     }
