@@ -11,6 +11,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <span>
+#include <utility>
 
 #include "select/amd/cost_model.h"
 #include "tensile/logic.h"
@@ -25,24 +26,26 @@ struct Contender {
   std::optional<select::TileCosts> tile;
 };
 
-// One that cannot serve the size comes last.
-double cycles_of(const select::AmdMachine& machine, const Contender& contender, const Shape& shape) {
+// Whether it cannot serve the size, and its cycles.
+std::pair<bool, double> demerit_of(const select::AmdMachine& machine, const Contender& contender,
+                                   const Shape& shape) {
   const Solution& solution = contender.solution;
   const bool serves = shape.m % solution.operands[kA].assert_free_multiple == 0 &&
                       shape.n % solution.operands[kB].assert_free_multiple == 0 &&
                       shape.k % solution.assert_summation_multiple == 0;
-  if (!serves || !contender.tile) return std::numeric_limits<double>::infinity();
-  return select::estimate(machine, *contender.tile, shape, std::max(solution.global_split_u, 1)).total();
+  if (!contender.tile) return {true, std::numeric_limits<double>::infinity()};
+  return {!serves,
+          select::estimate(machine, *contender.tile, shape, std::max(solution.global_split_u, 1)).total()};
 }
 
 // Positions in `contenders`, cheapest first.
 std::vector<int> ranking_for(const select::AmdMachine& machine, std::span<const Contender> contenders,
                              const Shape& shape) {
-  std::vector<double> cycles;
-  for (const Contender& contender : contenders) cycles.push_back(cycles_of(machine, contender, shape));
+  std::vector<std::pair<bool, double>> demerits;
+  for (const Contender& contender : contenders) demerits.push_back(demerit_of(machine, contender, shape));
   std::vector<int> order(contenders.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](int position) { return cycles[position]; });
+  std::ranges::stable_sort(order, {}, [&](int position) { return demerits[position]; });
   return order;
 }
 

@@ -93,7 +93,7 @@ def rules_of_2026(value, p):
 def holds(predicate, p):
     value = predicate.get("value")
     rules = {
-        "And": lambda: all([holds(each, p) for each in value]),
+        "And": lambda: {holds(each, p) for each in value} <= {True},  # visits them all
         "AMDGPU": lambda: holds(value, p),
         "Processor": lambda: value == p.arch,
         "CUCount": lambda: value == p.compute_units,

@@ -34,6 +34,9 @@ def test_the_ranking_depends_on_compute_units_and_not_on_the_winners(cli, tmp_pa
 def test_a_solution_that_cannot_serve_a_size_comes_last(cli, tmp_path):
     solutions = [SOLUTIONS[0] | {"AssertFree0ElementMultiple": 3}, *SOLUTIONS[1:]]
     assert ranked(cli, write(tmp_path / "a.yaml", solutions, ROWS))[0]["ranking"][-1] == 7
+    none_serves = [each | {"AssertFree0ElementMultiple": 7} for each in SOLUTIONS]
+    path = write(tmp_path / "a.yaml", none_serves, ROWS)
+    assert [each["ranking"][0] for each in ranked(cli, path)] == [7, 3, 2]
 
 
 def as_map(stored):

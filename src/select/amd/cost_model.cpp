@@ -20,11 +20,18 @@ constexpr double kMemoryLatency = 800;
 constexpr double kBarrierCycles = 100;               // with the waits around it
 constexpr double kStartCycles = 2 * kMemoryLatency;  // the arguments, then the first slice
 constexpr double kTailCycles = 3 * kMemoryLatency;   // a last, partial slice is not prefetched
-constexpr double kSecondKernelCycles = 5 * kMemoryLatency;
-constexpr double kFixUpCycles = 3 * kMemoryLatency;  // partial tile, flag, partial tile
+constexpr double kFixUpCycles = 3 * kMemoryLatency;  // partial tile, flag or second kernel, partial tile
+
+constexpr double kTailSlowdown = 2;  // nothing in the tail is interleaved
+// The part of a tile's stores that another workgroup of the compute unit cannot hide.
+constexpr double kStoreContention = 0.3;
+constexpr double kEdgeStoreSlowdown = 1.5;  // a tile that crosses the edge along M stores single elements
+// The rest of a cache line that a slice leaves is fetched again this often, for the next slice or tile.
+constexpr double kCacheLineBytes = 128;
+constexpr double kLineRefetch = 0.25;
 
 // Compute units that idle in the last round leave their power and bandwidth to the others.
-constexpr double kIdleGain = 0.2;
+constexpr double kIdleGain = 0.1;
 // Without StaggerU, rows that are a multiple of this apart make all workgroups ask one channel at a time.
 constexpr std::int64_t kChannelPeriodBytes = 4096;
 constexpr double kChannelConflictLoss = 0.025;
@@ -120,14 +127,13 @@ AmdMachine amd_machine(Arch arch, int compute_units) {
   machine.lds_rate = arch == Arch::gfx942 ? 128 : arch == Arch::gfx950 ? 256 : 512;
   machine.load_rate = target.has_tdm ? 128 : machine.lds_rate / 4;
   machine.store_rate = machine.load_rate / 4;
-  // A smaller card, or a partition of one, has fewer chiplets and their share of the memory.
+  // A smaller card, or a partition of one, has fewer chiplets, which bounds what it can fetch.
   constexpr double kChiplets = 8;
-  constexpr double kRefillRate = 2048;
   machine.chiplets =
       std::clamp(std::exp2(std::ceil(std::log2(kChiplets * machine.compute_units / target.compute_units))),
                  1.0, kChiplets);
-  machine.memory_rate = hbm_rate * machine.chiplets / kChiplets;
-  machine.refill_rate = std::max(kRefillRate * machine.chiplets, 4 * machine.memory_rate);
+  machine.memory_rate = hbm_rate;
+  machine.refill_rate = 4 * hbm_rate * machine.chiplets / kChiplets;
   return machine;
 }
 
@@ -155,8 +161,6 @@ std::optional<TileCosts> tile_costs(Arch arch, const AmdMachine& machine, const 
                  .band = solution.work_group_mapping,
                  .regroups_chiplets = solution.work_group_mapping_xcc > 1,
                  .staggers = solution.stagger_u != 0,
-                 .sums_in_second_kernel =
-                     solution.global_split_u_algorithm != SplitAlgorithm::multiple_buffer_single_kernel,
                  .streams_k = solution.stream_k != 0};
   tile.matrix = tile.depth / local_split / instruction->k * asked[5] * asked[6] * instruction->cycles;
   tile.store_per_byte = tile.rows[kA] * tile.rows[kB] / machine.store_rate;
@@ -167,7 +171,9 @@ std::optional<TileCosts> tile_costs(Arch arch, const AmdMachine& machine, const 
     tile.element_bytes[side] =
         bits(operand.stored) / 8.0 + (operand.scale_block != 0 ? 1.0 / operand.scale_block : 0);
     const double row_bytes = tile.depth * tile.element_bytes[side];
-    tile.load += tile.rows[side] * row_bytes / machine.load_rate;
+    const double run = (operand.k_contiguous ? tile.depth : tile.rows[side]) * bits(operand.stored) / 8;
+    const double unused = std::ceil(run / kCacheLineBytes) * kCacheLineBytes / run - 1;
+    tile.load += tile.rows[side] * row_bytes * (1 + kLineRefetch * unused) / machine.load_rate;
     // Written once, and read by every wave that multiplies it.
     if (!solution.operands[side].direct_to_vgpr)
       tile.lds += (tile.rows[side] + wave_rows[side] * asked[7] * asked[8]) * row_bytes / machine.lds_rate;
@@ -185,11 +191,13 @@ Estimate estimate(const AmdMachine& machine, const TileCosts& tile, const Shape&
   const PerSide<double> tiles = tile_counts(tile, shape);
   const double slices = std::floor(shape.k / tile.depth);
   const double tail = shape.k / tile.depth - slices;
-  const double trips = std::ceil(slices / splits) + tail;
-  const double store = tile.store_per_byte * (splits > 1 ? tile.partial_bytes : tile.output_bytes);
+  const double trips = std::ceil(slices / splits) + kTailSlowdown * tail;
+  const double store = tile.store_per_byte * (splits > 1 ? tile.partial_bytes : tile.output_bytes) *
+                       (tiles[kA] * tile.rows[kA] > shape.m ? kEdgeStoreSlowdown : 1);
   const auto round = [&](double resident) {
     const double fill = resident * (tile.load + tile.lds) / 2;
-    return kStartCycles + fill + trips * trip_cycles(tile, resident) + (tail > 0 ? kTailCycles : 0) + store;
+    return kStartCycles + fill + trips * trip_cycles(tile, resident) + (tail > 0 ? kTailCycles : 0) +
+           store * (1 + kStoreContention * (resident - 1));
   };
 
   Estimate result{.workgroups = tiles[kA] * tiles[kB] * std::max<double>(shape.batch, 1) * splits};
@@ -218,8 +226,7 @@ Estimate estimate(const AmdMachine& machine, const TileCosts& tile, const Shape&
   if (splits > 1) {
     const double partials =
         2 * splits * tile.partial_bytes * shape.m * shape.n * shape.batch;  // written, then read
-    result.reduction +=
-        partials / machine.memory_rate + (tile.sums_in_second_kernel ? kSecondKernelCycles : kFixUpCycles);
+    result.reduction += partials / machine.memory_rate + kFixUpCycles;
   }
   return result;
 }
@@ -247,9 +254,8 @@ double LowerBound::operator()(const TileCosts& tile, double tiles, int splits) c
   const double ends =
       kStartCycles + tail + tile.store_per_byte * (splits > 1 ? tile.partial_bytes : tile.output_bytes);
   const double busiest = per_k * k_ / splits + most * (tile.load + tile.lds) / 2 + rounds * ends;
-  const double second = tile.sums_in_second_kernel ? kSecondKernelCycles : kFixUpCycles;
   return busiest * (1 - kIdleGain + kIdleGain * average / most) + memory_ +
-         (splits > 1 ? second + splits * per_part_ : 0);
+         (splits > 1 ? kFixUpCycles + splits * per_part_ : 0);
 }
 
 std::string describe(const AmdMachine& machine, const TileCosts& tile, const Estimate& estimate, int splits) {

@@ -53,7 +53,6 @@ struct TileCosts {
   int band = 1;  // WorkGroupMapping
   bool regroups_chiplets = false;
   bool staggers = false;
-  bool sums_in_second_kernel = true;
   bool streams_k = false;
 };
 
