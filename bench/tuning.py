@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -44,25 +45,24 @@ def tune(size: str, folder: Path, cache: Path, *options: str) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", default=SIZES.split(), help="MxNxK, column-major")
-    parser.add_argument("--budget", default="10")
+    parser.add_argument("--budget", type=float, default=10, help="seconds; 0 judges the untuned choice alone")
     parser.add_argument("--random", type=int, default=0, help="so many skinny and deep sizes instead")
     arguments = parser.parse_args()
-    gaps: dict[str, list[float]] = {"budgeted": [], "untuned": []}
+    gaps: dict[str, list[float]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
         for size in skinny_or_deep(arguments.random) or arguments.sizes:
             folder = Path(scratch, size)
-            quick = tune(size, folder / "quick", folder / "cache", "--budget", arguments.budget)
-            best = tune(size, folder / "all", folder / "cache", "--exhaustive")
+            cache = folder / "cache" if arguments.budget else Path(scratch, "cache")
+            quick = arguments.budget and tune(size, folder / "quick", cache, f"--budget={arguments.budget}")
+            best = tune(size, folder / "all", cache, "--exhaustive")
             trials = json.loads(next(folder.glob("all/sizes/*.json")).read_text())["trials"]
             times = {trial["kernel"]: trial["microseconds"] / best["microseconds"] for trial in trials}
-            gaps["budgeted"].append(times[quick["kernel"]])
             gaps["untuned"].append(times[trials[0]["kernel"]])
-            print(
-                f"{size}: the best of {best['timed']} takes {best['microseconds']:.2f} us ({best['seconds']:.1f} s); "
-                f"of {quick['timed']} in {quick['seconds']:.1f} s, {gaps['budgeted'][-1]:.3f} times that; "
-                f"untuned, {gaps['untuned'][-1]:.3f}",
-                flush=True,
-            )
+            line = f"{size}: the best of {best['timed']} takes {best['microseconds']:.2f} us"
+            if quick:
+                gaps["budgeted"].append(times[quick["kernel"]])
+                line += f"; of {quick['timed']} in {quick['seconds']:.1f} s, {gaps['budgeted'][-1]:.3f} times that"
+            print(f"{line}; untuned, {gaps['untuned'][-1]:.3f}", flush=True)
     for name, ratios in gaps.items():
         print(f"{name} over exhaustive: mean {statistics.mean(ratios):.3f}, worst {max(ratios):.3f}")
 

@@ -14,6 +14,7 @@
 #include "jobs.h"
 #include "plan/hopper/routes.h"
 #include "select/hopper/cost.h"
+#include "select/hopper/menu.h"
 
 namespace {
 
@@ -161,7 +162,8 @@ void judge(const std::vector<Race>& races, const Rates& rates) {
   double sum = 0;
   double worst = 1;
   for (const Race& race : races) {
-    const std::vector<double> costs = estimates(race, rates);
+    std::vector<double> costs = estimates(race, rates);
+    for (std::size_t i = 0; i < costs.size(); ++i) costs[i] *= hopper::handicap(race.timings[i].plan);
     const auto cheapest = std::ranges::min_element(costs);
     const Timing& pick = race.timings[cheapest - costs.begin()];
     const double share = race.timings[0].us / pick.us;

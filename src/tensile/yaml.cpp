@@ -78,6 +78,8 @@ class TreeBuilder final : public YAML::EventHandler {
     if (finished_)
       node.fail("more follows the end of the YAML document; check the indentation, or split the file");
     if (open_.size() >= kMaxYamlDepth) node.fail("the nesting is deeper than the limit of {}", kMaxYamlDepth);
+    if (++since_taken_ > kMaxYamlNodesAtOnce)
+      node.fail("more values follow each other than the limit of {}", kMaxYamlNodesAtOnce);
     if (!open_.empty()) open_.back().node->children.push_back(&node);
     open_.push_back({&node, anchor, total_, nodes_.size() - 1, anchors_.size()});
     count(node, 1);
@@ -102,6 +104,7 @@ class TreeBuilder final : public YAML::EventHandler {
     if (!take_(has_key ? top[top.size() - 2]->scalar : std::to_string(top.size() - 1), *items.back()))
       return false;
     items.pop_back();
+    since_taken_ = 0;
     return true;
   }
 
@@ -139,6 +142,7 @@ class TreeBuilder final : public YAML::EventHandler {
   std::vector<Open> open_;
   std::unordered_map<YAML::anchor_t, Anchored> anchors_;
   std::size_t total_ = 0;
+  std::size_t since_taken_ = 0;
   bool finished_ = false;
 };
 

@@ -16,7 +16,8 @@
 namespace heddle::tensile {
 
 inline constexpr int kMaxYamlDepth = 64;
-inline constexpr std::size_t kMaxYamlNodes = 2'000'000;  // with every alias written out
+inline constexpr std::size_t kMaxYamlNodesAtOnce = 300'000;  // between two items that an ItemTaker takes
+inline constexpr std::size_t kMaxYamlNodes = 2'000'000;      // with every alias written out
 
 struct Node {
   enum class Kind : std::uint8_t { null, scalar, list, map };

@@ -86,6 +86,7 @@ def test_in_a_config(bounded, tmp_path, name):
 RECORDS = '{"format": "heddle-tuning", "version": 1, "records": ['
 TOO_MUCH = {
     "library f.yaml -o out": (lambda: "[" + "0," * 3_000_000, "one pair of brackets"),
+    "select --logic f.yaml": (lambda: "a:\n b:\n" + " - 0\n" * 400_000, "more values follow each other"),
     "select --arch gfx950 --size 8x8x8 --tuning f.json": (lambda: RECORDS + "0," * 20_000_000, "more values"),
     "tune f.csv --arch gfx950 -o out": (lambda: "," * 16_000_000, "more cells"),
 }

@@ -20,6 +20,7 @@ struct Costed {
   Solution solution;
   Cost cost;
   std::int64_t blocks = 0;
+  double rank = 0;  // the total with its handicap
 };
 
 DeviceProperties device_of(const Request& request) {
@@ -49,7 +50,8 @@ Costed costed(const Solution& offered, const Request& request, const Problem& pr
     solution.work_group_mapping = best_mapping(plan, launch, problem.shape, device);
     launch.mapping = solution.work_group_mapping;
   }
-  return {solution, estimate(plan, launch, problem.shape, device), launch.blocks};
+  const Cost cost = estimate(plan, launch, problem.shape, device);
+  return {solution, cost, launch.blocks, cost.total * handicap(plan)};
 }
 
 std::vector<Costed> ranked(const Request& request) {
@@ -65,7 +67,7 @@ std::vector<Costed> ranked(const Request& request) {
   }
   // What was forced may suit nothing on the menu. Then it runs on the defaults, or they tell why not.
   if (all.empty()) all.push_back(costed({}, request, problem, device));
-  std::ranges::stable_sort(all, {}, [](const Costed& one) { return one.cost.total; });
+  std::ranges::stable_sort(all, {}, &Costed::rank);
   return all;
 }
 
@@ -73,7 +75,7 @@ std::vector<Costed> ranked(const Request& request) {
 
 Choice choose_hopper(const Request& request) {
   const std::vector<Costed> all = ranked(request);
-  const auto& [solution, cost, blocks] = all.front();
+  const auto& [solution, cost, blocks, rank] = all.front();
   return {solution,
           fmt::format(
               "the cheapest of {} candidates, at an estimated {:.1f} us on {} blocks: the busiest SM takes "
@@ -85,9 +87,9 @@ std::vector<Candidate> hopper_candidates(const Request& request) {
   std::vector<Candidate> candidates;
   for (const Costed& one : ranked(request)) {
     // Forcing a parameter makes the solutions that differed only in it equal, and so equally cheap.
-    const auto ties = std::ranges::equal_range(candidates, one.cost.total, {}, &Candidate::cost);
+    const auto ties = std::ranges::equal_range(candidates, one.rank, {}, &Candidate::cost);
     if (std::ranges::count(ties, one.solution, &Candidate::solution) == 0)
-      candidates.push_back({one.solution, one.cost.total});
+      candidates.push_back({one.solution, one.rank});
   }
   return candidates;
 }
@@ -98,7 +100,7 @@ CostOfShape hopper_cost_of(const Request& request, const Solution& solution) {
   exact.forced.put("WorkGroupMapping", solution.work_group_mapping);
   return [exact, solution, type = request.problem.type, device = device_of(request)](const Shape& shape) {
     try {
-      return costed(solution, exact, not_empty({type, shape}), device).cost.total;
+      return costed(solution, exact, not_empty({type, shape}), device).rank;
     } catch (const Rejection&) {
       return HUGE_VAL;
     }

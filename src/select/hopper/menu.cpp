@@ -149,4 +149,9 @@ std::vector<Solution> menu(const Problem& problem, const DeviceProperties& devic
   return Menu(problem, device).list();
 }
 
+double handicap(const Plan& plan) {
+  const bool could_fit = plan.short_sums == 0 && plan.consumers > 1 && plan.columns() > kChunkWidth;
+  return 1 + 0.02 * (could_fit && !plan.fits_tiles()) + 0.02 * (plan.cluster_parts > 1);
+}
+
 }  // namespace heddle::hopper
