@@ -105,6 +105,18 @@ def test_what_cannot_be_had_gives_way_and_says_so(
     assert superseded <= set(kernel["superseded"])
 
 
+def test_a_derived_pad_is_thinned_to_fit(cli, tmp_path):
+    """With a quarter more for pads, neither tile would fit the LDS. Only the first has tiles to pair."""
+
+    def check(*shape):
+        parameters = {"MatrixInstruction": [*TILE[:5], *shape], "DepthU": 64, "1LDSBuffer": 1}
+        return cli.json("check", config(tmp_path, "gfx942", **parameters), "--size=200x200x256")
+
+    for report, width in (check(3, 14, 4, 1), 8), (check(7, 7, 2, 2), 4):
+        assert report["kernels"][0]["parameters"]["LocalReadVectorWidth"] == width
+        assert report["results"][0]["main_loop_read_conflict_cycles"] == 0
+
+
 @pytest.mark.parametrize("after", [False, True])
 @pytest.mark.parametrize(
     ("arch", "data_type", "k", "dtype"),

@@ -178,7 +178,7 @@ void check_registers(const AmdPlan& plan) {
     if (tensor.route == Route::staged && plan.solution.prefetch_global_read > 0)
       operands += tensor.lines() * tensor.line_bytes() / (4 * plan.threads());
   }
-  const int accumulators = tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.accumulator_registers();
+  const int accumulators = accumulator_registers(tile);
   const int room = std::min(plan.target->vgprs, plan.vector_register_budget() - accumulators);
   if (operands >= room) {
     reject_invalid(
@@ -189,9 +189,7 @@ void check_registers(const AmdPlan& plan) {
   }
 }
 
-}  // namespace
-
-void plan_classic(AmdPlan& plan) {
+void plan_routes_and_rings(AmdPlan& plan) {
   Solution& solution = plan.solution;
   if (solution.transpose_lds == kAuto) {
     solution.transpose_lds =
@@ -218,6 +216,55 @@ void plan_classic(AmdPlan& plan) {
   separate_tdm_waves(plan);
   split_slow_writes(plan);
   count_buffers(plan);
+}
+
+// Sets in `next` one of the values that `given` leaves open, so that a derived pad is thinner than in `plan`. Rows
+// that alternate between tiles need fewer pads, narrower reads make do with shorter ones, and 32 lanes along
+// contiguous rows gain little from any.
+bool thin_a_pad(const AmdPlan& plan, const Solution& given, Solution& next) {
+  const auto is_padded = [&](Side side) {
+    const TensorPlan& tensor = plan.tensors[side];
+    return given.operands[side].lds_pad == kAuto && tensor.lds.pad_bytes != 0 && tensor.local.k_contiguous;
+  };
+  for (const Side side : kSides) {
+    const int width = 2 * plan.tile.vector_width[side];
+    if (is_padded(side) && given.operands[side].vector_width == kAuto && plan.tile.wave_tiles[side] % width == 0) {
+      next.operands[side].vector_width = width;
+      return true;
+    }
+  }
+  // The operands share their order of K, so their reads narrow together.
+  const int run = plan.tile.run[kA] / 2;
+  bool narrowed = false;
+  for (const Side side : kSides) {
+    if (!is_padded(side) || given.operands[side].local_read_vector_width != kAuto ||
+        run < plan.tile.lane_elements() || next.operands[side].lds_pad == run)
+      continue;
+    next.operands[side].local_read_vector_width = next.operands[side].lds_pad = run;
+    narrowed = true;
+  }
+  if (narrowed) return true;
+  for (const Side side : kSides) {
+    const TensorPlan& tensor = plan.tensors[side];
+    if (next.operands[side].lds_pad == kAuto && !tensor.local.k_contiguous && plan.tile.instruction.edge == 32) {
+      next.operands[side].lds_pad = 0;
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+void plan_classic(AmdPlan& plan) {
+  const AmdPlan start = plan;
+  plan_routes_and_rings(plan);
+  for (Solution next = start.solution; padding_overflows(plan) && thin_a_pad(plan, start.solution, next);) {
+    plan = start;
+    plan.solution = next;
+    for (const Side side : kSides) plan.tile.vector_width[side] = std::max(next.operands[side].vector_width, 1);
+    plan_routes_and_rings(plan);
+  }
   check_registers(plan);
 }
 

@@ -29,20 +29,18 @@ std::string nearby_choice(const AmdPlan& plan, int needed) {
   return fmt::format("{}x{} wave tiles", shrunk(kA), shrunk(kB));
 }
 
-// Apart from the data, so that the reader knows how much LdsPad could save.
-std::string padding_text(const AmdPlan& plan, std::int64_t needed) {
+std::int64_t padding_bytes(const AmdPlan& plan) {
   std::int64_t padding = 0;
   for (const TensorPlan& tensor : plan.tensors) {
     if (tensor.lds.pad_bytes == 0 || tensor.ring.buffer_bytes == 0) continue;
     const int data = tensor.local.lines(tensor.rows, tensor.depth) * tensor.lds.line_bytes;
     padding += std::int64_t{tensor.ring.buffers} * (tensor.ring.buffer_bytes - data);
   }
-  return padding <= 0 ? "" : fmt::format(" ({} without LdsPad)", needed - padding);
+  return padding;
 }
 
-}  // namespace
-
-void plan_lds(AmdPlan& plan) {
+// Returns the bytes that they take.
+std::int64_t place_rings(AmdPlan& plan) {
   std::int64_t end = 0;
   for (const bool scales : {false, true}) {
     std::int64_t stride = 0;
@@ -58,14 +56,26 @@ void plan_lds(AmdPlan& plan) {
     }
     end += stride * buffers;
   }
+  return end;
+}
 
+}  // namespace
+
+bool padding_overflows(AmdPlan& plan) {
+  const std::int64_t excess = place_rings(plan) - plan.target->lds_bytes;
+  return excess > 0 && excess <= padding_bytes(plan);
+}
+
+void plan_lds(AmdPlan& plan) {
+  const std::int64_t end = place_rings(plan);
   const AmdTarget& target = *plan.target;
   if (end > target.lds_bytes) {
+    const std::int64_t padding = padding_bytes(plan);
     const auto [m, n, depth] = plan.macro_tile();
     reject_invalid(
         "{} LDS buffers of a {}x{}x{} tile need {} bytes{} and {} has {} available: lower DepthU or the "
         "wave tiles of MatrixInstruction; try {}",
-        plan.tensors[kA].ring.buffers, m, n, depth, end, padding_text(plan, end), name(target.arch),
+        plan.tensors[kA].ring.buffers, m, n, depth, end, padding <= 0 ? "" : fmt::format(" ({} without LdsPad)", end - padding), name(target.arch),
         target.lds_bytes, nearby_choice(plan, static_cast<int>(end)));
   }
   plan.lds_bytes = static_cast<int>(end);

@@ -11,16 +11,12 @@
 namespace heddle {
 namespace {
 
-constexpr int kWidestStoreBits = 128;
+constexpr int kWidestStoreBits = 8 * kWidestAccess;
 constexpr int kWidestRemap = 8;
 constexpr int kLdsAlignment = 16;
 // The exchange takes what the main loop's buffers leave behind, within these.
 constexpr int kLeastExchangeBytes = 8 << 10;
 constexpr int kMostExchangeBytes = 48 << 10;
-
-int accumulator_registers(const Tile& tile) {
-  return tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.accumulator_registers();
-}
 
 // As wide as the neighbouring results that a lane owns, unless less is asked for.
 void derive_store_width(AmdPlan& plan) {

@@ -109,7 +109,7 @@ void check_size(const AmdPlan& plan) {
         "threads",
         tile.waves[kA], tile.waves[kB], tile.local_split, tile.lanes, kMaxWorkgroupThreads);
   }
-  const int needed = tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.accumulator_registers();
+  const int needed = accumulator_registers(tile);
   if (needed >= plan.vector_register_budget()) {
     reject_invalid(
         "MatrixInstruction's {}x{} wave tiles need {} accumulator registers for each lane; with {} waves {} "

@@ -37,9 +37,16 @@ void derive_vector_width(AmdPlan& plan, const TensorPlan& tensor);
 void derive_runs(AmdPlan& plan);
 void plan_reads(AmdPlan& plan, TensorPlan& tensor);
 void plan_loads(AmdPlan& plan, TensorPlan& tensor);
+// Whether the rings would fit the LDS but for their pads.
+bool padding_overflows(AmdPlan& plan);
 
 inline void supersede(AmdPlan& plan, std::string_view parameter, const TensorPlan& tensor) {
   plan.superseded.push_back(fmt::format("{}{}", parameter, tensor.name()));
+}
+
+// Of all a wave's tiles.
+inline int accumulator_registers(const Tile& tile) {
+  return tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.accumulator_registers();
 }
 
 inline constexpr int kWidestAccess = 16;  // bytes, for one lane
