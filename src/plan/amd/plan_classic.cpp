@@ -218,9 +218,9 @@ void plan_routes_and_rings(AmdPlan& plan) {
   count_buffers(plan);
 }
 
-// Sets in `next` one of the values that `given` leaves open, so that a derived pad is thinner than in `plan`. Rows
-// that alternate between tiles need fewer pads, narrower reads make do with shorter ones, and 32 lanes along
-// contiguous rows gain little from any.
+// Sets in `next` one of the values that `given` leaves open, so that a derived pad is thinner than in `plan`.
+// Rows that alternate between tiles need fewer pads, narrower reads make do with shorter ones, and 32 lanes
+// along contiguous rows gain little from any.
 bool thin_a_pad(const AmdPlan& plan, const Solution& given, Solution& next) {
   const auto is_padded = [&](Side side) {
     const TensorPlan& tensor = plan.tensors[side];
@@ -228,7 +228,8 @@ bool thin_a_pad(const AmdPlan& plan, const Solution& given, Solution& next) {
   };
   for (const Side side : kSides) {
     const int width = 2 * plan.tile.vector_width[side];
-    if (is_padded(side) && given.operands[side].vector_width == kAuto && plan.tile.wave_tiles[side] % width == 0) {
+    if (is_padded(side) && given.operands[side].vector_width == kAuto &&
+        plan.tile.wave_tiles[side] % width == 0) {
       next.operands[side].vector_width = width;
       return true;
     }
@@ -246,7 +247,8 @@ bool thin_a_pad(const AmdPlan& plan, const Solution& given, Solution& next) {
   if (narrowed) return true;
   for (const Side side : kSides) {
     const TensorPlan& tensor = plan.tensors[side];
-    if (next.operands[side].lds_pad == kAuto && !tensor.local.k_contiguous && plan.tile.instruction.edge == 32) {
+    if (next.operands[side].lds_pad == kAuto && !tensor.local.k_contiguous &&
+        plan.tile.instruction.edge == 32) {
       next.operands[side].lds_pad = 0;
       return true;
     }
@@ -262,7 +264,8 @@ void plan_classic(AmdPlan& plan) {
   for (Solution next = start.solution; padding_overflows(plan) && thin_a_pad(plan, start.solution, next);) {
     plan = start;
     plan.solution = next;
-    for (const Side side : kSides) plan.tile.vector_width[side] = std::max(next.operands[side].vector_width, 1);
+    for (const Side side : kSides)
+      plan.tile.vector_width[side] = std::max(next.operands[side].vector_width, 1);
     plan_routes_and_rings(plan);
   }
   check_registers(plan);

@@ -75,7 +75,8 @@ void plan_lds(AmdPlan& plan) {
     reject_invalid(
         "{} LDS buffers of a {}x{}x{} tile need {} bytes{} and {} has {} available: lower DepthU or the "
         "wave tiles of MatrixInstruction; try {}",
-        plan.tensors[kA].ring.buffers, m, n, depth, end, padding <= 0 ? "" : fmt::format(" ({} without LdsPad)", end - padding), name(target.arch),
+        plan.tensors[kA].ring.buffers, m, n, depth, end,
+        padding <= 0 ? "" : fmt::format(" ({} without LdsPad)", end - padding), name(target.arch),
         target.lds_bytes, nearby_choice(plan, static_cast<int>(end)));
   }
   plan.lds_bytes = static_cast<int>(end);

@@ -69,6 +69,10 @@ std::vector<LdsLayout> candidates(const AmdPlan& plan, const TensorPlan& tensor,
       }
     }
   }
+  // A pad of one read narrows the writes too, so it comes last, to win only with fewer conflicts.
+  if (tuning.lds_pad == kAuto && tensor.route == Route::staged && tensor.read_bytes == 8 && unit > 8) {
+    for (const int interval : spacings) layouts.push_back({line, false, interval, tensor.read_bytes});
+  }
   return layouts;
 }
 
