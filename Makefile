@@ -1,11 +1,12 @@
 # The everyday commands. Each installs what it lacks first (tools/install).
 #
-#   make            build/heddle, build/libheddle.so and the package under build/python/
-#   make run        generate one kernel and check it in the emulator
-#   make test       the tests
-#   make test-long  the long sweeps and the Ray cluster, then the tests under sanitizers, then fuzzing
-#   make lint       formatters and linters; FILES="src/plan tests/conftest.py" narrows them
-#   make docs       write docs/compatibility.md again, after a change to a parameter or a flag
+#   make              build/heddle, build/libheddle.so and the package under build/python/
+#   make run          generate one kernel and check it in the emulator
+#   make test         the tests
+#   make hopper-only  build with HEDDLE_AMD=OFF, which needs no LLVM, and try that build
+#   make test-long    the long sweeps and the Ray cluster, then the tests under sanitizers, then fuzzing
+#   make lint         formatters and linters; FILES="src/plan tests/conftest.py" narrows them
+#   make docs         write docs/compatibility.md again, after a change to a parameter or a flag
 #
 # UNITY=OFF compiles each file alone: three times slower from cold, quicker after a small edit.
 
@@ -18,7 +19,7 @@ CONFIGURE = cmake -S . -B build -G Ninja --log-level=WARNING -DCMAKE_UNITY_BUILD
 BUILD = cmake --build build -j $(shell nproc)
 PYTEST = $(VENV)/bin/python -m pytest -n auto --dist loadfile
 
-.PHONY: all run test-programs test test-long lint docs clean
+.PHONY: all run test-programs test hopper-only test-long lint docs clean
 .NOTPARALLEL:
 
 all:
@@ -37,6 +38,13 @@ test-programs:
 test: test-programs
 	ctest --test-dir build -j $(shell nproc) --output-on-failure
 	$(PYTEST)
+
+hopper-only:
+	@tools/install build test
+	$(subst -B build,-B build-hopper,$(CONFIGURE)) -DHEDDLE_AMD=OFF -DCMAKE_BUILD_TYPE=None
+	cmake --build build-hopper -j $(shell nproc) --target products
+	HEDDLE_PROGRAM=build-hopper/heddle $(PYTEST) -o "pythonpath=build-hopper/python tests" tests/hopper/test_select.py
+	build-hopper/heddle generate examples/sm_90a_bf16.yaml -o build-hopper/kernels
 
 test-long: test-programs
 	@tools/install long

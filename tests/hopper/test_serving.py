@@ -72,6 +72,25 @@ def test_the_first_call_may_be_captured(torch, python):
     assert python(script, CUDA_CACHE_DISABLE=1) == "[8192.0]"
 
 
+@pytest.mark.parametrize("damage", ["cut", "overwritten", "unwritable"])
+def test_a_damaged_or_unwritable_cache_only_costs_time(torch, python, tmp_path, damage):
+    script = """
+        import torch, heddle
+        x = torch.ones(64, 256, dtype=torch.bfloat16).cuda()
+        print(heddle.matmul(x, x.T).cpu().unique().tolist())
+    """
+    cache = tmp_path / "cache"
+    if damage == "unwritable":
+        cache.touch()  # no folder can be made there, even by root
+    else:
+        python(script, CUDA_CACHE_PATH=cache)
+        entry = max(cache.glob("*/*/*"), key=lambda path: path.stat().st_size)
+        kept = entry.read_bytes()
+        start = len(kept) - 4096  # in the machine code, which follows the PTX
+        entry.write_bytes(kept[:start] + (b"" if damage == "cut" else b"\xa5" * 256 + kept[start + 256 :]))
+    assert python(script, CUDA_CACHE_PATH=cache) == "[256.0]"
+
+
 def test_the_c_api(torch):
     a, b = operands(torch, 200, 136, 2048, whole=True)
     plan = c_api.Plan(

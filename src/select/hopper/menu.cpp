@@ -75,7 +75,8 @@ class Menu {
  private:
   void add_tile(const Tile& tile, Side row_side) {
     const Side column_side = other(row_side);
-    if (row_side == kB && tile.rows == 192 && tile.columns > 128) return;  // they seldom win
+    const std::int64_t strips = ceil_div(shape_.rows(row_side), tile.rows);
+    if (row_side == kB && tile.rows == 192 && tile.columns > 128 && strips > 1) return;  // they seldom win
     if (tile.rows - kWgmmaRows >= shape_.rows(row_side)) return;
     if (tile.columns > kWgmmaColumnStep && tile.columns >= 2 * shape_.rows(column_side)) return;
     // A step has up to 50 KB, in as many lines of each row as that allows, since memory likes long reads.
@@ -90,9 +91,11 @@ class Menu {
       solution.cluster_dim[column_side] = along_columns;
       add_splits(solution, tile);
     };
-    const std::int64_t strips = ceil_div(shape_.rows(row_side), tile.rows);
-    const bool shares_columns = strips > 1 && tile.columns >= 64;
-    const bool shares_rows = shape_.rows(column_side) > tile.columns && !tile.is_large();
+    // A shared operand is loaded in whole boxes, and one that lies partly beyond the operand is slow.
+    const bool shares_columns = strips > 1 && tile.columns >= 64 &&
+                                (tile.fits || shape_.rows(column_side) > tile.columns - kSwizzleLines);
+    const bool shares_rows = shape_.rows(column_side) > tile.columns && !tile.is_large() &&
+                             shape_.rows(row_side) > tile.rows - kSwizzleLines;
     if (!tile.is_large() || strips % 2 != 0 || element_bytes_ == 1) add_cluster(1, 1);
     if (shares_columns) add_cluster(2, 1);
     if (shares_rows) add_cluster(1, 2);

@@ -18,6 +18,7 @@ constexpr double kFirstLookMicroseconds = 400;
 constexpr double kTurnMicroseconds = 3000;
 constexpr std::size_t kAlwaysTimed = 16;
 constexpr double kHopelessCost = 3;  // times the model's best
+constexpr std::size_t kFavourites = 8;
 constexpr int kTurns = 40;
 
 // Who stays in: at most so many runners, and at most so far behind the leader. More turns leave less to
@@ -76,6 +77,11 @@ class Race {
   }
 
   void take_turns() {
+    // The model's favourites met a card that was still idle, so their first looks are taken again.
+    for (Runner& runner : std::span(runners_).first(std::min(runners_.size(), kFavourites))) {
+      if (options_.is_exhaustive || Clock::now() < options_.deadline)
+        runner.times = {std::min(runner.times.front(), timed(runner, repeats_))};
+    }
     std::vector<Runner*> left;
     for (Runner& runner : runners_) left.push_back(&runner);
     Clock::duration latest_turn = {};
