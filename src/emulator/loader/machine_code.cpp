@@ -19,6 +19,7 @@
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/SourceMgr.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "emulator/loader/code_object.h"
@@ -261,11 +262,14 @@ struct Disassembler::Parts {
         context(triple(), tables.syntax.get(), tables.registers.get(), tables.subtarget.get()),
         decoder(target().createMCDisassembler(*tables.subtarget, context)),
         printer(target().createMCInstPrinter(triple(), 0, *tables.syntax, *tables.instructions,
-                                             *tables.registers)) {}
+                                             *tables.registers)) {
+    decoder->CommentStream = &complaints;  // it writes there about a bad operand, without looking
+  }
 
   Arch arch;
   Tables tables;
   llvm::MCContext context;
+  llvm::raw_null_ostream complaints;
   std::unique_ptr<llvm::MCDisassembler> decoder;
   std::unique_ptr<llvm::MCInstPrinter> printer;
 };
@@ -274,16 +278,16 @@ Disassembler::Disassembler(Arch arch) : parts_(std::make_unique<Parts>(arch)) {}
 Disassembler::~Disassembler() = default;
 
 std::size_t Disassembler::decode(std::string_view code, std::string& text) {
-  // LLVM crashes in reporting a literal that is cut off, so it always gets more than any instruction has.
+  // More than any instruction has, since LLVM lets a literal that is cut off pass.
   std::array<std::uint32_t, 8> words = {};
   const std::size_t available = code.copy(reinterpret_cast<char*>(words.data()), sizeof words);
   if (parts_->arch == Arch::gfx1250) fill_unused_gfx1250_fields(words.data());
   llvm::MCInst instruction;
   std::uint64_t size = 0;
   const llvm::ArrayRef bytes(reinterpret_cast<const std::uint8_t*>(words.data()), sizeof words);
-  if (parts_->decoder->getInstruction(instruction, size, bytes, 0, llvm::nulls()) !=
+  if (parts_->decoder->getInstruction(instruction, size, bytes, 0, parts_->complaints) !=
           llvm::MCDisassembler::Success ||
-      size > available) {
+      size > available || !std::ranges::all_of(instruction, &llvm::MCOperand::isValid)) {
     return 0;
   }
   std::string printed;
