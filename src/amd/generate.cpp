@@ -100,6 +100,9 @@ std::vector<Solution> choices(const AmdPlan& plan) {
     if (next != solutions.back()) solutions.push_back(std::move(next));
   };
   add([](Solution& next) { next.cluster_local_read = 0; });
+  // Two waves on one SIMD could not use the second file's room.
+  if (plan.target->agprs > 0 && plan.tile.wave_count() <= kSimdsPerComputeUnit)
+    add([](Solution& next) { next.mi_arch_vgpr = false; });
   add([](Solution& next) {
     if (next.schedule_iter_alg == 2) next.schedule_iter_alg = 1;
     next.prefetch_local_read = std::min(next.prefetch_local_read, 1);

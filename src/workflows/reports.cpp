@@ -15,9 +15,9 @@ std::vector<std::string> superseded(const BuiltKernel& built) {
   const runtime::Kernel& kernel = *built.kernel;
   std::vector<std::string> names = superseded_names(kernel.arch, kernel.solution, built.given);
   names.insert(names.end(), kernel.superseded.begin(), kernel.superseded.end());
-  // The counts that the generator lowered to fit the registers.
+  // What the generator gave up to fit the registers. A partition it only spells out.
   for (const auto& [parameter, value] : built.given) {
-    if (parameter->get && std::holds_alternative<int>(value) &&
+    if (parameter->get && !std::holds_alternative<std::vector<int>>(value) &&
         parameter->get(built.code.solution) != parameter->get(kernel.solution))
       names.push_back(parameter->name);
   }

@@ -84,6 +84,18 @@ def test_an_operand_may_exceed_4_gib(cli, tmp_path, transposes):
             {"MatrixInstruction": [16, 16, 32, 1, 1, 10, 10, 1, 1], "TDMInst": 3, "PrefetchLocalRead": 1},
             {"PrefetchLocalRead"},
         ),
+        (
+            "gfx942",
+            "H",
+            {},
+            {
+                "MatrixInstruction": [*TILE[:5], 7, 6, 2, 2],
+                "MIArchVgpr": True,
+                "1LDSBuffer": 1,
+                "PrefetchGlobalRead": 2,
+            },
+            {"MIArchVgpr"},
+        ),
         ("gfx942", "H", TRANSPOSES[2], {"DirectToLds": 1, "GlobalReadVectorWidth": 4}, {"DirectToLds"}),
         ("gfx950", "S", {"F32XdlMathOp": "X"}, {}, {"F32XdlMathOp", "MatrixInstruction"}),
         (
