@@ -212,3 +212,16 @@ def test_code_that_ends_before_its_last_literal_is_refused(cli, tmp_path, arch):
     cut_off = ".long 0xbe8000ff"  # s_mov_b32 s0, and no literal
     (tmp_path / "k.s").write_text((tmp_path / "k.s").read_text().replace("s_endpgm", cut_off))
     assert cut_off in error_of(cli, launch)
+
+
+def test_an_operand_that_cannot_be_decoded_is_refused(cli, tmp_path):
+    wants_a_literal = ".long 0xd1010000, 0x000200ff"  # v_add_f32_e64, which has no room for one
+    assert ".long 0xd1010000" in error_of(cli, write_launch(tmp_path, "gfx942", wants_a_literal))
+
+
+def test_metadata_whose_keys_are_not_text_is_refused(cli, tmp_path):
+    launch = write_launch(tmp_path, "gfx950", STORE)
+    note = '.long 7, 8, 32\n.asciz "AMDGPU"\n.byte 0\n.byte 0x82, 0x90, 1, 0x90, 2, 0, 0, 0'  # {[]: 1, []: 2}
+    with open(tmp_path / "k.s", "a") as file:
+        file.write(f'.section .note, "a", @note\n.p2align 2\n{note}\n')
+    assert "metadata is damaged" in error_of(cli, launch)

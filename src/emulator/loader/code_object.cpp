@@ -15,6 +15,26 @@ namespace {
 namespace elf = llvm::ELF;
 using File = llvm::object::ELF64LEFile;
 
+// LLVM's MessagePack documents crash on a key that is itself a map or an array.
+bool has_only_text_keys(llvm::StringRef blob) {
+  using llvm::msgpack::Type;
+  struct Open {
+    bool is_map;
+    std::size_t items_left;
+  };
+  std::vector<Open> open = {{false, 1}};
+  llvm::msgpack::Reader reader(blob);
+  for (llvm::msgpack::Object item; !open.empty();) {
+    if (!llvm::expectedToOptional(reader.read(item)).value_or(false)) return false;
+    if (open.back().is_map && open.back().items_left % 2 == 0 && item.Kind != Type::String) return false;
+    --open.back().items_left;
+    if (item.Kind == Type::Array) open.push_back({false, item.Length});
+    if (item.Kind == Type::Map) open.push_back({true, 2 * item.Length});
+    while (!open.empty() && open.back().items_left == 0) open.pop_back();
+  }
+  return true;
+}
+
 class Reader {
  public:
   Reader(std::string_view bytes, std::string_view name)
@@ -144,7 +164,7 @@ class Reader {
   void read_metadata(llvm::StringRef blob) {
     using Node = llvm::msgpack::DocNode;
     llvm::msgpack::Document document;
-    if (!document.readFromBlob(blob, false))
+    if (!has_only_text_keys(blob) || !document.readFromBlob(blob, false))
       throw InputError("{}: the code object's metadata is damaged", name_);
     const auto field = [&](Node map, llvm::StringRef key, llvm::msgpack::Type type) {
       const Node value = !map.isEmpty() && map.isMap() ? map.getMap()[key] : Node();
