@@ -81,8 +81,8 @@ TEST_F(Passes, ARegisterThatIsLiveIntoALoopIsNotReusedInIt) {
   const Reg kept = b.v(isa::v_mov_b32, 1);
   const Label top = b.label();
   b.place(top);
-  const Reg first = b.v(isa::v_not_b32, kept);
-  const Reg second = b.v(isa::v_not_b32, first);
+  const Reg first = b.v(isa::v_xor_b32, -1, kept);
+  const Reg second = b.v(isa::v_xor_b32, -1, first);
   b.jump(top, isa::s_cbranch_scc0);
   const Allocation allocation = allocate_registers(program, 256);
   EXPECT_NE(allocation.first[kept.id], allocation.first[first.id]);
