@@ -83,8 +83,8 @@ std::optional<DataType> type_lettered(std::string_view letters, Arch arch) {
   for (int i = 0; i < kDataTypeCount; ++i) {
     const auto type = static_cast<DataType>(i);
     if (!same_letters(letters, tensile_letters(type))) continue;
-    if (arch == Arch::gfx942 && type == DataType::e4m3) return DataType::e4m3_fnuz;
-    if (arch == Arch::gfx942 && type == DataType::e5m2) return DataType::e5m2_fnuz;
+    if (has_fnuz_floats(arch) && type == DataType::e4m3) return DataType::e4m3_fnuz;
+    if (has_fnuz_floats(arch) && type == DataType::e5m2) return DataType::e5m2_fnuz;
     return type;
   }
   return std::nullopt;
@@ -116,7 +116,8 @@ bool is_narrow_float(DataType type) { return bits(type) <= 8 && !is_integer(type
 // A type that has no number keeps its letters.
 std::string stored_scalar(const Node& node, std::string_view key, Arch arch) {
   const bool is_type = key.find("DataType") != std::string_view::npos || key == "F32XdlMathOp";
-  const bool is_fnuz = arch == Arch::gfx942 && node.scalar.ends_with('8') && !same_letters(node.scalar, "I8");
+  const bool is_fnuz =
+      has_fnuz_floats(arch) && node.scalar.ends_with('8') && !same_letters(node.scalar, "I8");
   for (std::size_t number = 0; is_type && number < kNumberedTypes.size(); ++number) {
     if (same_letters(kNumberedTypes[number], node.scalar + (is_fnuz ? "N" : "")))
       return std::to_string(number);

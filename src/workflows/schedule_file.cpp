@@ -64,7 +64,7 @@ std::unique_ptr<runtime::Kernel> stored_kernel(const JsonField& field) {
   field.expect_keys({"arch", "a", "b", "output", "compute", "parameters"});
   const Arch arch = parsed(field["arch"], parse_arch);
   const auto data_type = [&](const JsonField& name) {
-    return parsed(name, [&](std::string_view text) { return parse_data_type(text, arch == Arch::gfx942); });
+    return parsed(name, [&](std::string_view text) { return parse_data_type(text, has_fnuz_floats(arch)); });
   };
   ProblemType type{.output = data_type(field["output"]), .compute = data_type(field["compute"])};
   for (const Side side : kSides) {

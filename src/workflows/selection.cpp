@@ -8,7 +8,7 @@
 namespace heddle {
 
 ProblemType PlainProduct::type(Arch arch) const {
-  const bool fnuz = arch == Arch::gfx942;
+  const bool fnuz = has_fnuz_floats(arch);
   const DataType input = parse_data_type(dtype, fnuz);
   return plain_type({input, input},
                     out_dtype.empty() ? usual_output(input) : parse_data_type(out_dtype, fnuz),
