@@ -214,9 +214,10 @@ def test_code_that_ends_before_its_last_literal_is_refused(cli, tmp_path, arch):
     assert cut_off in error_of(cli, launch)
 
 
-def test_an_operand_that_cannot_be_decoded_is_refused(cli, tmp_path):
-    wants_a_literal = ".long 0xd1010000, 0x000200ff"  # v_add_f32_e64, which has no room for one
-    assert ".long 0xd1010000" in error_of(cli, write_launch(tmp_path, "gfx942", wants_a_literal))
+@pytest.mark.parametrize("arch", ["gfx942", "gfx950"])
+def test_a_literal_that_has_no_room_is_refused(cli, tmp_path, arch):
+    wants_a_literal = ".long 0xd1010000, 0x000200ff"  # v_add_f32_e64
+    assert ".long 0xd1010000" in error_of(cli, write_launch(tmp_path, arch, wants_a_literal))
 
 
 def test_metadata_whose_keys_are_not_text_is_refused(cli, tmp_path):

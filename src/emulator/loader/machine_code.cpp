@@ -172,6 +172,13 @@ class ObservedEmitter : public llvm::MCCodeEmitter {
   std::function<void(const llvm::MCInst&)> before_;
 };
 
+// LLVM's disassembler crashes where a literal lies beyond the bytes that it has, or beyond the target's
+// longest instruction. So it gets more of both than it can use.
+struct AmpleSyntax : llvm::MCAsmInfo {
+  static constexpr unsigned kBytes = 32;
+  AmpleSyntax() { MaxInstLength = kBytes; }
+};
+
 struct Diagnostics {
   std::string first_error;
   int error_line = 0;
@@ -259,17 +266,15 @@ struct Disassembler::Parts {
   explicit Parts(Arch arch)
       : arch(arch),
         tables(name_of(arch), arch == Arch::gfx1250 ? "+real-true16" : ""),
-        context(triple(), tables.syntax.get(), tables.registers.get(), tables.subtarget.get()),
+        context(triple(), &ample, tables.registers.get(), tables.subtarget.get()),
         decoder(target().createMCDisassembler(*tables.subtarget, context)),
         printer(target().createMCInstPrinter(triple(), 0, *tables.syntax, *tables.instructions,
-                                             *tables.registers)) {
-    decoder->CommentStream = &complaints;  // it writes there about a bad operand, without looking
-  }
+                                             *tables.registers)) {}
 
   Arch arch;
   Tables tables;
+  AmpleSyntax ample;
   llvm::MCContext context;
-  llvm::raw_null_ostream complaints;
   std::unique_ptr<llvm::MCDisassembler> decoder;
   std::unique_ptr<llvm::MCInstPrinter> printer;
 };
@@ -278,18 +283,19 @@ Disassembler::Disassembler(Arch arch) : parts_(std::make_unique<Parts>(arch)) {}
 Disassembler::~Disassembler() = default;
 
 std::size_t Disassembler::decode(std::string_view code, std::string& text) {
-  // More than any instruction has, since LLVM lets a literal that is cut off pass.
-  std::array<std::uint32_t, 8> words = {};
+  std::array<std::uint32_t, AmpleSyntax::kBytes / 4> words = {};
   const std::size_t available = code.copy(reinterpret_cast<char*>(words.data()), sizeof words);
   if (parts_->arch == Arch::gfx1250) fill_unused_gfx1250_fields(words.data());
   llvm::MCInst instruction;
   std::uint64_t size = 0;
   const llvm::ArrayRef bytes(reinterpret_cast<const std::uint8_t*>(words.data()), sizeof words);
-  if (parts_->decoder->getInstruction(instruction, size, bytes, 0, parts_->complaints) !=
+  if (parts_->decoder->getInstruction(instruction, size, bytes, 0, llvm::nulls()) !=
           llvm::MCDisassembler::Success ||
       size > available || !std::ranges::all_of(instruction, &llvm::MCOperand::isValid)) {
     return 0;
   }
+  // Before gfx1250, an instruction of 8 bytes has no literal.
+  if (parts_->arch != Arch::gfx1250 && size % 8 == 4 && size > 4) return 0;
   std::string printed;
   llvm::raw_string_ostream stream(printed);
   parts_->printer->printInst(&instruction, 0, "", *parts_->tables.subtarget, stream);
