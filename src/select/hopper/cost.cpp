@@ -247,9 +247,12 @@ class Model {
     const double lines = plan_.depth * element_bytes() / kLineBytes;
     const double read = read_bytes(launch_.mapping) +
                         drifted_bytes() * missed(operand_bytes(kA) + operand_bytes(kB)) + evicted_bytes();
+    // Blocks that are in no cluster may crowd into a few groups of SMs even if they start early.
+    const double asking_sms =
+        plan_.cluster_blocks() > 1 ? served_sms() : std::min<double>(wave_workers(), device_.sms);
     const double time = (read * (1 + rates_.short_read_loss / lines) + outputs() * bytes(plan_.type.output)) /
                         (kMemoryEfficiency * device_.memory_bytes_per_us) *
-                        (1 + rates_.unserved_loss * (1 - served_sms() / device_.sms));
+                        (1 + rates_.unserved_loss * (1 - asking_sms / device_.sms));
     const auto workers = static_cast<std::int64_t>(wave_workers());
     const std::int64_t last_wave = split_.tiles % workers;
     if (plan_.splits_k() || split_.tiles < workers || last_wave == 0) return time;
