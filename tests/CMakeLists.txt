@@ -22,6 +22,8 @@ if(HEDDLE_AMD AND HIP_INCLUDES)
   add_library(hip_stand_in MODULE stand_in/hip.cpp)
   target_compile_definitions(hip_stand_in PRIVATE __HIP_PLATFORM_AMD__)
   target_include_directories(hip_stand_in SYSTEM PRIVATE ${HIP_INCLUDES})
+  # Heddle declares HIP's functions with plain integers where the header has enums, which UBSan would report.
+  target_compile_options(hip_stand_in PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
   target_link_libraries(hip_stand_in PRIVATE heddle_emulator)
   target_link_options(hip_stand_in PRIVATE LINKER:--exclude-libs,ALL)
   set_target_properties(hip_stand_in PROPERTIES UNITY_BUILD OFF)

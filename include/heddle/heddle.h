@@ -16,7 +16,14 @@
 extern "C" {
 #endif
 
-typedef enum heddle_status {
+/* As in C, any int is a value of these enums. One that has no name is refused. */
+#ifdef __cplusplus
+#define HEDDLE_ANY_INT : int
+#else
+#define HEDDLE_ANY_INT
+#endif
+
+typedef enum heddle_status HEDDLE_ANY_INT {
   HEDDLE_OK = 0,
   HEDDLE_INVALID_ARGUMENT = 1,
   HEDDLE_NO_SOLUTION = 2, /* no kernel serves the problem, or the forced parameters cannot */
@@ -26,7 +33,7 @@ typedef enum heddle_status {
   HEDDLE_INTERNAL_ERROR = 6
 } heddle_status;
 
-typedef enum heddle_device {
+typedef enum heddle_device HEDDLE_ANY_INT {
   HEDDLE_CUDA = 1,
   HEDDLE_HIP = 2,
   /* These run on the CPU. They take host pointers, and a launch returns when D is complete. */
@@ -35,7 +42,7 @@ typedef enum heddle_device {
   HEDDLE_EMULATED_GFX1250 = 5
 } heddle_device;
 
-typedef enum heddle_type {
+typedef enum heddle_type HEDDLE_ANY_INT {
   HEDDLE_NO_TYPE = 0,
   HEDDLE_F64 = 1,
   HEDDLE_F32 = 2,
@@ -49,7 +56,7 @@ typedef enum heddle_type {
   HEDDLE_I32 = 10
 } heddle_type;
 
-typedef enum heddle_activation {
+typedef enum heddle_activation HEDDLE_ANY_INT {
   HEDDLE_IDENTITY = 0,
   HEDDLE_RELU = 1,
   HEDDLE_GELU = 2, /* the tanh form */
@@ -60,7 +67,7 @@ typedef enum heddle_activation {
 } heddle_activation;
 
 /* Scales are floats in device memory. */
-typedef enum heddle_scaling {
+typedef enum heddle_scaling HEDDLE_ANY_INT {
   HEDDLE_UNSCALED = 0,
   HEDDLE_SCALAR_SCALE = 1,
   HEDDLE_VECTOR_SCALE = 2 /* for A, one for each row of D; for B, one for each column */

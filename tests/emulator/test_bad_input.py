@@ -226,3 +226,9 @@ def test_metadata_whose_keys_are_not_text_is_refused(cli, tmp_path):
     with open(tmp_path / "k.s", "a") as file:
         file.write(f'.section .note, "a", @note\n.p2align 2\n{note}\n')
     assert "metadata is damaged" in error_of(cli, launch)
+
+
+@pytest.mark.parametrize("reserved", [7 << 8, 3 << 11, 7 << 16, 7 << 24])
+def test_a_reserved_part_of_a_register_is_refused(cli, tmp_path, reserved):
+    v_add_f32_sdwa = f".long 0x020000f9, {0x06060600 | reserved}"
+    assert ".long 0x020000f9" in error_of(cli, write_launch(tmp_path, "gfx950", v_add_f32_sdwa))

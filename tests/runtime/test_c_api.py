@@ -101,6 +101,7 @@ def test_null_arguments_are_a_status():
     assert library.heddle_load_tuning(None) == INVALID_ARGUMENT
 
 
+@pytest.mark.skipif("HEDDLE_SANITIZED" in os.environ, reason="it installs the plain build")
 def test_the_example_builds_against_an_installation(root, tmp_path):
     def run(*words, **variables):
         return subprocess.run(

@@ -172,6 +172,16 @@ class ObservedEmitter : public llvm::MCCodeEmitter {
   std::function<void(const llvm::MCInst&)> before_;
 };
 
+// LLVM decodes an SDWA instruction that selects a reserved part of a register, but crashes in printing it.
+bool selects_reserved_part(std::uint32_t first, std::uint32_t second) {
+  constexpr std::uint32_t kSdwaSource = 0xF9;
+  if (first >> 31 != 0 || (first & 0x1FF) != kSdwaSource) return false;
+  const auto is_all_ones = [&](int shift, std::uint32_t mask) { return (second >> shift & mask) == mask; };
+  const bool is_comparison = first >> 25 == 0x3E;  // which has a scalar destination in those bits
+  return is_all_ones(16, 7) || is_all_ones(24, 7) ||
+         (!is_comparison && (is_all_ones(8, 7) || is_all_ones(11, 3)));
+}
+
 // LLVM's disassembler crashes where a literal lies beyond the bytes that it has, or beyond the target's
 // longest instruction. So it gets more of both than it can use.
 struct AmpleSyntax : llvm::MCAsmInfo {
@@ -286,6 +296,7 @@ std::size_t Disassembler::decode(std::string_view code, std::string& text) {
   std::array<std::uint32_t, AmpleSyntax::kBytes / 4> words = {};
   const std::size_t available = code.copy(reinterpret_cast<char*>(words.data()), sizeof words);
   if (parts_->arch == Arch::gfx1250) fill_unused_gfx1250_fields(words.data());
+  if (selects_reserved_part(words[0], words[1])) return 0;
   llvm::MCInst instruction;
   std::uint64_t size = 0;
   const llvm::ArrayRef bytes(reinterpret_cast<const std::uint8_t*>(words.data()), sizeof words);
