@@ -54,6 +54,8 @@ const llvm::Target& target() {
   return *instance;
 }
 
+}  // namespace
+
 // What LLVM needs in either direction.
 struct Tables {
   Tables(llvm::StringRef processor, llvm::StringRef features)
@@ -68,6 +70,15 @@ struct Tables {
   std::unique_ptr<llvm::MCInstrInfo> instructions;
   std::unique_ptr<llvm::MCSubtargetInfo> subtarget;
 };
+
+// LLVM's disassembler crashes where a literal lies beyond the bytes that it has, or beyond the target's
+// longest instruction. So it gets more of both than it can use.
+struct AmpleSyntax : llvm::MCAsmInfo {
+  static constexpr unsigned kBytes = 32;
+  AmpleSyntax() { MaxInstLength = kBytes; }
+};
+
+namespace {
 
 // Calls visit(line number, directive, the rest) for each line that starts with a directive.
 template <typename Visit>
@@ -181,13 +192,6 @@ bool selects_reserved_part(std::uint32_t first, std::uint32_t second) {
   return is_all_ones(16, 7) || is_all_ones(24, 7) ||
          (!is_comparison && (is_all_ones(8, 7) || is_all_ones(11, 3)));
 }
-
-// LLVM's disassembler crashes where a literal lies beyond the bytes that it has, or beyond the target's
-// longest instruction. So it gets more of both than it can use.
-struct AmpleSyntax : llvm::MCAsmInfo {
-  static constexpr unsigned kBytes = 32;
-  AmpleSyntax() { MaxInstLength = kBytes; }
-};
 
 struct Diagnostics {
   std::string first_error;
