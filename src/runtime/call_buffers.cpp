@@ -18,6 +18,18 @@ bool overlap(const CallBuffer& a, const CallBuffer& b) {
   return pitch == 0 || distance % pitch < a.line_bytes || distance % pitch + b.line_bytes > pitch;
 }
 
+std::optional<std::string_view> first_overlapped(std::span<const CallBuffer> buffers, const Call& call) {
+  const CallBuffer& d = buffers.front();
+  const Shape& shape = call.shape;
+  const bool c_is_d = call.c == call.d && (shape.n == 1 || shape.c.leading == shape.d.leading) &&
+                      (shape.batch == 1 || shape.c.batch == shape.d.batch);
+  for (const CallBuffer& input : buffers.subspan(1)) {
+    if (d.bytes == 0 || input.bytes == 0 || (input.address == &call.c && c_is_d)) continue;
+    if (overlap(d, input)) return input.name;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<CallBuffer> buffers_of(const ProblemType& type, Call& call) {
@@ -67,24 +79,16 @@ std::vector<CallBuffer> buffers_of(const ProblemType& type, Call& call) {
 }
 
 std::optional<std::string_view> overlapped_input(const ProblemType& type, Call call) {
-  const std::vector<CallBuffer> buffers = buffers_of(type, call);
-  const CallBuffer& d = buffers.front();
-  const Shape& shape = call.shape;
-  const bool c_is_d = call.c == call.d && (shape.n == 1 || shape.c.leading == shape.d.leading) &&
-                      (shape.batch == 1 || shape.c.batch == shape.d.batch);
-  for (const CallBuffer& input : std::span(buffers).subspan(1)) {
-    if (d.bytes == 0 || input.bytes == 0 || (input.address == &call.c && c_is_d)) continue;
-    if (overlap(d, input)) return input.name;
-  }
-  return std::nullopt;
+  return first_overlapped(buffers_of(type, call), call);
 }
 
 void check_addresses(const ProblemType& type, Call call) {
   if (call.shape.is_empty()) return;
-  for (const CallBuffer& buffer : buffers_of(type, call)) {
+  const std::vector<CallBuffer> buffers = buffers_of(type, call);
+  for (const CallBuffer& buffer : buffers) {
     if (buffer.bytes != 0 && *buffer.address == 0) throw InputError("{} is null", buffer.name);
   }
-  if (const auto name = overlapped_input(type, call)) throw InputError("D overlaps {}", *name);
+  if (const auto name = first_overlapped(buffers, call)) throw InputError("D overlaps {}", *name);
 }
 
 }  // namespace heddle::runtime

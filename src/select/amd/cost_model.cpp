@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "support/error.h"
+#include "support/math.h"
 #include "target/amd/matrix_instruction.h"
 #include "target/amd/target.h"
 
@@ -182,7 +183,7 @@ std::optional<TileCosts> tile_costs(Arch arch, const AmdMachine& machine, const 
   tile.shared_per_k =
       std::hypot(tile.matrix * tile.waves / kSimdsPerComputeUnit, tile.lds, tile.load) / tile.depth;
   tile.lone_per_k = trip_cycles(tile, 1) / tile.depth;
-  tile.depth_unit = solution.depth_u & -solution.depth_u;
+  tile.depth_unit = lowest_bit(solution.depth_u);
   tile.rounds_each = 1 / tile.occupancy;
   return tile;
 }
