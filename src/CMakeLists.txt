@@ -52,8 +52,6 @@ set_target_properties(heddle_library PROPERTIES OUTPUT_NAME heddle EXPORT_NAME h
                       SOVERSION ${PROJECT_VERSION_MAJOR} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(products heddle_library)
 
-if(HEDDLE_AMD)
-  add_executable(bench_amd_select EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/amd_select.cpp)
-  target_link_libraries(bench_amd_select PRIVATE heddle_select)
-  set_target_properties(bench_amd_select PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-endif()
+add_executable(bench_select EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/select.cpp)
+target_link_libraries(bench_select PRIVATE heddle_select)
+set_target_properties(bench_select PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

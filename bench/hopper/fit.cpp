@@ -30,7 +30,7 @@ struct Timing {
 
 struct Race {
   std::string text;
-  Shape shape;
+  Problem problem;
   hopper::DeviceProperties device;
   std::vector<Timing> timings;  // the fastest first
   double cublaslt_us = HUGE_VAL;
@@ -51,7 +51,6 @@ constexpr std::array kRates = {RATE(loaded_cycles_per_us),
                                RATE(multicast_latency_us),
                                RATE(split_line_latency_us),
                                RATE(coupling_loss),
-                               RATE(step_sharpness),
                                RATE(tile_cycles),
                                RATE(chunk_cycles),
                                RATE(fit_tile_cycles),
@@ -60,7 +59,6 @@ constexpr std::array kRates = {RATE(loaded_cycles_per_us),
                                RATE(early_spread),
                                RATE(short_read_loss),
                                RATE(resident_share),
-                               RATE(sharpness),
                                RATE(start_us),
                                RATE(prefetch_us),
                                RATE(late_start_us),
@@ -93,7 +91,7 @@ void read_races(const char* path, std::vector<Race>& races) {
   for (std::string text, words, us, error; std::getline(file, text, ',') && std::getline(file, words, ',') &&
                                            std::getline(file, us, ',') && std::getline(file, error);) {
     const Problem problem = bench::parse_problem(text);
-    if (std::exchange(previous, text) != text) races.push_back({text, problem.shape, device});
+    if (std::exchange(previous, text) != text) races.push_back({text, problem, device});
     Race& race = races.back();
     if (words.starts_with("cublaslt")) {
       race.cublaslt_us = std::min(race.cublaslt_us, std::stod(us));
@@ -108,10 +106,11 @@ void read_races(const char* path, std::vector<Race>& races) {
 }
 
 std::vector<double> estimates(const Race& race, const Rates& rates) {
+  const hopper::Workload work(race.problem, race.device, rates);
   std::vector<double> all;
   all.reserve(race.timings.size());
   for (const Timing& timing : race.timings)
-    all.push_back(hopper::estimate(timing.plan, timing.launch, race.shape, race.device, rates).total);
+    all.push_back(hopper::estimate(timing.plan, timing.launch, work).total);
   return all;
 }
 

@@ -1,14 +1,8 @@
 #include "plan/tile_order.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace heddle {
-
-TileOrder make_tile_order(PerSide<std::int64_t> tiles, int mapping) {
-  const Side across = mapping < 0 ? kA : kB;
-  return {tiles, across, std::clamp<std::int64_t>(std::abs(mapping), 1, tiles[across])};
-}
 
 TilePlace tile_at(const TileOrder& order, std::int64_t index) {
   const std::int64_t length = order.tiles[order.along()];

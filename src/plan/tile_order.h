@@ -2,7 +2,9 @@
 // crosses a narrow band, moves one tile along it, and so on; the next band is walked back the other way.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 
 #include "problem/problem.h"
 
@@ -29,7 +31,10 @@ struct TilePlace {
 };
 
 // `mapping` is WorkGroupMapping: the band's width along N, or along M if negative.
-TileOrder make_tile_order(PerSide<std::int64_t> tiles, int mapping);
+inline TileOrder make_tile_order(PerSide<std::int64_t> tiles, int mapping) {
+  const Side across = mapping < 0 ? kA : kB;
+  return {tiles, across, std::clamp<std::int64_t>(std::abs(mapping), 1, tiles[across])};
+}
 
 TilePlace tile_at(const TileOrder& order, std::int64_t index);
 

@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "support/math.h"
+
 namespace heddle {
 
 // A length cut into pieces that differ by at most one, the longer ones first.
@@ -34,6 +36,7 @@ struct WorkSplit {
   [[nodiscard]] EvenCut share_cut() const {
     return sharers == 0 ? EvenCut{} : EvenCut{shared_tiles * steps / sharers, shared_tiles * steps % sharers};
   }
+  [[nodiscard]] std::int64_t longest_share() const { return ceil_div(shared_tiles * steps, sharers); }
 };
 
 // Each tile in up to `parts` parts, on up to `workers` workers.

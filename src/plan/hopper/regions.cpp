@@ -1,6 +1,8 @@
 #include "plan/hopper/regions.h"
 
 #include <algorithm>
+#include <span>
+#include <utility>
 
 #include "support/math.h"
 
@@ -20,8 +22,9 @@ class Cutter {
     const std::int64_t fewest = ceil_div(length_, plan_.columns());
     std::vector<Region> best = {cut(strips_, fewest)};
     if (!plan_.fits_tiles()) return best;
-    const auto offer = [&](const std::vector<Region>& regions) {
-      if (cycles(regions) < cycles(best)) best = regions;
+    double least = cycles(best);
+    const auto offer = [&](std::initializer_list<Region> regions) {
+      if (const double these = cycles(regions); these < least) best = regions, least = these;
     };
     const std::int64_t waves = ceil_div(strips_ * fewest * batch_, workers_);
     for (const std::int64_t slots : {waves * workers_, (waves + 1) * workers_}) {
@@ -56,17 +59,18 @@ class Cutter {
   }
 
   // For each line of K, on the first worker, which has the most to do. A narrow tile waits for its loads.
-  [[nodiscard]] double cycles(const std::vector<Region>& regions) const {
+  [[nodiscard]] double cycles(std::span<const Region> regions) const {
     const double rows = plan_.tile[plan_.row_side];
     double total = 0;
     std::int64_t dealt = 0;
+    std::int64_t earlier_waves = 0;
     for (const Region& region : regions) {
       const double lines =
           rows / plan_.cluster[plan_.column_side()] + 1.0 * region.columns / plan_.cluster[plan_.row_side];
       const double products = rows * (region.columns + kOverheadColumns) * kLineBytes;
-      const std::int64_t own = ceil_div(dealt + count(region), workers_) - ceil_div(dealt, workers_);
-      total += own * std::max(products / kProductsPerCycle, lines * kCyclesPerLoadedLine);
-      dealt += count(region);
+      const std::int64_t waves = ceil_div(dealt += count(region), workers_);
+      total += (waves - std::exchange(earlier_waves, waves)) *
+               std::max(products / kProductsPerCycle, lines * kCyclesPerLoadedLine);
     }
     return total;
   }

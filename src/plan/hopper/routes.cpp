@@ -1,8 +1,7 @@
 #include "plan/hopper/routes.h"
 
-#include <numeric>
-
 #include "support/error.h"
+#include "support/math.h"
 
 namespace heddle::hopper {
 namespace {
@@ -19,8 +18,8 @@ struct Matrix {
     return extents[1] > 1 ? strides.leading * element_bytes : 0;
   }
   [[nodiscard]] std::int64_t batch_bytes() const { return batch > 1 ? strides.batch * element_bytes : 0; }
-  [[nodiscard]] std::int64_t alignment() const {
-    return std::gcd(std::gcd(leading_bytes(), batch_bytes()), address_alignment);
+  [[nodiscard]] int alignment() const {
+    return lowest_bit(static_cast<int>(leading_bytes() | batch_bytes()) | address_alignment);
   }
   [[nodiscard]] bool suits_tma() const {
     return alignment() % kTmaAlignment == 0 && (extents[1] <= 1 || strides.leading >= extents[0]) &&
@@ -54,8 +53,7 @@ void route_output(Solution& solution, const Problem& problem, int alignment) {
   if (tuning.store_route == StoreRoute::automatic && can_stage && !suits_tma)
     tuning.store_route = StoreRoute::staged;
 
-  const int elements =
-      static_cast<int>(std::gcd(std::gcd(matrix.alignment() / matrix.element_bytes, shape.m), 4));
+  const int elements = lowest_bit(matrix.alignment() / matrix.element_bytes | static_cast<int>(shape.m) | 4);
   if (tuning.store_alignment > elements) {
     reject_invalid("StoreAlignment {}: M, D's address and its strides allow only {}", tuning.store_alignment,
                    elements);

@@ -1,13 +1,14 @@
-// Costs every solution on the menu that can serve a request, and takes the cheapest.
+// Costs the solutions on the menu that can serve a request, and takes the cheapest.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "plan/hopper/problem_type.h"
 #include "plan/hopper/routes.h"
 #include "select/hopper/cost.h"
-#include "select/hopper/menu.h"
+#include "select/hopper/shortlist.h"
 #include "select/select.h"
 #include "support/error.h"
 
@@ -36,56 +37,89 @@ Problem not_empty(Problem problem) {
   return problem;
 }
 
-Costed costed(const Solution& offered, const Request& request, const Problem& problem,
-              const DeviceProperties& device) {
-  Solution solution = make_solution(Arch::sm_90a, request.forced, offered);
+Costed costed(Solution solution, const Request& request, const Problem& problem, const Workload& work) {
+  if (!request.forced.empty()) solution = make_solution(Arch::sm_90a, request.forced, solution);
   const Plan plan = make_plan(problem.type, with_routes(solution, problem, {}));
   if (request.batch_invariant && plan.splits_k()) {
     reject_invalid(
         "StreamK, GlobalSplitU and ClusterSplitU change the order of sums, which the batch-invariant mode "
         "fixes");
   }
-  Launch launch = make_launch(plan, solution, problem.shape, device);
+  Launch launch = make_launch(plan, solution, problem.shape, work.device);
   if (request.forced.find("WorkGroupMapping") == nullptr) {
-    solution.work_group_mapping = best_mapping(plan, launch, problem.shape, device);
+    solution.work_group_mapping = best_mapping(plan, launch, work);
     launch.mapping = solution.work_group_mapping;
   }
-  const Cost cost = estimate(plan, launch, problem.shape, device);
-  return {solution, cost, launch.blocks, cost.total * handicap(plan)};
+  const Cost cost = estimate(plan, launch, work);
+  return {std::move(solution), cost, launch.blocks, cost.total * handicap(plan)};
 }
 
-std::vector<Costed> ranked(const Request& request) {
-  check_problem_type(request.problem.type);
-  const DeviceProperties device = device_of(request);
-  const Problem problem = not_empty(request.problem);
-  std::vector<Costed> all;
-  for (const Solution& offered : menu(problem, device)) {
+class Ranking {
+ public:
+  explicit Ranking(const Request& request)
+      : request_(request),
+        device_(device_of(request)),
+        problem_(not_empty(request.problem)),
+        work_(problem_, device_) {
+    check_problem_type(problem_.type);
+  }
+
+  // The cheapest first. Throws a Rejection if there is none.
+  [[nodiscard]] std::vector<Costed> all() const {
+    std::vector<Costed> all;
+    for (const Layout& layout : layouts_for(problem_.type)) {
+      const std::optional<Offer> offer = offer_of(layout, problem_.shape);
+      if (!offer) continue;
+      splits_for(*offer, device_).for_each([&](Split split) {
+        if (std::optional<Costed> one = if_it_serves(*offer, split)) all.push_back(*std::move(one));
+      });
+    }
+    // What was forced may suit nothing on the menu. Then it runs on the defaults, or they tell why not.
+    if (all.empty()) all.push_back(costed({}, request_, problem_, work_));
+    std::ranges::stable_sort(all, {}, &Costed::rank);
+    return all;
+  }
+
+  // The sketch knows nothing of forced parameters, nor of how large a shape a kernel can count.
+  [[nodiscard]] Costed cheapest() const {
+    if (!request_.forced.empty()) return all().front();
+    std::optional<Costed> best;
+    for (const auto& [offer, split, sketched_us] : shortlist(work_, !request_.batch_invariant)) {
+      if (best && sketched_us > best->rank) break;
+      std::optional<Costed> one = if_it_serves(offer, split);
+      if (one && (!best || one->rank < best->rank)) best = std::move(one);
+    }
+    return best ? *std::move(best) : all().front();
+  }
+
+ private:
+  [[nodiscard]] std::optional<Costed> if_it_serves(const Offer& offer, Split split) const {
     try {
-      all.push_back(costed(offered, request, problem, device));
-    } catch (const Rejection&) {  // NOLINT(bugprone-empty-catch): another solution may serve
+      return costed(solution_of(offer, split, problem_.shape, device_), request_, problem_, work_);
+    } catch (const Rejection&) {
+      return std::nullopt;
     }
   }
-  // What was forced may suit nothing on the menu. Then it runs on the defaults, or they tell why not.
-  if (all.empty()) all.push_back(costed({}, request, problem, device));
-  std::ranges::stable_sort(all, {}, &Costed::rank);
-  return all;
-}
+
+  const Request& request_;
+  DeviceProperties device_;
+  Problem problem_;
+  Workload work_;
+};
 
 }  // namespace
 
 Choice choose_hopper(const Request& request) {
-  const std::vector<Costed> all = ranked(request);
-  const auto& [solution, cost, blocks, rank] = all.front();
-  return {solution,
-          fmt::format(
-              "the cheapest of {} candidates, at an estimated {:.1f} us on {} blocks: the busiest SM takes "
-              "{:.1f}, L2 {:.1f} and memory {:.1f}, side by side; starting and finishing add {:.1f}",
-              all.size(), cost.total, blocks, cost.sm, cost.l2, cost.memory, cost.serial)};
+  auto [solution, cost, blocks, rank] = Ranking(request).cheapest();
+  return {std::move(solution),
+          fmt::format("the cheapest found, at an estimated {:.1f} us on {} blocks: the busiest SM takes "
+                      "{:.1f}, L2 {:.1f} and memory {:.1f}, side by side; starting and finishing add {:.1f}",
+                      cost.total, blocks, cost.sm, cost.l2, cost.memory, cost.serial)};
 }
 
 std::vector<Candidate> hopper_candidates(const Request& request) {
   std::vector<Candidate> candidates;
-  for (const Costed& one : ranked(request)) {
+  for (const Costed& one : Ranking(request).all()) {
     // Forcing a parameter makes the solutions that differed only in it equal, and so equally cheap.
     const auto ties = std::ranges::equal_range(candidates, one.rank, {}, &Candidate::cost);
     if (std::ranges::count(ties, one.solution, &Candidate::solution) == 0)
@@ -100,7 +134,8 @@ CostOfShape hopper_cost_of(const Request& request, const Solution& solution) {
   exact.forced.put("WorkGroupMapping", solution.work_group_mapping);
   return [exact, solution, type = request.problem.type, device = device_of(request)](const Shape& shape) {
     try {
-      return costed(solution, exact, not_empty({type, shape}), device).rank;
+      const Problem problem = not_empty({type, shape});
+      return costed(solution, exact, problem, Workload(problem, device)).rank;
     } catch (const Rejection&) {
       return HUGE_VAL;
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "plan/hopper/launch.h"
-#include "select/hopper/rates.h"
+#include "select/hopper/terms.h"
 
 namespace heddle::hopper {
 
@@ -16,10 +16,9 @@ struct Cost {
 };
 
 // Repacking is left out, since it costs every solution the same.
-Cost estimate(const Plan& plan, const Launch& launch, const Shape& shape, const DeviceProperties& device,
-              const Rates& rates = {});
+Cost estimate(const Plan& plan, const Launch& launch, const Workload& work);
 
 // The WorkGroupMapping with which the fewest bytes come from memory.
-int best_mapping(const Plan& plan, const Launch& launch, const Shape& shape, const DeviceProperties& device);
+int best_mapping(const Plan& plan, const Launch& launch, const Workload& work);
 
 }  // namespace heddle::hopper

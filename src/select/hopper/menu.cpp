@@ -2,10 +2,8 @@
 #include "select/hopper/menu.h"
 
 #include <algorithm>
-#include <bit>
-#include <span>
+#include <vector>
 
-#include "plan/hopper/plan.h"
 #include "support/math.h"
 
 namespace heddle::hopper {
@@ -15,11 +13,6 @@ struct Tile {
   int rows;
   int columns;
   bool fits = false;
-
-  // Such a tile keeps the tensor cores busy however it is loaded.
-  [[nodiscard]] bool is_large() const { return rows * columns > 128 * 192; }
-  // Beside store buffers, such a tile has too few stages.
-  [[nodiscard]] bool is_huge() const { return rows * columns > 128 * 288; }
 };
 
 constexpr auto kSmallTiles = std::to_array<Tile>({{64, 8},
@@ -58,98 +51,138 @@ constexpr auto kByteTiles = std::to_array<Tile>({{128, 128},
                                                  {192, 128},
                                                  {192, 128, true}});
 
-class Menu {
- public:
-  Menu(const Problem& problem, const DeviceProperties& device)
-      : shape_(problem.shape), device_(device), element_bytes_(bytes(problem.type.operands[kA].stored)) {}
+constexpr std::array<std::pair<Split, int>, 4> kClusterSplits = {
+    {{Split::cluster_2, 2}, {Split::cluster_3, 3}, {Split::cluster_4, 4}, {Split::cluster_8, 8}}};
 
-  std::vector<Solution> list() && {
-    for (const Side row_side : kSides) {
-      for (const Tile& tile : kSmallTiles) add_tile(tile, row_side);
-      for (const Tile& tile : element_bytes_ == 1 ? std::span<const Tile>(kByteTiles) : kHalfTiles)
-        add_tile(tile, row_side);
-    }
-    return std::move(all_);
+Splits splits_of(const Layout& layout) {
+  const int cluster = layout.cluster();
+  Splits splits;
+  splits.add(Split::none);
+  if (layout.is_huge() || layout.rows * layout.columns < 128 * 192) splits.add(Split::none_in_ring);
+  for (const auto& [split, parts] : kClusterSplits) {
+    if (!layout.is_large() && parts * cluster <= (cluster == 1 ? 8 : 4)) splits.add(split);
   }
+  splits.add(Split::second_kernel);
+  if (!layout.fits || !layout.is_large()) splits.add(Split::stream_k);
+  return splits;
+}
 
- private:
-  void add_tile(const Tile& tile, Side row_side) {
-    const Side column_side = other(row_side);
-    const std::int64_t strips = ceil_div(shape_.rows(row_side), tile.rows);
-    if (row_side == kB && tile.rows == 192 && tile.columns > 128 && strips > 1) return;  // they seldom win
-    if (tile.rows - kWgmmaRows >= shape_.rows(row_side)) return;
-    if (tile.columns > kWgmmaColumnStep && tile.columns >= 2 * shape_.rows(column_side)) return;
+std::vector<Layout> list_layouts(int element_bytes, std::span<const Tile> larger_tiles) {
+  std::vector<Layout> layouts;
+  const auto add_tile = [&](const Tile& tile, Side row_side) {
     // A step has up to 50 KB, in as many lines of each row as that allows, since memory likes long reads.
     const int lines = std::bit_floor<unsigned>(std::clamp(400 / (tile.rows + tile.columns), 1, 4));
-    Solution solution{.depth_u = lines * kLineBytes / element_bytes_, .source_swap = row_side == kB};
-    solution.hopper.block_tile[row_side] = tile.rows;
-    solution.hopper.block_tile[column_side] = tile.columns;
-    solution.hopper.fit_tiles = tile.fits;
-    if (tile.is_large()) solution.hopper.first_loads = 2;
+    Layout layout{row_side, tile.rows, tile.columns, tile.fits, lines, element_bytes};
     const auto add_cluster = [&](int along_rows, int along_columns) {
-      solution.cluster_dim[row_side] = along_rows;
-      solution.cluster_dim[column_side] = along_columns;
-      add_splits(solution, tile);
+      layout.row_cluster = along_rows;
+      layout.column_cluster = along_columns;
+      layout.splits = splits_of(layout);
+      layouts.push_back(layout);
     };
-    // A shared operand is loaded in whole boxes, and one that lies partly beyond the operand is slow.
-    const bool shares_columns = strips > 1 && tile.columns >= 64 &&
-                                (tile.fits || shape_.rows(column_side) > tile.columns - kSwizzleLines);
-    const bool shares_rows = shape_.rows(column_side) > tile.columns && !tile.is_large() &&
-                             shape_.rows(row_side) > tile.rows - kSwizzleLines;
-    if (!tile.is_large() || strips % 2 != 0 || element_bytes_ == 1) add_cluster(1, 1);
-    if (shares_columns) add_cluster(2, 1);
-    if (shares_rows) add_cluster(1, 2);
-    if (shares_columns && shares_rows && tile.columns <= 144) add_cluster(2, 2);
+    add_cluster(1, 1);
+    if (tile.columns >= 64) add_cluster(2, 1);
+    if (!layout.is_large()) add_cluster(1, 2);
+    if (tile.columns >= 64 && tile.columns <= 144 && !layout.is_large()) add_cluster(2, 2);
+  };
+  for (const std::span<const Tile> tiles : {std::span<const Tile>(kSmallTiles), larger_tiles}) {
+    for (const Tile& tile : tiles) {
+      for (const Side row_side : kSides) add_tile(tile, row_side);
+    }
   }
+  return layouts;
+}
 
-  void add_splits(Solution whole, const Tile& tile) {
-    std::int64_t tiles = shape_.batch;
-    for (const Side side : kSides) {
-      const std::int64_t count =
-          ceil_div(shape_.rows(side), whole.hopper.block_tile[side] * whole.cluster_dim[side]);
-      const bool streams = count == 1 && shape_.rows(other(side)) > 2 * shape_.rows(side) && !tile.fits;
-      whole.operands[other(side)].non_temporal = streams ? kEvictFirst : 0;
-      tiles *= count;
-    }
-    const int cluster = whole.cluster_dim[kA] * whole.cluster_dim[kB];
-    const std::int64_t steps = ceil_div(shape_.k, whole.depth_u);
-    const std::int64_t workers = device_.resident_clusters[cluster];
-    if (workers == 0) return;
-    const bool has_one_tile = tiles <= workers;
-    if (tile.is_huge() && !has_one_tile) return;
-    const bool gains_stage = tile.is_huge() || tile.rows * tile.columns < 128 * 192;
-    all_.emplace_back(whole).hopper.store_buffers = has_one_tile && gains_stage ? 0 : kAuto;
-
-    for (const int parts : {2, 3, 4, 8}) {
-      if (tile.is_large() || parts * cluster > (cluster == 1 ? 8 : 4) || parts > steps) break;
-      if (tiles <= device_.resident_clusters[cluster * parts])
-        all_.emplace_back(whole).hopper.cluster_split_u = parts;
-    }
-    whole.hopper.fit_tiles = false;
-    if (const int parts = std::min({workers / tiles, steps / 2, kMostParts}); parts > 2) {
-      Solution& split = all_.emplace_back(whole);
-      split.global_split_u = parts;
-      // That leaves L2 to the partial sums.
-      for (OperandTuning& operand : split.operands) operand.non_temporal = kEvictFirst;
-    }
-    if (tiles % workers != 0 && tiles < (tile.columns <= 32 ? 4 : 2) * workers && steps >= 32 &&
-        !(tile.fits && tile.is_large()))
-      all_.emplace_back(whole).stream_k = 3;
-  }
-
-  static constexpr int kEvictFirst = 4;
-  static constexpr std::int64_t kMostParts = 64;
-
-  const Shape& shape_;
-  const DeviceProperties& device_;
-  int element_bytes_;
-  std::vector<Solution> all_;
-};
+// Whether the layout suits a D of so many rows and columns.
+bool suits(const Layout& layout, std::int64_t rows, std::int64_t columns) {
+  if (layout.rows - kWgmmaRows >= rows) return false;
+  if (layout.columns > kWgmmaColumnStep && layout.columns >= 2 * columns) return false;
+  const bool has_strips = rows > layout.rows;
+  if (layout.row_side == kB && layout.rows == 192 && layout.columns > 128 && has_strips)
+    return false;  // they seldom win
+  // A shared operand is loaded in whole boxes, and one that lies partly beyond the operand is slow.
+  if (layout.column_cluster > 1 && (columns <= layout.columns || rows <= layout.rows - kSwizzleLines))
+    return false;
+  if (layout.row_cluster > 1) return has_strips && (layout.fits || columns > layout.columns - kSwizzleLines);
+  return !layout.is_large() || layout.element_bytes == 1 || ceil_div(rows, layout.rows) % 2 != 0;
+}
 
 }  // namespace
 
-std::vector<Solution> menu(const Problem& problem, const DeviceProperties& device) {
-  return Menu(problem, device).list();
+std::span<const Layout> layouts_for(const ProblemType& type) {
+  static const std::vector<Layout> of_bytes = list_layouts(1, kByteTiles);
+  static const std::vector<Layout> of_halves = list_layouts(2, kHalfTiles);
+  return bytes(type.operands[kA].stored) == 1 ? of_bytes : of_halves;
+}
+
+std::optional<Offer> offer_of(const Layout& layout, const Shape& shape) {
+  const std::int64_t rows = shape.rows(layout.row_side);
+  const std::int64_t columns = shape.rows(other(layout.row_side));
+  if (!suits(layout, rows, columns)) return std::nullopt;
+  const std::int64_t strips = ceil_div(rows, layout.rows * layout.row_cluster);
+  const std::int64_t column_tiles = ceil_div(columns, layout.columns * layout.column_cluster);
+  if (1.0 * strips * column_tiles * shape.batch > kMaxSize) return std::nullopt;  // no kernel counts so far
+  return Offer{&layout, strips, column_tiles, strips * column_tiles * shape.batch,
+               ceil_div(shape.k, layout.depth())};
+}
+
+Splits splits_for(const Offer& offer, const DeviceProperties& device) {
+  const Layout& layout = *offer.layout;
+  const std::int64_t workers = device.resident_clusters[layout.cluster()];
+  const bool has_one_tile = offer.tiles <= workers;
+  if (workers == 0 || (layout.is_huge() && !has_one_tile)) return {};
+  Splits splits;
+  splits.add(has_one_tile && layout.splits.has(Split::none_in_ring) ? Split::none_in_ring : Split::none);
+  for (const auto& [split, parts] : kClusterSplits) {
+    if (layout.splits.has(split) && parts <= offer.steps &&
+        offer.tiles <= device.resident_clusters[layout.cluster() * parts])
+      splits.add(split);
+  }
+  if (has_one_tile && second_kernel_parts(offer, device) > 2) splits.add(Split::second_kernel);
+  if (layout.splits.has(Split::stream_k) && offer.steps >= 32 &&
+      offer.tiles < (layout.columns <= 32 ? 4 : 2) * workers &&
+      (offer.tiles < workers || offer.tiles % workers != 0))
+    splits.add(Split::stream_k);
+  return splits;
+}
+
+std::int64_t second_kernel_parts(const Offer& offer, const DeviceProperties& device) {
+  constexpr std::int64_t kMostParts = 64;
+  return std::min(
+      {device.resident_clusters[offer.layout->cluster()] / offer.tiles, offer.steps / 2, kMostParts});
+}
+
+Solution solution_of(const Layout& layout, Split split) {
+  const Side column_side = other(layout.row_side);
+  Solution solution{.depth_u = layout.depth(), .source_swap = layout.row_side == kB};
+  solution.cluster_dim[layout.row_side] = layout.row_cluster;
+  solution.cluster_dim[column_side] = layout.column_cluster;
+  HopperTuning& tuning = solution.hopper;
+  tuning.block_tile[layout.row_side] = layout.rows;
+  tuning.block_tile[column_side] = layout.columns;
+  tuning.fit_tiles = layout.fits && split != Split::second_kernel && split != Split::stream_k;
+  if (layout.is_large()) tuning.first_loads = 2;
+  if (split == Split::none_in_ring) tuning.store_buffers = 0;
+  if (split == Split::second_kernel) solution.global_split_u = 2;
+  if (split == Split::stream_k) solution.stream_k = 3;
+  for (const auto& [in_cluster, parts] : kClusterSplits) {
+    if (split == in_cluster) tuning.cluster_split_u = parts;
+  }
+  return solution;
+}
+
+Solution solution_of(const Offer& offer, Split split, const Shape& shape, const DeviceProperties& device) {
+  constexpr int kEvictFirst = 4;
+  const Layout& layout = *offer.layout;
+  Solution solution = solution_of(layout, split);
+  if (split == Split::second_kernel)
+    solution.global_split_u = static_cast<int>(second_kernel_parts(offer, device));
+  for (const Side side : kSides) {
+    const bool is_read_once = (side == layout.row_side ? offer.column_tiles : offer.strips) == 1;
+    const bool streams = is_read_once && shape.rows(side) > 2 * shape.rows(other(side)) && !layout.fits;
+    // With a second kernel, that leaves L2 to the partial sums.
+    if (streams || split == Split::second_kernel) solution.operands[side].non_temporal = kEvictFirst;
+  }
+  return solution;
 }
 
 double handicap(const Plan& plan) {

@@ -1,0 +1,128 @@
+// Each round takes a closer look at fewer solutions: bounds, the rough cost, and the whole sketch.
+#include "select/hopper/shortlist.h"
+
+#include <algorithm>
+
+#include "select/hopper/sketch.h"
+
+namespace heddle::hopper {
+namespace {
+
+// These trade the time of a choice against how often it misses the cheapest (docs/hopper.md).
+constexpr std::size_t kClusteredTiles = 10;  // whose clusters are looked at
+constexpr std::size_t kSemifinalists = 10;   // that the rough cost leaves
+constexpr double kHopeless = 1.1;            // a rough cost, over the least
+constexpr std::size_t kFinalists = 6;
+
+class Semifinal {
+ public:
+  Semifinal(const Workload& work, bool may_split)
+      : work_(work),
+        layouts_(layouts_for(work.type)),
+        profiles_(profiles_for(work.type)),
+        sketch_(work),
+        may_split_(may_split) {
+    outlines_.reserve(kSemifinalists);
+    places_.reserve(kSemifinalists);
+  }
+
+  // The sooner a good solution comes, the more of the others fall to the limit. So lone tiles go first, and
+  // the large ones first where there is much to multiply.
+  void run() {
+    const bool likes_large_tiles = work_.load > 0.1;
+    std::vector<std::pair<double, std::size_t>> tiles;  // what each might cost in clusters, and its layout
+    tiles.reserve(layouts_.size());
+    for (std::size_t turn = 0; turn < layouts_.size(); ++turn) {
+      const std::size_t i = likes_large_tiles ? layouts_.size() - 1 - turn : turn;
+      if (layouts_[i].cluster() > 1) continue;
+      if (const std::optional<Offer> offer = offer_of(layouts_[i], work_.shape)) {
+        if (const double in_clusters = consider(*offer, profiles_[i]); in_clusters < limit_)
+          tiles.emplace_back(in_clusters, i);
+      } else if (layouts_[i].is_large()) {  // it may be offered in clusters only
+        consider_clusters(i);
+      }
+    }
+    std::ranges::sort(tiles);
+    tiles.resize(std::min(tiles.size(), kClusteredTiles));
+    for (const auto& [in_clusters, lone] : tiles) {
+      if (in_clusters < limit_) consider_clusters(lone);
+    }
+  }
+
+  [[nodiscard]] std::vector<Finalist> winners() const {
+    std::vector<Finalist> finalists;
+    finalists.reserve(places_.size());
+    for (const auto& [cost, outline] : places_) {
+      if (cost <= limit_) finalists.push_back({outline->offer, outline->split, sketch_.cost(*outline)});
+    }
+    std::ranges::sort(finalists, {}, &Finalist::sketched_us);
+    finalists.resize(std::min(finalists.size(), kFinalists));
+    return finalists;
+  }
+
+ private:
+  struct Place {
+    double cost;
+    Outline* outline;
+  };
+
+  void consider_clusters(std::size_t lone) {
+    for (std::size_t i = lone + 1; i < layouts_.size() && layouts_[i].cluster() > 1; ++i) {
+      if (const std::optional<Offer> offer = offer_of(layouts_[i], work_.shape))
+        consider(*offer, profiles_[i]);
+    }
+  }
+
+  // For a lone tile, returns the least rough cost that its clusters could have.
+  double consider(const Offer& offer, const LayoutProfile& profiles) {
+    const int cluster = offer.layout->cluster();
+    const double tile_us = offer.steps * sketch_.least_step_us(*offer.layout, profiles);
+    const double even_share = 1.0 * offer.tiles * cluster / work_.device.sms;
+    double in_clusters = HUGE_VAL;
+    if (sketch_.takes_longer(profiles.serial_us, tile_us * even_share, limit_)) return in_clusters;
+    std::optional<double> l2_bytes;
+    splits_for(offer, work_.device).for_each([&](Split split) {
+      const Profile& profile = profiles.by_split[static_cast<int>(split)];
+      if (!profile.is_planned || (!may_split_ && splits_k(split))) return;
+      const double sm_us = tile_us * std::max(even_share, profile.least_share);
+      if (sketch_.takes_longer(profile.least_serial_us, sm_us, limit_)) return;
+      if (!l2_bytes) l2_bytes = sketch_.l2_bytes(offer);
+      const Outline outline = sketch_.outline(offer, split, profile, *l2_bytes);
+      if (cluster == 1) in_clusters = std::min(in_clusters, sketch_.rough_cost_in_clusters(outline));
+      if (const double cost = sketch_.rough_cost(outline); cost < limit_) admit(outline, cost);
+    });
+    return in_clusters;
+  }
+
+  // When there is no room, the dearest leaves.
+  void admit(const Outline& outline, double cost) {
+    if (places_.size() < kSemifinalists) places_.push_back({cost, &outlines_.emplace_back()});
+    Outline* const slot = places_.back().outline;
+    *slot = outline;
+    auto place = places_.end() - 1;
+    for (; place != places_.begin() && place[-1].cost > cost; --place) *place = place[-1];
+    *place = {cost, slot};
+    limit_ = std::min(places_.front().cost * kHopeless,
+                      places_.size() == kSemifinalists ? places_.back().cost : HUGE_VAL);
+  }
+
+  const Workload& work_;
+  std::span<const Layout> layouts_;
+  std::span<const LayoutProfile> profiles_;
+  Sketch sketch_;
+  bool may_split_;
+  std::vector<Outline> outlines_;
+  std::vector<Place> places_;  // the cheapest first
+  double limit_ = HUGE_VAL;    // the rough cost that a solution must beat to enter
+};
+
+}  // namespace
+
+// Inlining the sketch into the loops saves a tenth of the time.
+[[gnu::flatten]] std::vector<Finalist> shortlist(const Workload& work, bool may_split) {
+  Semifinal semifinal(work, may_split);
+  semifinal.run();
+  return semifinal.winners();
+}
+
+}  // namespace heddle::hopper

@@ -1,0 +1,77 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <thread>
+
+#include "select/select.h"
+#include "support/error.h"
+
+namespace heddle::select {
+namespace {
+
+Request random_hopper_request(std::mt19937& random) {
+  const auto size = [&](double doublings) {
+    return std::llround(std::exp2(std::uniform_real_distribution(0.0, doublings)(random)));
+  };
+  const auto one_in = [&](int chances) { return random() % chances == 0; };
+  Request request{.arch = Arch::sm_90a,
+                  .compute_units = one_in(4) ? static_cast<int>(size(7.2)) : 0,
+                  .batch_invariant = one_in(8)};
+  ProblemType& type = request.problem.type;
+  const DataType input = one_in(3) ? DataType::e4m3 : DataType::bf16;
+  for (OperandType& operand : type.operands) operand = {input, input, !one_in(4)};
+  if (one_in(8)) type.output = DataType::f32;
+  const int alignment = one_in(4) ? 1 : 16;
+  request.problem.shape = with_least_strides(type, {.m = size(11) * alignment,
+                                                    .n = size(15),
+                                                    .k = size(12) * alignment,
+                                                    .batch = one_in(8) ? size(5) : 1});
+  return request;
+}
+
+// choose_hopper costs only a shortlist. What that loses must stay far below the model's own error of 3 %.
+TEST(HopperChoice, IsNearlyAlwaysTheCheapestCandidate) {
+  constexpr int kTrials = 3000;
+  std::mt19937 random(1);
+  int misses = 0;
+  double lost = 0;
+  for (int trial = 0; trial < kTrials; ++trial) {
+    const Request request = random_hopper_request(random);
+    const std::vector<Candidate> all = hopper_candidates(request);
+    const auto pick = std::ranges::find(all, choose_hopper(request).solution, &Candidate::solution);
+    ASSERT_NE(pick, all.end()) << size_text(request.problem.shape);
+    const double loss = pick->cost / all.front().cost - 1;
+    EXPECT_LT(loss, 0.12) << size_text(request.problem.shape);
+    misses += loss > 0;
+    lost += loss;
+  }
+  EXPECT_LT(misses, 0.07 * kTrials);
+  EXPECT_LT(lost, 0.001 * kTrials);
+}
+
+TEST(HopperChoice, RefusesMoreTilesThanAKernelCounts) {
+  for (const std::int64_t batch : {std::int64_t{1}, std::int64_t{1} << 30}) {
+    Request request{.arch = Arch::sm_90a};
+    request.problem.shape = {.m = 1 << 30, .n = 1 << 30, .k = 1 << 30, .batch = batch};
+    EXPECT_THROW(choose_hopper(request), Rejection);
+  }
+}
+
+TEST(HopperChoice, IsTheSameOnThreadsThatPlanTheMenuTogether) {
+  const auto picks = [] {
+    std::mt19937 random(2);
+    std::vector<Solution> solutions(100);
+    for (Solution& solution : solutions) solution = choose_hopper(random_hopper_request(random)).solution;
+    return solutions;
+  };
+  std::vector<Solution> theirs;
+  std::thread other([&] { theirs = picks(); });
+  const std::vector<Solution> mine = picks();
+  other.join();
+  EXPECT_EQ(mine, theirs);
+}
+
+}  // namespace
+}  // namespace heddle::select
