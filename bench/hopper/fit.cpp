@@ -82,11 +82,13 @@ constexpr std::array kRates = {RATE(loaded_cycles_per_us),
 // Keeps a constant that the timings say little about near its present value.
 constexpr double kInertia = 0.001;
 
-// The first line has the card's bytes/us and its L2's bytes.
+// The first line has the card's properties.
 void read_races(const char* path, std::vector<Race>& races) {
   std::ifstream file(path);
-  hopper::DeviceProperties device = hopper::nominal_device();
-  file >> device.memory_bytes_per_us >> device.l2_bytes >> std::ws;
+  hopper::DeviceProperties device;
+  file >> device.memory_bytes_per_us >> device.l2_bytes >> device.sms;
+  for (int& clusters : device.resident_clusters) file >> clusters;
+  file >> std::ws;
   std::string previous;
   for (std::string text, words, us, error; std::getline(file, text, ',') && std::getline(file, words, ',') &&
                                            std::getline(file, us, ',') && std::getline(file, error);) {

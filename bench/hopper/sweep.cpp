@@ -302,6 +302,12 @@ class Bench {
   std::mt19937 random_;
 };
 
+void write_card(std::FILE* out, const hopper::DeviceProperties& device) {
+  std::fprintf(out, "%.0f %ld %d", device.memory_bytes_per_us, device.l2_bytes, device.sms);
+  for (const int clusters : device.resident_clusters) std::fprintf(out, " %d", clusters);
+  std::fprintf(out, "\n");
+}
+
 pid_t in_new_process(const std::function<void()>& body) {
   std::fflush(stdout);
   if (const pid_t child = fork(); child != 0) return child;
@@ -360,7 +366,7 @@ int main(int count, char** arguments) {
     const pid_t worker = in_new_process([&] {
       Bench bench;
       const hopper::DeviceProperties& device = cuda::Gpu::get(0).properties();
-      if (std::ftell(out) == 0) std::fprintf(out, "%.0f %ld\n", device.memory_bytes_per_us, device.l2_bytes);
+      if (std::ftell(out) == 0) write_card(out, device);
       double waited = 0;
       for (; progress.job < std::ssize(jobs) && in_time(); ++progress.job) {
         for (; progress.compiled < jobs[progress.job].plans && in_time(); waited += 0.01) usleep(10000);

@@ -82,10 +82,10 @@ void MainLoop::multiply_step(const Reg& adds) {
   const PerSide<Reg> stage = stage_descriptors();
   if (plan_.loops_over_slices()) {
     // Each slice is a group of its own: for one commit after the loop, ptxas would wait for all of them.
-    for_each_width(plan_.columns(), [&](int columns) { loop_over_slices(stage, columns, adds); });
+    for_each_width([&](int columns) { loop_over_slices(stage, columns, adds); });
     return kernel_.emit("wgmma.wait_group.sync.aligned", {kLineSlices});
   }
-  for_each_width(plan_.columns(), [&](int columns) {
+  for_each_width([&](int columns) {
     multiply_slices(stage, columns, plan_.depth, adds);
     kernel_.emit("wgmma.wait_group.sync.aligned", {1});
   });
@@ -143,7 +143,7 @@ void MainLoop::run_promoted(const Reg& steps, const Hooks& hooks) {
         promote(sums, piece);
       };
       if (piece.column == all.back().column) {
-        for_each_width(plan_.columns(), add_up);
+        for_each_width(add_up);
       } else {
         add_up(plan_.columns());
       }
@@ -227,10 +227,9 @@ void MainLoop::promote(std::span<const Reg> sums, const Piece& piece) {
 }
 
 // wgmma's width is part of the instruction, so each width that a tile can have gets its own.
-void MainLoop::for_each_width(int widest, const std::function<void(int columns)>& body) {
-  kernel_.choose(narrowing_ - (plan_.columns() - widest) / kWgmmaColumnStep,
-                 (widest - plan_.least_columns) / kWgmmaColumnStep + 1,
-                 [&](int index) { body(widest - index * kWgmmaColumnStep); });
+void MainLoop::for_each_width(const std::function<void(int columns)>& body) {
+  kernel_.choose(narrowing_, (plan_.columns() - plan_.least_columns) / kWgmmaColumnStep + 1,
+                 [&](int index) { body(plan_.columns() - index * kWgmmaColumnStep); });
 }
 
 // Those of one wgmma.

@@ -39,7 +39,7 @@ class MainLoop {
   void multiply_step(const Reg& adds);
   void loop_over_slices(const PerSide<Reg>& stage, int columns, const Reg& adds);
   void multiply_slices(const PerSide<Reg>& descriptors, int columns, int depth, const Reg& adds);
-  void for_each_width(int widest, const std::function<void(int columns)>& body);
+  void for_each_width(const std::function<void(int columns)>& body);
   [[nodiscard]] std::span<const Reg> accumulators_of(int row_block, int column, int tile_columns) const;
   void run_promoted_twofold(const Reg& steps, const Hooks& hooks);
   [[nodiscard]] std::vector<Piece> pieces() const;

@@ -18,6 +18,10 @@ namespace heddle::emulator {
 struct Run;
 }
 
+namespace heddle::hopper {
+struct DeviceProperties;
+}
+
 namespace heddle::runtime {
 
 enum class Access : std::uint8_t { read_only, read_write };
@@ -51,6 +55,8 @@ class Device {
 
   // 0 if it is the target's usual number.
   [[nodiscard]] virtual int compute_units() const { return 0; }
+  // Null unless it is a Hopper GPU.
+  [[nodiscard]] virtual const hopper::DeviceProperties* hopper_properties() const { return nullptr; }
 
   // Exactly `bytes`, which may be 0, each holding `fill`. The address is a multiple of 256 and never null.
   virtual Address allocate(const std::string& name, std::uint64_t bytes, std::uint8_t fill,

@@ -46,6 +46,10 @@ class CudaDevice final : public Device {
  public:
   explicit CudaDevice(int ordinal) : gpu_(Gpu::get(ordinal)) {}
 
+  [[nodiscard]] const hopper::DeviceProperties* hopper_properties() const override {
+    return &gpu_.properties();
+  }
+
   Address allocate(const std::string& /*name*/, std::uint64_t bytes, std::uint8_t fill,
                    Access /*access*/) override {
     const Gpu::Scope scope(gpu_);

@@ -55,9 +55,13 @@ std::string Job::key() const {
   return fmt::format("{}-{:016x}.json", size_text(request.problem.shape), stable_hash(identity));
 }
 
-std::vector<select::Candidate> Job::contenders() const {
+std::vector<select::Candidate> Job::contenders(const hopper::DeviceProperties* gpu) const {
   constexpr std::size_t kMostContenders = 4096;
-  if (pools.empty()) return select::candidates(request);
+  if (pools.empty()) {
+    select::Request on_card = request;
+    if (request.compute_units == 0) on_card.gpu = gpu;
+    return select::candidates(on_card);
+  }
   std::vector<std::pair<double, const Solution*>> ranked;
   for (const auto& pool : pools) {
     for (const Pool::Member& member : pool->members) {

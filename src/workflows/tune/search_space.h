@@ -29,8 +29,8 @@ struct Job {
 
   // A file name that stands for the problem and for all that may win it.
   [[nodiscard]] std::string key() const;
-  // Cheapest first by the cost model. Throws a Rejection if there is none.
-  [[nodiscard]] std::vector<select::Candidate> contenders() const;
+  // Cheapest first by the cost model. `gpu` may be null. Throws a Rejection if there is none.
+  [[nodiscard]] std::vector<select::Candidate> contenders(const hopper::DeviceProperties* gpu) const;
 };
 
 struct SearchSpace {

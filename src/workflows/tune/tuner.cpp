@@ -29,7 +29,8 @@ Shape shrunk(const runtime::Kernel& kernel, const Shape& shape) {
 Outcome Tuner::tune(const Job& job, RaceOptions options) {
   Outcome outcome;
   try {
-    const std::vector<select::Candidate> contenders = job.contenders();
+    const std::vector<select::Candidate> contenders =
+        job.contenders(gpu_ != nullptr ? gpu_->hopper_properties() : nullptr);
     outcome.contenders = std::ssize(contenders);
     if (gpu_ != nullptr) {
       measure(job, contenders, options, outcome);
