@@ -58,7 +58,7 @@ constexpr std::array kRates = {RATE(loaded_cycles_per_us),
                                RATE(l2_bytes_per_sm_us),
                                RATE(early_spread),
                                RATE(short_read_loss),
-                               RATE(resident_share),
+
                                RATE(start_us),
                                RATE(prefetch_us),
                                RATE(late_start_us),
@@ -77,7 +77,15 @@ constexpr std::array kRates = {RATE(loaded_cycles_per_us),
                                RATE(part_us),
                                RATE(hand_over_us),
                                RATE(hand_over_bytes_per_us),
-                               RATE(drift_share)};
+                               RATE(drift_share),
+                               RATE(l2_energy),
+                               RATE(memory_energy),
+                               RATE(crossing_bytes_per_sm_us),
+                               RATE(contending_readers),
+                               RATE(neighbour_share),
+                               RATE(contended_weight),
+                               RATE(straggler_us),
+                               RATE(straggler_bytes_per_us)};
 
 // Keeps a constant that the timings say little about near its present value.
 constexpr double kInertia = 0.001;

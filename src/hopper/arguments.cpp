@@ -76,6 +76,14 @@ std::uint32_t store_step_mask(const Plan& plan, const WorkSplit& split) {
          1;
 }
 
+// As many tiles take turns as read the same rows at the same time, or a power of two that is not much less.
+PerSide<std::uint32_t> turn_masks(const Launch& launch) {
+  const TileOrder order = make_tile_order(launch.regions[0].tiles, launch.mapping);
+  const PerSide<double> readers = order.readers(static_cast<double>(launch.split.workers));
+  return {std::bit_floor(static_cast<std::uint32_t>(readers[kA])) - 1,
+          std::bit_floor(static_cast<std::uint32_t>(readers[kB])) - 1};
+}
+
 }  // namespace
 
 Arguments make_arguments(const Plan& plan, const Solution& solution, const Shape& shape,
@@ -88,6 +96,8 @@ Arguments make_arguments(const Plan& plan, const Solution& solution, const Shape
       .split = split_arguments(plan, launch.split),
 
       .prefetch_steps = tuning.dependent_launch ? word(tuning.prefetch_steps) : 0,
+      .look_ahead = word(tuning.look_ahead),
+      .turn_mask = turn_masks(launch),
       .first_loads =
           word(tuning.first_loads == kAuto ? plan.stages : std::clamp(tuning.first_loads, 1, plan.stages)),
       .store_step_mask = store_step_mask(plan, launch.split),

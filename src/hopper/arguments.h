@@ -92,6 +92,8 @@ struct Arguments {
   SplitArguments split;
 
   std::uint32_t prefetch_steps;
+  std::uint32_t look_ahead;
+  PerSide<std::uint32_t> turn_mask;  // the tiles that share an operand take turns to look ahead
   std::uint32_t first_loads;
   std::uint32_t store_step_mask;  // a deferred chunk is stored at steps that have none of these bits
 

@@ -52,6 +52,11 @@ class OperandLoader {
     kernel_.when(step < end, [&] { kernel_.repeat("prefetch", prefetch_step); });
   }
 
+  void fetch_in_turn(const Reg& step) const {
+    const Reg turn = (step + origin_.tile[other(side_)]) & kernel_.load(kArguments.turn_mask[side_]);
+    kernel_.when(equal(turn, 0), [&] { fetch(step); });
+  }
+
   void fetch(const Reg& step) const {
     for_each_box(step, [&](const Operand& box, const Reg&) {
       kernel_.copy("cp.async.bulk.prefetch.tensor.3d.L2.global", {box}, operand_.evict_first);
@@ -114,6 +119,8 @@ void load_piece(Kernel& kernel, const Thread& thread, Ring& ring, const WorkPiec
   const Reg end = piece.first_step + piece.steps;
   kernel.when(is_first, [&] { await_operands(kernel, loaders, piece); });
   const Reg held_back = select(is_first, step + kernel.load(kArguments.first_loads), -1);
+  const Reg look_ahead = kernel.load(kArguments.look_ahead);
+  const Reg looking_end = select(look_ahead > 0, end - look_ahead, 0);
   is_first.set(0);
   kernel.repeat("load_step", [&] {
     ring.wait_until_empty();
@@ -123,6 +130,9 @@ void load_piece(Kernel& kernel, const Thread& thread, Ring& ring, const WorkPiec
     kernel.emit("mbarrier.arrive.expect_tx.shared::cta.b64",
                 {Operand::named("_"), at(ring.full_barrier()), bytes});
     for (const OperandLoader& loader : loaders) loader.load(step, ring);
+    kernel.when(step < looking_end, [&] {
+      for (const OperandLoader& loader : loaders) loader.fetch_in_turn(step + look_ahead);
+    });
     ring.advance();
     step.set(step + 1);
     return step < end;

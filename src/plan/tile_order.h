@@ -18,6 +18,14 @@ struct TileOrder {
   [[nodiscard]] Side along() const { return other(across); }
   [[nodiscard]] std::int64_t per_batch() const { return tiles[kA] * tiles[kB]; }
   [[nodiscard]] std::int64_t last_band() const { return (tiles[across] - 1) % band + 1; }
+  // How many of so many consecutive tiles read each row of A, and of B.
+  [[nodiscard]] PerSide<double> readers(double together) const {
+    together = std::min<double>(together, per_batch());
+    PerSide<double> count = {};
+    count[across] = std::clamp<double>(together / band, 1, tiles[along()]);
+    count[along()] = std::max(together / count[across], 1.0);
+    return count;
+  }
 
  private:
   static Side other(Side side) { return side == kA ? kB : kA; }

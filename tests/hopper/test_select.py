@@ -5,7 +5,7 @@ import pytest
 import heddle
 
 # Parameters that a launch is given, and that make no other kernel.
-AT_LAUNCH = ("WorkGroupMapping", "FirstLoads", "StreamKParts")
+AT_LAUNCH = ("WorkGroupMapping", "FirstLoads", "LookAhead", "StreamKParts")
 
 
 def kernel_of(parameters):
@@ -33,6 +33,18 @@ def test_a_large_product_gets_a_large_shared_tile():
     assert sorted(parameters["BlockTile"]) == [128, 256]
     assert sorted(parameters["ClusterDim"]) == [1, 2]
     assert not splits_k(parameters)
+
+
+def test_neighbouring_tiles_share_the_larger_operand():
+    assert heddle.select(320, 4608, 4096)["WorkGroupMapping"] > 0
+    assert heddle.select(4608, 320, 4096)["WorkGroupMapping"] < 0
+
+
+def test_a_block_looks_ahead_only_where_memory_is_busy_but_not_the_limit():
+    def look_ahead(m):
+        return heddle.select(m, 16384, 8192, solution={"BlockTile": [128, 256]})["LookAhead"]
+
+    assert (look_ahead(16), look_ahead(512), look_ahead(8192)) == (0, 2, 0)
 
 
 def test_what_is_forced_is_kept_or_refused():

@@ -93,6 +93,8 @@ void add_grid_parameters(ParameterTable& table) {
       .add("PrefetchSteps", Domain::range(0, 1024),
            "Steps of K that are fetched into L2 while the kernel ahead still runs")
       .field(&HopperTuning::prefetch_steps);
+  table.add("LookAhead", Domain::range(0, 64), "Steps of K by which fetches into L2 run ahead of the loads")
+      .field(&HopperTuning::look_ahead);
 }
 
 }  // namespace

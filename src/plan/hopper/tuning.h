@@ -32,6 +32,7 @@ struct HopperTuning {
   int persistent_blocks = -1;
   bool dependent_launch = true;
   int prefetch_steps = 2;
+  int look_ahead = 0;
 
   bool operator==(const HopperTuning&) const = default;
 };

@@ -155,8 +155,10 @@ void Gemm::describe_operands(Arguments& arguments, const PerSide<Address>& opera
 
 void Gemm::describe_output(Arguments& arguments, Address d) const {
   const int element_bytes = hopper::bytes(plan_.type.output);
+  // TMA is slow to leave out the lines of a box that lie beyond D or beyond the tile.
+  const int lines = std::min<std::int64_t>({hopper::kChunkWidth, plan_.tile[kB], shape_.n});
   std::array<Dimension, 4> dimensions = {{{shape_.m, 1, hopper::kChunkWidth},
-                                          {shape_.n, shape_.d.leading, hopper::kChunkWidth},
+                                          {shape_.n, shape_.d.leading, lines},
                                           {1, 0},
                                           {shape_.batch, shape_.d.batch}}};
   encode(arguments.output_map, d, element_bytes, dimensions);

@@ -51,6 +51,8 @@ Costed costed(Solution solution, const Request& request, const Problem& problem,
     launch.mapping = solution.work_group_mapping;
   }
   const Cost cost = estimate(plan, launch, work);
+  if (request.forced.find("LookAhead") == nullptr)
+    solution.hopper.look_ahead = best_look_ahead(plan, launch, cost, work);
   return {std::move(solution), cost, launch.blocks, cost.total * handicap(plan)};
 }
 
@@ -111,10 +113,11 @@ class Ranking {
 
 Choice choose_hopper(const Request& request) {
   auto [solution, cost, blocks, rank] = Ranking(request).cheapest();
-  return {std::move(solution),
-          fmt::format("the cheapest found, at an estimated {:.1f} us on {} blocks: the busiest SM takes "
-                      "{:.1f}, L2 {:.1f} and memory {:.1f}, side by side; starting and finishing add {:.1f}",
-                      cost.total, blocks, cost.sm, cost.l2, cost.memory, cost.serial)};
+  return {
+      std::move(solution),
+      fmt::format("the cheapest found, at an estimated {:.1f} us on {} blocks: the busiest SM takes "
+                  "{:.1f}, L2 {:.1f} and memory {:.1f}, side by side; starting and finishing add {:.1f}",
+                  cost.total, blocks, cost.sm, std::max(cost.l2, cost.crossing), cost.memory, cost.serial)};
 }
 
 std::vector<Candidate> hopper_candidates(const Request& request) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "select/hopper/terms.h"
 #include "support/math.h"
 
 namespace heddle::hopper {
@@ -73,11 +74,17 @@ class Model {
                      split_share(launch.operands[kB].leading * work.element_bytes)} {}
 
   [[nodiscard]] Cost cost() const {
-    Cost cost{.sm = sm_time() + rates_.late_start_us * (early_share_ < 1),
-              .l2 = l2_time(),
-              .memory = std::max(memory_time() - rates_.prefetch_us * early_share_, 0.0),
-              .serial = fixed_us(plan_, rates_) + finish_time() + tail_time()};
-    cost.total = cost.serial + blend<kChipSharpness>(cost.sm, cost.l2, cost.memory) +
+    const double contended = work_.contended_bytes(make_tile_order(launch_.regions[0].tiles, launch_.mapping),
+                                                   has_neighbours(plan_));
+    const double ring_bytes = std::min<double>(ceil_div(split_.steps, split_.parts), plan_.stages) *
+                              loaded_bytes(plan_, shape_, launch_.regions[0]);
+    Cost cost{
+        .sm = sm_time() + rates_.late_start_us * (early_share_ < 1),
+        .l2 = l2_time(),
+        .crossing = contended * work_.crossing_us_per_byte,
+        .memory = std::max(memory_time(contended) + early_start_us(early_share_, ring_bytes, rates_), 0.0),
+        .serial = fixed_us(plan_, rates_) + finish_time() + tail_time()};
+    cost.total = cost.serial + blend<kChipSharpness>(cost.sm, cost.l2, cost.crossing, cost.memory) +
                  work_.throttled_us(cost.l2, cost.memory);
     return cost;
   }
@@ -172,11 +179,11 @@ class Model {
     return rates_.evicted_share * evicted * shape_.batch;
   }
 
-  [[nodiscard]] double memory_time() const {
+  [[nodiscard]] double memory_time(double contended_bytes) const {
     const double lines = 1.0 * plan_.depth * work_.element_bytes / kLineBytes;
     const double read = read_bytes<1>(plan_, launch_, work_, {launch_.mapping})[0] +
                         drifted_bytes() * work_.missed(work_.operand_bytes[kA] + work_.operand_bytes[kB]) +
-                        evicted_bytes();
+                        evicted_bytes() + rates_.contended_weight * contended_bytes;
     // Blocks that are in no cluster may crowd into a few groups of SMs even if they start early.
     const double asking_sms =
         plan_.cluster_blocks() > 1 ? served_sms() : std::min<double>(wave_workers_, device_.sms);
@@ -199,7 +206,8 @@ class Model {
   [[nodiscard]] double tail_time() const {
     const double empty_share =
         1 - 1.0 * round_up((shape_.k - 1) % plan_.depth + 1, plan_.operands[kA].line_elements) / plan_.depth;
-    return empty_share * loaded_bytes(plan_, shape_, launch_.regions[0]) / kLineBytes *
+    const double tiles = std::ceil(split_.tiles / wave_workers_);
+    return tiles * empty_share * loaded_bytes(plan_, shape_, launch_.regions[0]) / kLineBytes *
            rates_.tail_line_cycles * work_.us_per_cycle;
   }
 
@@ -231,11 +239,31 @@ Cost estimate(const Plan& plan, const Launch& launch, const Workload& work) {
 }
 
 int best_mapping(const Plan& plan, const Launch& launch, const Workload& work) {
-  constexpr std::array kMappings = {kUsualMapping, -8, 16, -16, 4, -4};
-  constexpr double kDoubt = 1.15;  // of the others
-  std::array read = read_bytes(plan, launch, work, kMappings);
+  constexpr double kDoubt = 1.15;  // of the others, since the model of L2 is rough
+  const int usual = work.usual_mapping();
+  const std::array mappings = {usual, -usual, 2 * usual, -2 * usual, usual / 2, -usual / 2};
+  std::array read = read_bytes(plan, launch, work, mappings);
   read[0] /= kDoubt;
-  return kMappings[std::ranges::min_element(read) - read.begin()];
+  return mappings[std::ranges::min_element(read) - read.begin()];
+}
+
+// Looking ahead bridges memory's slow moments, which a short ring cannot. It gains up to a tenth where memory
+// is busy but not the limit, and few blocks wait for the same lines. Elsewhere it loses as much, since TMA
+// and L2 see each line twice. The limits are where gain turns into loss on an H100 and an H200.
+int best_look_ahead(const Plan& plan, const Launch& launch, const Cost& cost, const Workload& work) {
+  constexpr int kSteps = 2;
+  constexpr int kShortestTile = 24;  // steps
+  constexpr int kShortRing = 4;
+  const auto is_aligned = [&](const Strides& strides) {
+    return split_share(strides.leading * work.element_bytes) == 0;
+  };
+  if (plan.reduction == Reduction::second_kernel || launch.split.steps < kShortestTile * launch.split.parts ||
+      !std::ranges::all_of(launch.operands, is_aligned))
+    return 0;
+  const std::int64_t readers = launch.regions[0].tiles[other(work.larger_side())];
+  const double least_busy = plan.stages <= kShortRing ? 0.4 : readers <= 2 ? 0.65 : 1;
+  const double busy = work.least_memory_us / cost.sm;
+  return busy > least_busy && busy < 0.9 ? kSteps : 0;
 }
 
 }  // namespace heddle::hopper

@@ -2,16 +2,17 @@
 #pragma once
 
 #include "plan/hopper/launch.h"
-#include "select/hopper/terms.h"
+#include "select/hopper/workload.h"
 
 namespace heddle::hopper {
 
-// Microseconds. The first three pass at the same time, so the largest of them matters most.
+// Microseconds. The first four pass at the same time, so the largest of them matters most.
 struct Cost {
-  double sm = 0;      // the busiest SM's steps and epilogues
-  double l2 = 0;      // everything that the SMs ask of L2
-  double memory = 0;  // what L2 does not have
-  double serial = 0;  // starting, adding up parts and storing the last tile
+  double sm = 0;        // the busiest SM's steps and epilogues
+  double l2 = 0;        // everything that the SMs ask of L2
+  double crossing = 0;  // between the halves of L2
+  double memory = 0;    // what L2 does not have
+  double serial = 0;    // starting, adding up parts and storing the last tile
   double total = 0;
 };
 
@@ -20,5 +21,8 @@ Cost estimate(const Plan& plan, const Launch& launch, const Workload& work);
 
 // The WorkGroupMapping with which the fewest bytes come from memory.
 int best_mapping(const Plan& plan, const Launch& launch, const Workload& work);
+
+// The LookAhead for a solution with this cost.
+int best_look_ahead(const Plan& plan, const Launch& launch, const Cost& cost, const Workload& work);
 
 }  // namespace heddle::hopper

@@ -58,12 +58,12 @@ Splits splits_of(const Layout& layout) {
   const int cluster = layout.cluster();
   Splits splits;
   splits.add(Split::none);
-  if (layout.is_huge() || layout.rows * layout.columns < 128 * 192) splits.add(Split::none_in_ring);
+  if (layout.is_huge() || layout.area() < 128 * 192) splits.add(Split::none_in_ring);
   for (const auto& [split, parts] : kClusterSplits) {
     if (!layout.is_large() && parts * cluster <= (cluster == 1 ? 8 : 4)) splits.add(split);
   }
   splits.add(Split::second_kernel);
-  if (!layout.fits || !layout.is_large()) splits.add(Split::stream_k);
+  if (layout.row_cluster == 1 && !(layout.fits && layout.is_large())) splits.add(Split::stream_k);
   return splits;
 }
 
@@ -89,6 +89,7 @@ std::vector<Layout> list_layouts(int element_bytes, std::span<const Tile> larger
       for (const Side row_side : kSides) add_tile(tile, row_side);
     }
   }
+  std::ranges::stable_sort(layouts, {}, &Layout::area);
   return layouts;
 }
 
@@ -138,7 +139,7 @@ Splits splits_for(const Offer& offer, const DeviceProperties& device) {
       splits.add(split);
   }
   if (has_one_tile && second_kernel_parts(offer, device) > 2) splits.add(Split::second_kernel);
-  if (layout.splits.has(Split::stream_k) && offer.steps >= 32 &&
+  if (layout.splits.has(Split::stream_k) && offer.steps >= 32 && 2 * offer.tiles > workers &&
       offer.tiles < (layout.columns <= 32 ? 4 : 2) * workers &&
       (offer.tiles < workers || offer.tiles % workers != 0))
     splits.add(Split::stream_k);
@@ -187,7 +188,9 @@ Solution solution_of(const Offer& offer, Split split, const Shape& shape, const 
 
 double handicap(const Plan& plan) {
   const bool could_fit = plan.short_sums == 0 && plan.consumers > 1 && plan.columns() > kChunkWidth;
-  return 1 + 0.02 * (could_fit && !plan.fits_tiles()) + 0.02 * (plan.cluster_parts > 1);
+  const bool mirrors_another = plan.row_side == kB && plan.fits_tiles() && plan.cluster_tiles() == 1;
+  return 1 + 0.02 * ((could_fit && !plan.fits_tiles()) + (plan.cluster_parts > 1 && plan.columns() > 16) +
+                     mirrors_another);
 }
 
 }  // namespace heddle::hopper

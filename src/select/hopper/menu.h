@@ -51,11 +51,12 @@ struct Layout {
   Splits splits;  // that it is offered with for some shape
 
   [[nodiscard]] int depth() const { return lines * (element_bytes == 1 ? kLineBytes : kLineBytes / 2); }
+  [[nodiscard]] int area() const { return rows * columns; }
   [[nodiscard]] int cluster() const { return row_cluster * column_cluster; }
   // Such a tile keeps the tensor cores busy however it is loaded.
-  [[nodiscard]] bool is_large() const { return rows * columns > 128 * 192; }
+  [[nodiscard]] bool is_large() const { return area() > 128 * 192; }
   // Beside store buffers, such a tile has too few stages.
-  [[nodiscard]] bool is_huge() const { return rows * columns > 128 * 288; }
+  [[nodiscard]] bool is_huge() const { return area() > 128 * 288; }
 };
 
 // The smallest tiles first. The clusters of a tile follow the tile alone.

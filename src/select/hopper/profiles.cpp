@@ -17,9 +17,11 @@ double least_share(const Plan& plan) {
 
 Profile profile_of(const Plan& plan, const Rates& rates) {
   Profile profile{.is_planned = true,
+                  .has_neighbours = has_neighbours(plan),
                   .cluster_parts = plan.cluster_parts,
                   .cluster_blocks = plan.cluster_blocks(),
                   .least_columns = plan.least_columns,
+                  .stages = plan.stages,
                   .multiplying_cycles = multiplying_cycles(plan, plan.columns(), plan.stage_bytes, rates),
                   .latency_us = load_latency_us(plan, rates),
                   .stage_share = 1 / stages_on_their_way(plan, rates),

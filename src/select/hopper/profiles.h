@@ -12,9 +12,11 @@ namespace heddle::hopper {
 // terms.h says what these are.
 struct Profile {
   bool is_planned = false;
+  bool has_neighbours = false;
   int cluster_parts = 1;
   int cluster_blocks = 1;
   int least_columns = 0;
+  int stages = 0;
   double multiplying_cycles = 0;
   double cycles_per_column = 0;  // that narrowing saves
   double latency_us = 0;

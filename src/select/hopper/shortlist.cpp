@@ -9,10 +9,10 @@ namespace heddle::hopper {
 namespace {
 
 // These trade the time of a choice against how often it misses the cheapest (docs/hopper.md).
-constexpr std::size_t kClusteredTiles = 10;  // whose clusters are looked at
-constexpr std::size_t kSemifinalists = 10;   // that the rough cost leaves
-constexpr double kHopeless = 1.1;            // a rough cost, over the least
-constexpr std::size_t kFinalists = 6;
+constexpr std::size_t kClusteredTiles = 8;  // whose clusters are looked at
+constexpr std::size_t kSemifinalists = 10;  // that the rough cost leaves
+constexpr double kHopeless = 1.1;           // a rough cost, over the least
+constexpr std::size_t kFinalists = 5;
 
 class Semifinal {
  public:
@@ -26,14 +26,18 @@ class Semifinal {
     places_.reserve(kSemifinalists);
   }
 
-  // The sooner a good solution comes, the more of the others fall to the limit. So lone tiles go first, and
-  // the large ones first where there is much to multiply.
+  // The sooner a good solution comes, the more of the others fall to the limit. So lone tiles go first: from
+  // the size that about fills the card upwards, and then the smaller ones.
   void run() {
-    const bool likes_large_tiles = work_.load > 0.1;
+    const Shape& shape = work_.shape;
+    const double parts = std::clamp(shape.k * work_.element_bytes / 2048.0, 1.5, 8.0);
+    const double area = parts * shape.m * shape.n * shape.batch / work_.device.sms;
+    const std::size_t filling =
+        std::ranges::upper_bound(layouts_, std::max(area, 1024.0), {}, &Layout::area) - layouts_.begin();
     std::vector<std::pair<double, std::size_t>> tiles;  // what each might cost in clusters, and its layout
     tiles.reserve(layouts_.size());
     for (std::size_t turn = 0; turn < layouts_.size(); ++turn) {
-      const std::size_t i = likes_large_tiles ? layouts_.size() - 1 - turn : turn;
+      const std::size_t i = filling + turn < layouts_.size() ? filling + turn : layouts_.size() - 1 - turn;
       if (layouts_[i].cluster() > 1) continue;
       if (const std::optional<Offer> offer = offer_of(layouts_[i], work_.shape)) {
         if (const double in_clusters = consider(*offer, profiles_[i]); in_clusters < limit_)
@@ -76,18 +80,21 @@ class Semifinal {
   // For a lone tile, returns the least rough cost that its clusters could have.
   double consider(const Offer& offer, const LayoutProfile& profiles) {
     const int cluster = offer.layout->cluster();
-    const double tile_us = offer.steps * sketch_.least_step_us(*offer.layout, profiles);
+    const auto [steps_us, tail_us] = sketch_.floor(offer, profiles);
     const double even_share = 1.0 * offer.tiles * cluster / work_.device.sms;
+    const double tails_us = tail_us * std::max(even_share, 1.0);
+    const double between_us = std::max(even_share - 1, 0.0) * kFittedRates.tile_cycles * work_.us_per_cycle;
     double in_clusters = HUGE_VAL;
-    if (sketch_.takes_longer(profiles.serial_us, tile_us * even_share, limit_)) return in_clusters;
-    std::optional<double> l2_bytes;
+    if (sketch_.takes_longer(profiles.serial_us + tails_us, steps_us * even_share + between_us, limit_))
+      return in_clusters;
+    std::optional<Traffic> traffic;
     splits_for(offer, work_.device).for_each([&](Split split) {
       const Profile& profile = profiles.by_split[static_cast<int>(split)];
       if (!profile.is_planned || (!may_split_ && splits_k(split))) return;
-      const double sm_us = tile_us * std::max(even_share, profile.least_share);
-      if (sketch_.takes_longer(profile.least_serial_us, sm_us, limit_)) return;
-      if (!l2_bytes) l2_bytes = sketch_.l2_bytes(offer);
-      const Outline outline = sketch_.outline(offer, split, profile, *l2_bytes);
+      const double sm_us = steps_us * std::max(even_share, profile.least_share) + between_us;
+      if (sketch_.takes_longer(profile.least_serial_us + tails_us, sm_us, limit_)) return;
+      if (!traffic) traffic = sketch_.traffic(offer);
+      const Outline outline = sketch_.outline(offer, split, profile, *traffic);
       if (cluster == 1) in_clusters = std::min(in_clusters, sketch_.rough_cost_in_clusters(outline));
       if (const double cost = sketch_.rough_cost(outline); cost < limit_) admit(outline, cost);
     });

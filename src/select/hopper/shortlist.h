@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "select/hopper/menu.h"
-#include "select/hopper/terms.h"
+#include "select/hopper/workload.h"
 
 namespace heddle::hopper {
 

@@ -9,9 +9,8 @@ namespace heddle::hopper {
 Sketch::Sketch(const Workload& work)
     : work_(work),
       k_lines_(ceil_div(work.shape.k * work.element_bytes, kLineBytes)),
-      memory_us_(((work.operand_bytes[kA] + work.operand_bytes[kB]) * work.shape.batch + work.output_bytes) *
-                 work.memory_us_per_byte),
-      least_memory_us_(std::max(memory_us_ - kFittedRates.prefetch_us, 0.0)) {
+      least_memory_us_(std::max(work.least_memory_us - kFittedRates.prefetch_us, 0.0)),
+      lost_share_(work.missed(work.operand_bytes[kA] + work.operand_bytes[kB])) {
   for (const Side side : kSides) {
     const bool k_contiguous = work.type.operands[side].k_contiguous;
     k_major_[side] = k_contiguous || work.element_bytes == 1;
@@ -38,11 +37,17 @@ double Sketch::asking_us(const Layout& layout, const Lines& lines) const {
                          lines.columns * line_us_[other(layout.row_side)] / layout.row_cluster);
 }
 
-double Sketch::least_step_us(const Layout& layout, const LayoutProfile& profiles) const {
-  const double asking = asking_us(layout, lines_of(layout, profiles.columns));
-  return std::max({profiles.multiplying_cycles * work_.us_per_cycle,
-                   layout.cluster() == 1 ? asking / 2 : asking,
-                   (profiles.latency_us + split_latency_us_) * profiles.stage_share});
+double Sketch::tail_us(const Offer& offer, const Lines& lines) const {
+  return (offer.steps * offer.layout->lines - k_lines_) * (lines.rows + lines.columns) *
+         kFittedRates.tail_line_cycles * work_.us_per_cycle;
+}
+
+TileFloor Sketch::floor(const Offer& offer, const LayoutProfile& profiles) const {
+  const Lines lines = lines_of(*offer.layout, profiles.columns);
+  const double step = std::max({profiles.multiplying_cycles * work_.us_per_cycle,
+                                asking_us(*offer.layout, lines) * (offer.layout->cluster() == 1 ? 0.5 : 1),
+                                (profiles.latency_us + split_latency_us_) * profiles.stage_share});
+  return {offer.steps * step, tail_us(offer, lines)};
 }
 
 Turn Sketch::turn_of(const Offer& offer, Split split, const Profile& profile) const {
@@ -99,7 +104,8 @@ double Sketch::fitted_columns(const Offer& offer, const Profile& profile, std::i
   return std::clamp<double>(rounded, profile.least_columns, offer.layout->columns);
 }
 
-Outline Sketch::outline(const Offer& offer, Split split, const Profile& profile, double l2_bytes) const {
+Outline Sketch::outline(const Offer& offer, Split split, const Profile& profile,
+                        const Traffic& traffic) const {
   const Layout& layout = *offer.layout;
   Turn turn = turn_of(offer, split, profile);
   double columns = layout.columns;
@@ -114,8 +120,12 @@ Outline Sketch::outline(const Offer& offer, Split split, const Profile& profile,
   const Lines lines = lines_of(layout, columns);
   const double last_wave_us =
       profile.stored_bytes * turn.workers * layout.cluster() * work_.store_us_per_byte;
-  const double lines_beyond_k = (offer.steps * layout.lines - k_lines_) * (lines.rows + lines.columns);
-  const bool is_late = kRoomToStartEarly * turn.workers > resident(profile);
+  const double early = early_share(resident(profile), turn.workers);
+  const double contended = profile.has_neighbours ? traffic.contended_with_neighbours : traffic.contended;
+  const double again = turn.drifted_bytes * lost_share_ + kFittedRates.contended_weight * contended;
+  const double ring_bytes = std::min<double>(turn.last_steps, profile.stages) * layout.lines *
+                            (lines.rows + lines.columns) * kLineBytes;
+  const bool is_late = early < 1;
   const double served_sms = work_.served_sms(turn.workers * profile.cluster_blocks, is_late);
   return {.offer = offer,
           .split = split,
@@ -129,47 +139,45 @@ Outline Sketch::outline(const Offer& offer, Split split, const Profile& profile,
               work_.us_per_cycle,
           .asking_us = asking_us(layout, lines) + (split == Split::stream_k ? making_up_us(offer, turn) : 0),
           .latency_us = (profile.latency_us + split_latency_us_) * profile.stage_share,
-          .l2_us = (l2_bytes + turn.drifted_bytes) / (served_sms * kFittedRates.l2_bytes_per_sm_us),
+          .l2_us = (traffic.sent + turn.drifted_bytes) / (served_sms * kFittedRates.l2_bytes_per_sm_us),
+          .crossing_us = contended * work_.crossing_us_per_byte,
+          .memory_us = std::max(work_.least_memory_us + again * work_.memory_us_per_byte +
+                                    early_start_us(early, ring_bytes, kFittedRates),
+                                0.0),
           .serial_us = profile.fixed_us + turn.adding_us +
                        width * store_weight * std::max(profile.store_us, last_wave_us) +
-                       lines_beyond_k * kFittedRates.tail_line_cycles * work_.us_per_cycle};
+                       (turn.earlier_tiles + 1) * tail_us(offer, lines)};
 }
 
-double Sketch::rough_cost(const Outline& outline, double asking_us, double l2_us) const {
-  const double step = std::max({outline.multiplying_us, asking_us, outline.latency_us});
+double Sketch::rough_cost(const Outline& outline, double asked_share) const {
+  const double step = std::max({outline.multiplying_us, outline.asking_us * asked_share, outline.latency_us});
   const double tile =
       std::max(outline.offer.steps * step + outline.profile->cycles_between_tiles * work_.us_per_cycle,
                outline.stored_bytes * (1 / kFittedRates.l2_store_bytes_per_sm_us));
   const double sm = outline.late_us + outline.turn.last_steps * step + outline.turn.earlier_tiles * tile;
   // These touch the blend from below, where one part counts, and where two or three are equal.
-  const double two = (sm + std::max(least_memory_us_, l2_us)) * (root<kChipSharpness>(2) / 2);
-  const double three = (sm + least_memory_us_ + l2_us) * (root<kChipSharpness>(3) / 3);
-  return outline.serial_us + std::max({sm, least_memory_us_, l2_us, two, three});
+  const double l2 = std::max(outline.l2_us, outline.crossing_us) * asked_share;
+  const double memory = asked_share < 1 ? least_memory_us_ : outline.memory_us;
+  const double two = (sm + std::max(memory, l2)) * (root<kChipSharpness>(2) / 2);
+  const double three = (sm + memory + l2) * (root<kChipSharpness>(3) / 3);
+  return outline.serial_us + std::max({sm, memory, l2, two, three});
 }
 
 double Sketch::rough_cost(const Outline& outline) const {
-  return rough_cost(outline, outline.asking_us, outline.l2_us) * outline.profile->handicap;
+  return rough_cost(outline, 1) * outline.profile->handicap;
 }
 
-double Sketch::rough_cost_in_clusters(const Outline& outline) const {
-  return rough_cost(outline, outline.asking_us / 2, outline.l2_us / 2);
-}
+double Sketch::rough_cost_in_clusters(const Outline& outline) const { return rough_cost(outline, 0.5); }
 
-double Sketch::l2_bytes(const Offer& offer) const {
+Traffic Sketch::traffic(const Offer& offer) const {
   PerSide<std::int64_t> tiles = {};
   tiles[offer.layout->row_side] = offer.strips;
   tiles[other(offer.layout->row_side)] = offer.column_tiles;
+  const TileOrder order = make_tile_order(tiles, work_.usual_mapping());
   const double together = work_.device.resident_clusters[offer.layout->cluster()];
-  return work_.l2_bytes(make_tile_order(tiles, kUsualMapping), together, work_.operand_bytes, split_shares_) *
-         work_.shape.batch;
-}
-
-double Sketch::memory_us(const Outline& outline) const {
-  const double again =
-      outline.turn.drifted_bytes * work_.missed(work_.operand_bytes[kA] + work_.operand_bytes[kB]);
-  const double ahead =
-      kFittedRates.prefetch_us * early_share(resident(*outline.profile), outline.turn.workers);
-  return std::max(memory_us_ + again * work_.memory_us_per_byte - ahead, 0.0);
+  return {work_.l2_bytes(order, together, work_.operand_bytes, split_shares_) * work_.shape.batch,
+          work_.contended_bytes(order, false),
+          offer.layout->cluster() > 1 ? 0 : work_.contended_bytes(order, true)};
 }
 
 double Sketch::cost(const Outline& outline) const {
@@ -182,9 +190,9 @@ double Sketch::cost(const Outline& outline) const {
     sm += outline.turn.earlier_tiles *
           blend<kStepSharpness>(tile, outline.stored_bytes / kFittedRates.l2_store_bytes_per_sm_us);
   }
-  const double memory = memory_us(outline);
-  return (outline.serial_us + blend<kChipSharpness>(sm, outline.l2_us, memory) +
-          work_.throttled_us(outline.l2_us, memory)) *
+  return (outline.serial_us +
+          blend<kChipSharpness>(sm, outline.l2_us, outline.crossing_us, outline.memory_us) +
+          work_.throttled_us(outline.l2_us, outline.memory_us)) *
          outline.profile->handicap;
 }
 

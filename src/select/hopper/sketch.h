@@ -5,6 +5,7 @@
 
 #include "select/hopper/profiles.h"
 #include "select/hopper/terms.h"
+#include "select/hopper/workload.h"
 
 namespace heddle::hopper {
 
@@ -15,6 +16,19 @@ struct Turn {
   std::int64_t earlier_tiles = 0;
   double adding_us = 0;
   double drifted_bytes = 0;
+};
+
+// The least that one tile takes.
+struct TileFloor {
+  double steps_us = 0;
+  double tail_us = 0;
+};
+
+// What an offer's splits have in common, in bytes.
+struct Traffic {
+  double sent = 0;  // by L2
+  double contended = 0;
+  double contended_with_neighbours = 0;
 };
 
 // One solution on one shape.
@@ -30,6 +44,8 @@ struct Outline {
   double asking_us = 0;
   double latency_us = 0;
   double l2_us = 0;
+  double crossing_us = 0;
+  double memory_us = 0;
   double serial_us = 0;
 };
 
@@ -38,7 +54,7 @@ class Sketch {
   explicit Sketch(const Workload& work);
 
   // Under any split, and for a lone tile in any cluster too.
-  [[nodiscard]] double least_step_us(const Layout& layout, const LayoutProfile& profiles) const;
+  [[nodiscard]] TileFloor floor(const Offer& offer, const LayoutProfile& profiles) const;
   // Whether a solution with these two terms costs more than `limit`, whatever its others.
   [[nodiscard]] bool takes_longer(double serial_us, double sm_us, double limit) const {
     const double room = limit - serial_us;
@@ -46,10 +62,9 @@ class Sketch {
                            raised<kChipSharpness>(room);
   }
 
-  // That L2 sends under any split, but for Stream-K's drift.
-  [[nodiscard]] double l2_bytes(const Offer& offer) const;
+  [[nodiscard]] Traffic traffic(const Offer& offer) const;
   [[nodiscard]] Outline outline(const Offer& offer, Split split, const Profile& profile,
-                                double l2_bytes) const;
+                                const Traffic& traffic) const;
   // A little less than cost(), and quicker, since it takes no root.
   [[nodiscard]] double rough_cost(const Outline& outline) const;
   // The same if each block asked for only half as much.
@@ -65,20 +80,20 @@ class Sketch {
 
   [[nodiscard]] Lines lines_of(const Layout& layout, double columns) const;
   [[nodiscard]] double asking_us(const Layout& layout, const Lines& lines) const;
+  [[nodiscard]] double tail_us(const Offer& offer, const Lines& lines) const;
   [[nodiscard]] Turn turn_of(const Offer& offer, Split split, const Profile& profile) const;
   [[nodiscard]] Turn stream_k_turn(const Offer& offer, const Profile& profile) const;
   [[nodiscard]] double making_up_us(const Offer& offer, const Turn& turn) const;
   [[nodiscard]] double fitted_columns(const Offer& offer, const Profile& profile, std::int64_t waves) const;
-  [[nodiscard]] double rough_cost(const Outline& outline, double asking_us, double l2_us) const;
-  [[nodiscard]] double memory_us(const Outline& outline) const;
+  [[nodiscard]] double rough_cost(const Outline& outline, double asked_share) const;
   [[nodiscard]] std::int64_t resident(const Profile& profile) const {
     return work_.device.resident_clusters[profile.cluster_blocks];
   }
 
   const Workload& work_;
   std::int64_t k_lines_;
-  double memory_us_;
-  double least_memory_us_;
+  double least_memory_us_;  // if all blocks start early
+  double lost_share_;       // of what is read again much later
   double split_latency_us_ = 0;
   PerSide<bool> k_major_ = {};
   PerSide<double> split_shares_ = {};
