@@ -2,12 +2,19 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 
 namespace heddle {
 
 template <std::integral A, std::integral B>
 constexpr auto ceil_div(A value, B divisor) {
-  return (value + divisor - 1) / divisor;
+  const auto raised = value + divisor - 1;
+  using Result = decltype(+raised);
+  if constexpr (sizeof(Result) > 4) {  // many processors divide 32 bits three times as fast
+    if ((raised | divisor) >> 32 == 0)
+      return static_cast<Result>(static_cast<std::uint32_t>(raised) / static_cast<std::uint32_t>(divisor));
+  }
+  return raised / divisor;
 }
 
 template <std::integral A, std::integral B>

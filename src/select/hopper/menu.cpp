@@ -67,22 +67,24 @@ Splits splits_of(const Layout& layout) {
   return splits;
 }
 
+// Whether a tile is also offered in clusters of two along its rows, its columns, or both.
+bool pairs_up(const Layout& tile, bool along_rows, bool along_columns) {
+  if (along_rows && tile.columns < 64) return false;
+  return !along_columns || (!tile.is_large() && (!along_rows || tile.columns <= 144));
+}
+
 std::vector<Layout> list_layouts(int element_bytes, std::span<const Tile> larger_tiles) {
   std::vector<Layout> layouts;
   const auto add_tile = [&](const Tile& tile, Side row_side) {
     // A step has up to 50 KB, in as many lines of each row as that allows, since memory likes long reads.
     const int lines = std::bit_floor<unsigned>(std::clamp(400 / (tile.rows + tile.columns), 1, 4));
     Layout layout{row_side, tile.rows, tile.columns, tile.fits, lines, element_bytes};
-    const auto add_cluster = [&](int along_rows, int along_columns) {
-      layout.row_cluster = along_rows;
-      layout.column_cluster = along_columns;
-      layout.splits = splits_of(layout);
-      layouts.push_back(layout);
-    };
-    add_cluster(1, 1);
-    if (tile.columns >= 64) add_cluster(2, 1);
-    if (!layout.is_large()) add_cluster(1, 2);
-    if (tile.columns >= 64 && tile.columns <= 144 && !layout.is_large()) add_cluster(2, 2);
+    for (layout.column_cluster = 1; layout.column_cluster <= 2; ++layout.column_cluster) {
+      for (layout.row_cluster = 1; layout.row_cluster <= 2; ++layout.row_cluster) {
+        layout.splits = splits_of(layout);
+        if (pairs_up(layout, layout.row_cluster > 1, layout.column_cluster > 1)) layouts.push_back(layout);
+      }
+    }
   };
   for (const std::span<const Tile> tiles : {std::span<const Tile>(kSmallTiles), larger_tiles}) {
     for (const Tile& tile : tiles) {
@@ -124,6 +126,13 @@ std::optional<Offer> offer_of(const Layout& layout, const Shape& shape) {
   if (1.0 * strips * column_tiles * shape.batch > kMaxSize) return std::nullopt;  // no kernel counts so far
   return Offer{&layout, strips, column_tiles, strips * column_tiles * shape.batch,
                ceil_div(shape.k, layout.depth())};
+}
+
+int pairing_directions(const Offer& lone) {
+  const auto wastes_little = [](std::int64_t tiles) { return tiles % 2 == 0 || tiles > 5; };
+  const bool rows = wastes_little(lone.strips) && pairs_up(*lone.layout, true, false);
+  const bool columns = wastes_little(lone.column_tiles) && pairs_up(*lone.layout, rows, true);
+  return rows + columns;
 }
 
 Splits splits_for(const Offer& offer, const DeviceProperties& device) {

@@ -73,6 +73,8 @@ struct Offer {
 
 // Nothing if the layout could not be the fastest.
 std::optional<Offer> offer_of(const Layout& layout, const Shape& shape);
+// In how many of their two directions the tiles could be clustered at once, with few left over.
+int pairing_directions(const Offer& lone);
 // Planning may still reject some of them.
 Splits splits_for(const Offer& offer, const DeviceProperties& device);
 std::int64_t second_kernel_parts(const Offer& offer, const DeviceProperties& device);

@@ -34,22 +34,24 @@ class Semifinal {
     const double area = parts * shape.m * shape.n * shape.batch / work_.device.sms;
     const std::size_t filling =
         std::ranges::upper_bound(layouts_, std::max(area, 1024.0), {}, &Layout::area) - layouts_.begin();
-    std::vector<std::pair<double, std::size_t>> tiles;  // what each might cost in clusters, and its layout
+    std::vector<Prospect> tiles;
     tiles.reserve(layouts_.size());
     for (std::size_t turn = 0; turn < layouts_.size(); ++turn) {
       const std::size_t i = filling + turn < layouts_.size() ? filling + turn : layouts_.size() - 1 - turn;
       if (layouts_[i].cluster() > 1) continue;
       if (const std::optional<Offer> offer = offer_of(layouts_[i], work_.shape)) {
-        if (const double in_clusters = consider(*offer, profiles_[i]); in_clusters < limit_)
-          tiles.emplace_back(in_clusters, i);
+        if (const Costs costs = consider(*offer, profiles_[i]); costs.in_clusters < limit_) {
+          const double likely = std::lerp(costs.own, costs.in_clusters, pairing_directions(*offer) / 3.0);
+          tiles.push_back({likely, costs.in_clusters, i});
+        }
       } else if (layouts_[i].is_large()) {  // it may be offered in clusters only
         consider_clusters(i);
       }
     }
-    std::ranges::sort(tiles);
+    std::ranges::sort(tiles, {}, &Prospect::likely);
     tiles.resize(std::min(tiles.size(), kClusteredTiles));
-    for (const auto& [in_clusters, lone] : tiles) {
-      if (in_clusters < limit_) consider_clusters(lone);
+    for (const Prospect& tile : tiles) {
+      if (tile.least < limit_) consider_clusters(tile.lone);
     }
   }
 
@@ -70,6 +72,20 @@ class Semifinal {
     Outline* outline;
   };
 
+  // The least rough costs of an offer's splits.
+  struct Costs {
+    double own = HUGE_VAL;
+    double in_clusters = HUGE_VAL;  // a bound, for a lone tile
+  };
+
+  // What a tile may cost in clusters. Where memory is the limit all have the same bound, so it cannot order
+  // them.
+  struct Prospect {
+    double likely;
+    double least;
+    std::size_t lone;  // its layout
+  };
+
   void consider_clusters(std::size_t lone) {
     for (std::size_t i = lone + 1; i < layouts_.size() && layouts_[i].cluster() > 1; ++i) {
       if (const std::optional<Offer> offer = offer_of(layouts_[i], work_.shape))
@@ -77,16 +93,15 @@ class Semifinal {
     }
   }
 
-  // For a lone tile, returns the least rough cost that its clusters could have.
-  double consider(const Offer& offer, const LayoutProfile& profiles) {
+  Costs consider(const Offer& offer, const LayoutProfile& profiles) {
     const int cluster = offer.layout->cluster();
     const auto [steps_us, tail_us] = sketch_.floor(offer, profiles);
     const double even_share = 1.0 * offer.tiles * cluster / work_.device.sms;
     const double tails_us = tail_us * std::max(even_share, 1.0);
     const double between_us = std::max(even_share - 1, 0.0) * kFittedRates.tile_cycles * work_.us_per_cycle;
-    double in_clusters = HUGE_VAL;
+    Costs costs;
     if (sketch_.takes_longer(profiles.serial_us + tails_us, steps_us * even_share + between_us, limit_))
-      return in_clusters;
+      return costs;
     std::optional<Traffic> traffic;
     splits_for(offer, work_.device).for_each([&](Split split) {
       const Profile& profile = profiles.by_split[static_cast<int>(split)];
@@ -95,10 +110,13 @@ class Semifinal {
       if (sketch_.takes_longer(profile.least_serial_us + tails_us, sm_us, limit_)) return;
       if (!traffic) traffic = sketch_.traffic(offer);
       const Outline outline = sketch_.outline(offer, split, profile, *traffic);
-      if (cluster == 1) in_clusters = std::min(in_clusters, sketch_.rough_cost_in_clusters(outline));
-      if (const double cost = sketch_.rough_cost(outline); cost < limit_) admit(outline, cost);
+      const double cost = sketch_.rough_cost(outline);
+      costs.own = std::min(costs.own, cost);
+      if (cluster == 1)
+        costs.in_clusters = std::min(costs.in_clusters, sketch_.rough_cost_in_clusters(outline));
+      if (cost < limit_) admit(outline, cost);
     });
-    return in_clusters;
+    return costs;
   }
 
   // When there is no room, the dearest leaves.

@@ -7,6 +7,7 @@
 
 #include "select/select.h"
 #include "support/error.h"
+#include "target/hopper.h"
 
 namespace heddle::select {
 namespace {
@@ -31,24 +32,48 @@ Request random_hopper_request(std::mt19937& random) {
   return request;
 }
 
+// Memory limits all of its solutions, so that bounds tell them apart least.
+Request small_and_deep_request(std::mt19937& random) {
+  const auto size = [&](unsigned least, unsigned most) {
+    return std::int64_t{64} * (least + random() % (most - least + 1));
+  };
+  Request request{.arch = Arch::sm_90a};
+  ProblemType& type = request.problem.type;
+  const DataType input = random() % 2 == 0 ? DataType::e4m3 : DataType::bf16;
+  for (OperandType& operand : type.operands) operand = {input, input, true};
+  request.problem.shape =
+      with_least_strides(type, {.m = size(2, 12), .n = size(2, 12), .k = size(128, 1500)});
+  return request;
+}
+
 // choose_hopper costs only a shortlist. What that loses must stay far below the model's own error of 3 %.
-TEST(HopperChoice, IsNearlyAlwaysTheCheapestCandidate) {
-  constexpr int kTrials = 3000;
+void expect_nearly_the_cheapest(Request (*draw)(std::mt19937&), int trials, double worst_loss) {
+  hopper::DeviceProperties h200 = hopper::nominal_device();
+  h200.memory_bytes_per_us = 4.8e6;
   std::mt19937 random(1);
   int misses = 0;
   double lost = 0;
-  for (int trial = 0; trial < kTrials; ++trial) {
-    const Request request = random_hopper_request(random);
+  for (int trial = 0; trial < trials; ++trial) {
+    Request request = draw(random);
+    if (trial % 2 == 1 && request.compute_units == 0) request.gpu = &h200;
     const std::vector<Candidate> all = hopper_candidates(request);
     const auto pick = std::ranges::find(all, choose_hopper(request).solution, &Candidate::solution);
     ASSERT_NE(pick, all.end()) << size_text(request.problem.shape);
     const double loss = pick->cost / all.front().cost - 1;
-    EXPECT_LT(loss, 0.12) << size_text(request.problem.shape);
+    EXPECT_LT(loss, worst_loss) << size_text(request.problem.shape);
     misses += loss > 0;
     lost += loss;
   }
-  EXPECT_LT(misses, 0.07 * kTrials);
-  EXPECT_LT(lost, 0.001 * kTrials);
+  EXPECT_LT(misses, 0.07 * trials);
+  EXPECT_LT(lost, 0.001 * trials);
+}
+
+TEST(HopperChoice, IsNearlyAlwaysTheCheapestCandidate) {
+  expect_nearly_the_cheapest(random_hopper_request, 3000, 0.12);
+}
+
+TEST(HopperChoice, FindsTheClustersThatASmallAndDeepProductNeeds) {
+  expect_nearly_the_cheapest(small_and_deep_request, 500, 0.05);
 }
 
 TEST(HopperChoice, RefusesMoreTilesThanAKernelCounts) {
