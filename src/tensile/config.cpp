@@ -39,12 +39,6 @@ const Node* find(const Node& root, std::string_view section, std::string_view ke
   return map != nullptr ? map->find(key) : nullptr;
 }
 
-// YAML lets a bare CR end a line, and yaml-cpp does not.
-std::string with_line_feeds(std::string text) {
-  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
-  return text;
-}
-
 // [9, 0, 10] is gfx90a.
 std::string isa_name(const Node& isa) {
   const auto& entries = isa.list("ISA");
@@ -200,7 +194,7 @@ Config read_config(const std::filesystem::path& path, std::optional<Arch> arch) 
 }
 
 Config parse_config(const std::string& text, const std::string& file_name, std::optional<Arch> arch) {
-  const Document document(with_line_feeds(text), file_name);
+  const Document document(text, file_name);
   const Node& root = document.root();
   if (root.kind == Node::Kind::list)
     root.fail("this is a list, as a logic file is; a config is a map with BenchmarkProblems");

@@ -9,6 +9,8 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <limits>
+#include <optional>
 #include <sstream>
 #include <unordered_map>
 
@@ -174,12 +176,27 @@ void refuse_runaway_brackets(std::istream& text, const std::string& file) {
   text.clear();
 }
 
+// YAML lets a bare CR end a line, and yaml-cpp does not. Nothing, unless all lines end so.
+std::optional<std::istringstream> with_line_feeds(std::istream& text) {
+  const auto holds = [&](char end) {
+    const bool found = !text.ignore(std::numeric_limits<std::streamsize>::max(), end).eof();
+    text.seekg(0);
+    return found;
+  };
+  if (holds('\n') || !holds('\r')) return std::nullopt;
+  std::string all(std::istreambuf_iterator<char>(text), {});
+  std::ranges::replace(all, '\r', '\n');
+  return std::istringstream(std::move(all));
+}
+
 }  // namespace
 
 Document::Document(const std::string& text, std::string file)
     : Document(std::istringstream(text), std::move(file), {}) {}
 
-Document::Document(std::istream&& text, std::string file, const ItemTaker& take) : file_(std::move(file)) {
+Document::Document(std::istream&& saved, std::string file, const ItemTaker& take) : file_(std::move(file)) {
+  std::optional<std::istringstream> mended = with_line_feeds(saved);
+  std::istream& text = mended ? *mended : saved;
   refuse_runaway_brackets(text, file_);
   text.seekg(0);
   TreeBuilder builder(file_, nodes_, take);

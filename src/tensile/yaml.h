@@ -74,7 +74,7 @@ class Document {
  public:
   // `file` is what errors call the text.
   Document(const std::string& text, std::string file);
-  Document(std::istream&& text, std::string file, const ItemTaker& take);  // reads `text` twice
+  Document(std::istream&& saved, std::string file, const ItemTaker& take);  // reads `saved` more than once
   Document(const Document&) = delete;
   Document& operator=(const Document&) = delete;
 

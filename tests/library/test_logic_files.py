@@ -68,6 +68,7 @@ def with_aliases(stored):
         with_aliases,
         json.dumps,
         lambda x: "\ufeff" + yaml.safe_dump(x).replace("\n", "\r\n"),
+        lambda x: "# [a comment\r" + yaml.safe_dump(x).replace("\n", "\r"),
     ],
 )
 def test_other_spellings_read_alike(cli, tmp_path, spell):
