@@ -58,7 +58,6 @@ constexpr std::array kRates = {RATE(loaded_cycles_per_us),
                                RATE(l2_bytes_per_sm_us),
                                RATE(early_spread),
                                RATE(short_read_loss),
-
                                RATE(start_us),
                                RATE(prefetch_us),
                                RATE(late_start_us),

@@ -34,8 +34,8 @@ Request random_hopper_request(std::mt19937& random) {
 
 // Memory limits all of its solutions, so that bounds tell them apart least.
 Request small_and_deep_request(std::mt19937& random) {
-  const auto size = [&](unsigned least, unsigned most) {
-    return std::int64_t{64} * (least + random() % (most - least + 1));
+  const auto size = [&](std::int64_t least, std::int64_t most) {
+    return 64 * std::uniform_int_distribution(least, most)(random);
   };
   Request request{.arch = Arch::sm_90a};
   ProblemType& type = request.problem.type;
