@@ -40,6 +40,14 @@ class Backend {
   // What is worth trying when tuning, cheapest first.
   [[nodiscard]] virtual std::vector<Candidate> candidates(const Request& request) const = 0;
   [[nodiscard]] virtual CostOfShape cost_of(const Request& request, const Settings& solution) const = 0;
+  // For compiling ahead: problems that differ from the request's only in `size`, such as &Shape::n for the
+  // tokens of a linear layer. There is one for each kernel that choose() gives as that size goes from 1 up.
+  [[nodiscard]] virtual std::vector<Problem> one_problem_per_kernel(const Request& request,
+                                                                    std::int64_t Shape::* /*size*/) const {
+    return {request.problem};
+  }
+  // Whether the vendor's own library is expected to be faster. Only the problem and the GPU decide.
+  [[nodiscard]] virtual bool expects_to_lose(const Request& /*request*/) const { return false; }
 
   // Every parameter that the pipeline of `given` honours, before planning derives any.
   [[nodiscard]] virtual Settings complete(const Settings& given) const = 0;

@@ -24,6 +24,10 @@ class NvidiaBackend final : public Backend {
   [[nodiscard]] CostOfShape cost_of(const Request& request, const Settings& solution) const override {
     return nvidia::cost_of(request, make_solution<Solution>(solution));
   }
+  [[nodiscard]] std::vector<Problem> one_problem_per_kernel(const Request& request,
+                                                            std::int64_t Shape::* size) const override {
+    return nvidia::one_problem_per_kernel(request, size);
+  }
 
   [[nodiscard]] Settings complete(const Settings& given) const override {
     return honoured_settings(make_solution<Solution>(given));

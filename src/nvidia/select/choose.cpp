@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <optional>
 
@@ -137,6 +138,26 @@ CostOfShape cost_of(const Request& request, const Solution& solution) {
       return HUGE_VAL;
     }
   };
+}
+
+std::vector<Problem> one_problem_per_kernel(Request request, std::int64_t Shape::* size) {
+  constexpr std::int64_t kLargest = 16384;  // larger products get the same kernels
+  const Problem given = request.problem;
+  std::vector<Problem> problems;
+  std::vector<Plan> plans;
+  // Eight sizes in each doubling, which end where tiles do.
+  for (std::uint64_t value = 1; value <= kLargest;
+       value = round_up(value + 1, std::max<std::uint64_t>(std::bit_floor(value) / 8, kWgmmaColumnStep))) {
+    request.problem = given;
+    request.problem.shape.*size = static_cast<std::int64_t>(value);
+    request.problem.shape = with_least_strides(given.type, request.problem.shape);
+    const Solution solution = Ranking(request).cheapest().solution;
+    const Plan plan = make_plan(given.type, with_routes(solution, request.problem, {}));
+    if (std::ranges::find(plans, plan) != plans.end()) continue;
+    plans.push_back(plan);
+    problems.push_back(request.problem);
+  }
+  return problems;
 }
 
 }  // namespace heddle::nvidia

@@ -1,4 +1,4 @@
-// Ranks solutions for a problem by the cost model. backend/backend.h describes the three functions.
+// Ranks solutions for a problem by the cost model. backend/backend.h describes the functions.
 #pragma once
 
 #include <vector>
@@ -11,5 +11,6 @@ namespace heddle::nvidia {
 Choice choose(const Request& request);
 std::vector<Candidate> candidates(const Request& request);
 CostOfShape cost_of(const Request& request, const Solution& solution);
+std::vector<Problem> one_problem_per_kernel(Request request, std::int64_t Shape::* size);
 
 }  // namespace heddle::nvidia
