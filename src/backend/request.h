@@ -21,6 +21,9 @@ struct Request {
   const GpuProperties* gpu = nullptr;  // the card at hand, if there is one
   // An element's sum is added up in an order that does not depend on the shape's n, PyTorch's M.
   bool batch_invariant = false;
+  bool may_split_k = true;
+  // 8-bit products may be summed in the matrix unit's own accumulators, even if those keep fewer bits.
+  bool fast_accumulation = false;
 };
 
 // The compute units of the request's GPU, or else the number that it gives, or else the target's usual one.

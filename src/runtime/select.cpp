@@ -85,7 +85,7 @@ Choice choice_from(const TuningRecord& record, const Request& request) {
 
 Choice select_solution(const Request& request) {
   const auto records = records_in_use();
-  const bool is_free = request.forced.empty() && !request.batch_invariant;
+  const bool is_free = request.forced.empty() && !request.batch_invariant && request.may_split_k;
   const TuningRecord* record = is_free && !records->empty() ? nearest_record(*records, request) : nullptr;
   if (record == nullptr) return model_choice(request);
   try {

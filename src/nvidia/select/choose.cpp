@@ -38,6 +38,7 @@ Problem not_empty(Problem problem) {
 }
 
 Scored score(Solution solution, const Request& request, const Problem& problem, const Workload& work) {
+  if (request.fast_accumulation && work.element_bytes == 1) solution.promote_sums = false;
   if (!request.forced.empty()) solution = make_solution(request.forced, solution);
   const Plan plan = make_plan(problem.type, with_routes(solution, problem, {}));
   if (request.batch_invariant && plan.splits_k()) {
@@ -45,6 +46,7 @@ Scored score(Solution solution, const Request& request, const Problem& problem, 
         "StreamK, GlobalSplitU and ClusterSplitU change the order of sums, which the batch-invariant mode "
         "fixes");
   }
+  if (!request.may_split_k && plan.splits_k()) reject_invalid("the caller does not allow K to be split");
   Launch launch = make_launch(plan, solution, problem.shape, work.device);
   if (request.forced.find("WorkGroupMapping") == nullptr) {
     solution.work_group_mapping = best_mapping(plan, launch, work);
@@ -80,7 +82,8 @@ class Ranking {
   [[nodiscard]] Scored cheapest() const {
     if (!request_.forced.empty()) return all().front();
     std::optional<Scored> best;
-    for (const auto& [tiling, split, estimated_us] : shortlist(work_, !request_.batch_invariant)) {
+    for (const auto& [tiling, split, estimated_us] :
+         shortlist(work_, request_.may_split_k && !request_.batch_invariant)) {
       if (best && estimated_us > best->rank) break;
       std::optional<Scored> one = try_to_score(tiling, split);
       if (one && (!best || one->rank < best->rank)) best = one;
