@@ -33,8 +33,9 @@ if(HEDDLE_AMD AND HIP_INCLUDES)
   set_target_properties(hip_stand_in PROPERTIES UNITY_BUILD OFF)
 endif()
 
-# A CUDA driver over the CPU reference, as cuda/libcuda.so.1.
-add_library(cuda_stand_in MODULE stand_in/cuda.cpp stand_in/cuda_kernels.cpp)
+# A CUDA driver over a PTX interpreter, as cuda/libcuda.so.1.
+file(GLOB interpreter CONFIGURE_DEPENDS stand_in/ptx/*.cpp)
+add_library(cuda_stand_in MODULE stand_in/cuda.cpp ${interpreter})
 target_link_libraries(cuda_stand_in PRIVATE heddle_core)
 target_link_options(cuda_stand_in PRIVATE LINKER:--exclude-libs,ALL LINKER:-soname,libcuda.so.1)
 target_compile_options(cuda_stand_in PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)

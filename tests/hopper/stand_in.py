@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-_SETTINGS = "version is_capturing mps_sms largest_cluster computes"
+_SETTINGS = "version is_capturing mps_sms largest_cluster computes seed"
 _RESULTS = "primary_retained context blocks cluster is_dependent launches loaded_libraries"
 _GPU_ALLOCATION_ALIGNMENT = 512
 

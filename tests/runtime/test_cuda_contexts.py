@@ -12,6 +12,7 @@ from hopper.stand_in import State
 
 driver = ctypes.CDLL("libcuda.so.1")
 stand_in = State.in_dll(driver, "stand_in")
+stand_in.computes = 0
 
 def plan(solution="", size=(4096, 4000, 4096), alignment=16):
     return c_api.Plan(c_api.CUDA, *size, type_d=c_api.F16, alignment=alignment, solution=solution.encode())

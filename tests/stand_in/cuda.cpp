@@ -1,35 +1,117 @@
-// A CUDA driver with one H100, for tests without a GPU. A test steers it through `stand_in`, and reads the
-// latest launch from there. If asked to, it computes each product on the CPU, in host memory
-// (cuda_kernels.h).
+// A CUDA driver with one H100, for tests without a GPU. It runs each kernel's PTX at once, in host memory,
+// with the interpreter in ptx/. A fault fails the launch, and is the text of the error. A test steers the
+// driver through `stand_in`, and reads the latest launch from there. STAND_IN_SMS gives the card fewer SMs,
+// and STAND_IN_SEED runs the warps in other orders.
 //
 // A context's handle is its number of SMs, and a stream's is that of its context. Heddle's own declarations
 // stand in for CUDA's header, so only the tests on a GPU show that those are right.
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "cuda_kernels.h"
 #include "nvidia/launch/driver.h"
+#include "ptx/grid.h"
+#include "ptx/tensor_map.h"
+#include "support/environment.h"
 
 namespace {
 
 using namespace heddle::nvidia::cuda;
+namespace ptx = heddle::stand_in::ptx;
 
-constexpr std::intptr_t kPrimary = 132;
 constexpr Result kInvalidValue = 1;
 constexpr Result kInvalidContext = 201;
 constexpr Result kUnsupportedAffinity = 224;
+constexpr Result kLaunchFailed = 719;
 constexpr Result kInvalidClusterSize = 912;
 
-thread_local std::vector<std::intptr_t> contexts;
+int setting(const char* name, int otherwise) {
+  const std::string text = heddle::environment_variable(name);
+  return text.empty() ? otherwise : std::stoi(text);
+}
 
-std::mutex mutex;               // for `names`, and for the results in `stand_in`
-std::deque<std::string> names;  // a kernel's handle points to its name
+const std::intptr_t kPrimary = setting("STAND_IN_SMS", 132);
+
+struct LoadedLibrary {
+  std::string text;
+  std::unique_ptr<ptx::Module> module;  // parsed at the first launch
+};
+
+struct LoadedKernel {
+  LoadedLibrary* library;
+  std::string name;
+  unsigned most_dynamic_shared_bytes = 48 << 10;
+};
+
+thread_local std::vector<std::intptr_t> contexts;
+thread_local std::string error_text;
+
+std::mutex mutex;  // for what follows, and for the results in `stand_in`
+std::deque<LoadedLibrary> libraries;
+std::deque<LoadedKernel> kernels;
+ptx::GlobalMemory memory;
+
+Result fail(Result result, std::string why) { return error_text = std::move(why), result; }
+
+// Runs `body` alone, and turns a fault into an error.
+template <typename Body>
+Result attempt(Result failure, const Body& body) {
+  const std::scoped_lock lock(mutex);
+  try {
+    return body(), 0;
+  } catch (const ptx::Fault& fault) {
+    return fail(failure, fault.what());
+  }
+}
+
+Result copy(Address to, Address from, std::size_t bytes) {
+  return attempt(kInvalidValue, [&] {
+    if (bytes > 0) std::memmove(memory.at(to, bytes), memory.at(from, bytes), bytes);
+  });
+}
+
+const LaunchAttribute* find_attribute(const LaunchConfig& config, LaunchAttribute::Id id) {
+  const std::span attributes(config.attributes, config.attribute_count);
+  const auto found = std::ranges::find(attributes, id, &LaunchAttribute::id);
+  return found != attributes.end() ? &*found : nullptr;
+}
+
+// Registers are not counted, since only ptxas knows them.
+ptx::Launch launch_of(const LaunchConfig& config, int sms) {
+  constexpr unsigned kSharedBytesPerSm = 228 << 10;
+  constexpr unsigned kThreadsPerSm = 2048;
+  ptx::Launch launch{config.grid, config.block, {1, 1, 1}, config.shared_bytes};
+  if (const LaunchAttribute* cluster = find_attribute(config, LaunchAttribute::Id::cluster_size))
+    std::copy_n(cluster->value.begin(), launch.cluster.size(), launch.cluster.begin());
+  const int blocks_per_sm =
+      std::min<int>(kSharedBytesPerSm / (config.shared_bytes + ptx::SharedMemory::kFirstOffset),
+                    kThreadsPerSm / std::max(ptx::volume(config.block), 1U));
+  launch.sms = sms;
+  launch.resident_clusters = sms * blocks_per_sm / ptx::volume(launch.cluster);
+  return launch;
+}
+
+void run(const ptx::Module& module, const LoadedKernel& loaded, const ptx::Launch& launch) {
+  const ptx::Kernel& kernel = module.kernel(loaded.name);
+  const int threads = ptx::volume(launch.block);
+  if (threads == 0 || threads > kernel.most_threads)
+    throw ptx::Fault("a block cannot have {} threads", threads);
+  if (launch.dynamic_shared_bytes > loaded.most_dynamic_shared_bytes || launch.resident_clusters == 0)
+    throw ptx::Fault("there is no room for blocks with {} bytes of shared memory",
+                     launch.dynamic_shared_bytes);
+  for (std::size_t i = 0; i < launch.grid.size(); ++i) {
+    if (launch.grid[i] == 0 || launch.grid[i] % launch.cluster[i] != 0)
+      throw ptx::Fault("{} blocks do not make clusters of {}", launch.grid[i], launch.cluster[i]);
+  }
+  ptx::run(kernel, launch, memory);
+}
 
 }  // namespace
 
@@ -41,7 +123,8 @@ struct StandIn {
   int is_capturing = 0;
   int mps_sms = 0;
   int largest_cluster = 8;
-  int computes = 0;
+  int computes = 1;
+  int seed = setting("STAND_IN_SEED", 0);
 
   int primary_retained = 0;
   int launch_context = 0;
@@ -52,6 +135,11 @@ struct StandIn {
   int loaded_libraries = 0;
 };
 StandIn stand_in;
+
+// If it is set, each launch runs what this makes of the PTX. Tests plant faults with it.
+const char* (*stand_in_edit)(const char* ptx) = nullptr;
+
+Result cuGetErrorString(Result /*result*/, const char** text) { return *text = error_text.c_str(), 0; }
 
 Result cuDriverGetVersion(int* version) { return *version = stand_in.version, 0; }
 Result cuDeviceGet(int* device, int ordinal) { return *device = ordinal; }
@@ -88,64 +176,93 @@ Result cuCtxGetExecAffinity(SmAffinity* affinity, int /*type*/) {
 }
 Result cuStreamGetCtx(std::intptr_t stream, std::intptr_t* context) { return *context = stream, 0; }
 Result cuStreamIsCapturing(Stream /*stream*/, int* status) { return *status = stand_in.is_capturing, 0; }
-Result cuLibraryGetKernel(const std::string** kernel, Library /*library*/, const char* name) {
-  const std::scoped_lock lock(mutex);
-  return *kernel = &names.emplace_back(name), 0;
+
+Result cuMemAlloc_v2(Address* address, std::size_t bytes) {
+  return attempt(kInvalidValue, [&] { *address = memory.allocate(bytes); });
+}
+Result cuMemFree_v2(Address address) {
+  return attempt(kInvalidValue, [&] {
+    if (!memory.release(address)) throw ptx::Fault("{:#x} is not an allocation", address);
+  });
+}
+Result cuMemcpyHtoD_v2(Address to, Address from, std::size_t bytes) { return copy(to, from, bytes); }
+Result cuMemcpyDtoH_v2(Address to, Address from, std::size_t bytes) { return copy(to, from, bytes); }
+Result cuMemcpyDtoD_v2(Address to, Address from, std::size_t bytes) { return copy(to, from, bytes); }
+Result cuMemsetD8_v2(Address to, unsigned char value, std::size_t bytes) {
+  return attempt(kInvalidValue, [&] {
+    if (bytes > 0) std::memset(memory.at(to, bytes), value, bytes);
+  });
+}
+Result cuMemsetD8Async(Address to, unsigned char value, std::size_t bytes, Stream /*stream*/) {
+  return cuMemsetD8_v2(to, value, bytes);
 }
 
-Result cuLibraryLoadData(Library* library, const void* /*ptx*/) {
+Result cuLibraryLoadData(LoadedLibrary** library, const char* ptx) {
   const std::scoped_lock lock(mutex);
   ++stand_in.loaded_libraries;
-  return *library = nullptr, 0;
+  return *library = &libraries.emplace_back(LoadedLibrary{ptx}), 0;
 }
 
-// It refuses what TMA cannot address, as the real driver does.
-Result cuTensorMapEncodeTiled(void* map, MapElement /*element*/, unsigned rank, Address address,
-                              const std::uint64_t* sizes, const std::uint64_t* stride_bytes) {
-  constexpr std::uint64_t kAlignment = 16;
-  heddle::stand_in::TensorMap encoded{.address = address};
-  std::copy_n(sizes, rank, encoded.sizes.begin());
-  std::copy_n(stride_bytes, rank - 1, encoded.stride_bytes.begin());
-  std::memcpy(map, &encoded, sizeof encoded);
-  const auto is_aligned = [](std::uint64_t bytes) { return bytes % kAlignment == 0; };
-  return is_aligned(address) && std::ranges::all_of(encoded.stride_bytes, is_aligned) ? 0 : kInvalidValue;
+Result cuLibraryGetKernel(LoadedKernel** kernel, LoadedLibrary* library, const char* name) {
+  const std::scoped_lock lock(mutex);
+  return *kernel = &kernels.emplace_back(LoadedKernel{library, name}), 0;
+}
+
+Result cuKernelSetAttribute(FunctionAttribute attribute, int value, LoadedKernel* kernel, int /*device*/) {
+  if (attribute == FunctionAttribute::max_dynamic_shared_bytes) kernel->most_dynamic_shared_bytes = value;
+  return 0;
+}
+
+Result cuTensorMapEncodeTiled(void* map, int element, int rank, Address address, const std::uint64_t* sizes,
+                              const std::uint64_t* stride_bytes, const std::uint32_t* box,
+                              const std::uint32_t* element_steps, int interleave, int swizzle,
+                              int /*promotion*/, int fills_with_nan) {
+  try {
+    ptx::encode_tensor_map(map, {element, rank, address, sizes, stride_bytes, box, element_steps, interleave,
+                                 swizzle, fills_with_nan != 0});
+    return 0;
+  } catch (const ptx::Fault& fault) {
+    return fail(kInvalidValue, fault.what());
+  }
 }
 
 Result cuOccupancyMaxActiveClusters(int* count, Function /*function*/, const LaunchConfig* config) {
-  const int size = config->attributes[0].value[0];
-  return *count = kPrimary / size, size > stand_in.largest_cluster ? kInvalidClusterSize : 0;
+  const ptx::Launch launch = launch_of(*config, kPrimary);
+  *count = launch.resident_clusters;
+  return std::cmp_greater(ptx::volume(launch.cluster), stand_in.largest_cluster) ? kInvalidClusterSize : 0;
 }
 
-Result cuLaunchKernelEx(const LaunchConfig* config, const std::string* kernel, void** parameters,
+Result cuLaunchKernelEx(const LaunchConfig* config, LoadedKernel* kernel, void** parameters,
                         void** /*extra*/) {
-  const std::scoped_lock lock(mutex);
-  if (stand_in.computes != 0) heddle::stand_in::run_kernel(*kernel, parameters[0]);
-  ++stand_in.launches;
-  stand_in.launch_context = contexts.back();
-  stand_in.blocks = config->grid[0];
-  stand_in.cluster = 1;
-  stand_in.is_dependent = 0;
-  for (const LaunchAttribute& attribute : std::span(config->attributes, config->attribute_count)) {
-    (attribute.id == LaunchAttribute::Id::cluster_size ? stand_in.cluster : stand_in.is_dependent) =
-        attribute.value[0];
-  }
-  return stand_in.cluster > stand_in.largest_cluster ? kInvalidClusterSize : 0;
+  if (contexts.empty()) return fail(kInvalidContext, "no context is current");
+  ptx::Launch launch = launch_of(*config, stand_in.mps_sms > 0 ? stand_in.mps_sms : contexts.back());
+  if (std::cmp_greater(ptx::volume(launch.cluster), stand_in.largest_cluster))
+    return fail(kInvalidClusterSize, "the cluster is too large");
+  return attempt(kLaunchFailed, [&] {
+    const LaunchAttribute* dependent = find_attribute(*config, LaunchAttribute::Id::dependent_launch);
+    ++stand_in.launches;
+    stand_in.launch_context = contexts.back();
+    stand_in.blocks = config->grid[0];
+    stand_in.cluster = ptx::volume(launch.cluster);
+    stand_in.is_dependent = dependent != nullptr ? dependent->value[0] : 0;
+    if (stand_in.computes == 0) return;
+
+    launch.parameters = parameters;
+    launch.seed = stand_in.seed++;
+    LoadedLibrary& library = *kernel->library;
+    if (stand_in_edit != nullptr)
+      return run(ptx::Module(stand_in_edit(library.text.c_str())), *kernel, launch);
+    if (library.module == nullptr) library.module = std::make_unique<ptx::Module>(library.text);
+    run(*library.module, *kernel, launch);
+  });
 }
 
 #define DOES_NOTHING(name) \
   Result name() { return 0; }
 DOES_NOTHING(cuInit)
-DOES_NOTHING(cuGetErrorString)
 DOES_NOTHING(cuThreadExchangeStreamCaptureMode)
 DOES_NOTHING(cuLibraryGetModule)
-DOES_NOTHING(cuKernelSetAttribute)
 DOES_NOTHING(cuStreamSynchronize)
-DOES_NOTHING(cuMemAlloc_v2)
-DOES_NOTHING(cuMemFree_v2)
-DOES_NOTHING(cuMemcpyHtoD_v2)
-DOES_NOTHING(cuMemcpyDtoH_v2)
-DOES_NOTHING(cuMemcpyDtoD_v2)
-DOES_NOTHING(cuMemsetD8_v2)
 DOES_NOTHING(cuStreamCreate)
 DOES_NOTHING(cuStreamDestroy_v2)
 DOES_NOTHING(cuStreamBeginCapture_v2)
