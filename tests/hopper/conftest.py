@@ -22,7 +22,7 @@ def torch():
 
 @pytest.fixture(params=[pytest.param("cuda", marks=pytest.mark.gpu), "cpu"])
 def device(request, torch, monkeypatch):
-    """Where to make tensors. On "cpu", the stand-in CUDA driver computes the products."""
+    """Where to make tensors. On "cpu", the stand-in CUDA driver interprets the kernels."""
     if request.param == "cpu":
         stand_in.install(monkeypatch.setattr)
     torch.manual_seed(0)

@@ -1,10 +1,11 @@
 """Runs `heddle.matmul` on CPU tensors as if they were on a Hopper GPU.
 
-The CUDA driver is that of tests/stand_in/cuda.cpp, which computes in host memory. Of Heddle, only the few functions
-that ask PyTorch about its GPU are replaced: layouts, caches, checks, selection and the launch are the real ones.
+The CUDA driver is that of tests/stand_in/cuda.cpp, which interprets the PTX. Of Heddle, only the few functions that
+ask PyTorch about its GPU are replaced: layouts, caches, checks, selection, the launch and the kernels are the real ones.
 """
 
 import ctypes
+from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -31,7 +32,7 @@ def path():
 
 
 @cache
-def _load():
+def driver():
     """Heddle opens the driver by its name, and so finds the one that this process has already loaded."""
     import torch
 
@@ -39,8 +40,30 @@ def _load():
     try:
         ctypes.CDLL("libcuda.so.1")
     except OSError:
-        return State.in_dll(ctypes.CDLL(str(path())), "stand_in")
+        return ctypes.CDLL(str(path()))
     pytest.skip("this machine has a real CUDA driver")
+
+
+def _load():
+    return State.in_dll(driver(), "stand_in")
+
+
+@contextmanager
+def edited_ptx(edit):
+    """Each launch runs what `edit` makes of its module's text."""
+    latest = []
+
+    @ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)
+    def callback(text):
+        latest[:] = [ctypes.create_string_buffer(edit(text.decode()).encode())]
+        return ctypes.addressof(latest[0])
+
+    hook = ctypes.c_void_p.in_dll(driver(), "stand_in_edit")
+    hook.value = ctypes.cast(callback, ctypes.c_void_p).value
+    try:
+        yield
+    finally:
+        hook.value = None
 
 
 def install(set_attribute=setattr):

@@ -100,6 +100,8 @@ ptx::Launch launch_of(const LaunchConfig& config, int sms) {
 
 void run(const ptx::Module& module, const LoadedKernel& loaded, const ptx::Launch& launch) {
   const ptx::Kernel& kernel = module.kernel(loaded.name);
+  if (kernel.cluster.value_or(launch.cluster) != launch.cluster)
+    throw ptx::Fault("the launch does not give the cluster that the kernel requires");
   const int threads = ptx::volume(launch.block);
   if (threads == 0 || threads > kernel.most_threads)
     throw ptx::Fault("a block cannot have {} threads", threads);
@@ -176,6 +178,11 @@ Result cuCtxGetExecAffinity(SmAffinity* affinity, int /*type*/) {
 }
 Result cuStreamGetCtx(std::intptr_t stream, std::intptr_t* context) { return *context = stream, 0; }
 Result cuStreamIsCapturing(Stream /*stream*/, int* status) { return *status = stand_in.is_capturing, 0; }
+// No graph is kept, so nothing comes before a captured launch.
+Result cuStreamGetCaptureInfo_v3(Stream /*stream*/, int* /*status*/, std::uint64_t* /*id*/, Graph* /*graph*/,
+                                 const void* /*nodes*/, const void* /*edges*/, std::size_t* count) {
+  return *count = 0, 0;
+}
 
 Result cuMemAlloc_v2(Address* address, std::size_t bytes) {
   return attempt(kInvalidValue, [&] { *address = memory.allocate(bytes); });
@@ -267,6 +274,9 @@ DOES_NOTHING(cuStreamCreate)
 DOES_NOTHING(cuStreamDestroy_v2)
 DOES_NOTHING(cuStreamBeginCapture_v2)
 DOES_NOTHING(cuStreamEndCapture)
+DOES_NOTHING(cuStreamUpdateCaptureDependencies_v2)
+DOES_NOTHING(cuGraphNodeGetType)
+DOES_NOTHING(cuGraphKernelNodeGetParams_v2)
 DOES_NOTHING(cuGraphDestroy)
 DOES_NOTHING(cuGraphInstantiateWithFlags)
 DOES_NOTHING(cuGraphLaunch)

@@ -15,10 +15,12 @@ namespace {
 using Extent = Launch::Extent;
 
 constexpr int kLongestTurn = 20000;  // instructions
-// After so many rounds without progress, a warp's later paths may overtake one that waits; another cluster
-// starts if there is room; and the grid is in deadlock.
+constexpr int kLongestDelay = 100;   // rounds
+// After so many rounds without progress, a warp's later paths may overtake one that waits; delayed blocks
+// start; another cluster starts if there is room; and the grid is in deadlock.
 constexpr int kRoundsToOvertake = 2;
-constexpr int kRoundsToStartMore = 4;
+constexpr int kRoundsToEndDelays = 4;
+constexpr int kRoundsToStartMore = 6;
 constexpr int kRoundsToGiveUp = 1000;
 
 Extent coordinates(unsigned index, const Extent& extent) {
@@ -81,6 +83,7 @@ class Grid {
   struct Runner {
     Warp* warp;
     unsigned slowness;  // it has a turn in one of so many rounds
+    int delay;          // the rounds until its block starts
   };
 
   [[nodiscard]] bool can_start(int most) const {
@@ -96,6 +99,7 @@ class Grid {
       for (int i = 0; i < 3; ++i) index[i] += origin[i] * launch_.cluster[i];
       Block& block = cluster.blocks.emplace_back(Block{
           cluster, rank, index, SharedMemory(kernel_.static_shared_bytes + launch_.dynamic_shared_bytes)});
+      const int delay = random_() % 2 * kLongestDelay;
       for (int first = 0; first < threads; first += kLanes) {
         Warp& warp = block.warps.emplace_back(block, block.live_warps++, kernel_.registers);
         warp.live = ~Mask{0} >> std::max(first + kLanes - threads, 0);
@@ -104,7 +108,7 @@ class Grid {
           for (int lane = 0; lane < kLanes; ++lane)
             warp.registers[reg].lanes[lane] = preset(name, warp, lane);
         }
-        runners_.push_back({&warp, 1U << random_() % 3});
+        runners_.push_back({&warp, 1U << random_() % 3, delay});
       }
     }
     idle_rounds_ = 0;
@@ -145,9 +149,11 @@ class Grid {
 
   void round() {
     const bool hurries = idle_rounds_ > 1;
+    const bool ends_delays = idle_rounds_ >= kRoundsToEndDelays;
     std::ranges::shuffle(runners_, random_);
-    for (const Runner& runner : runners_) {
-      if (hurries || random_() % runner.slowness == 0) take_turn(*runner.warp);
+    for (Runner& runner : runners_) {
+      if (ends_delays) runner.delay = 0;
+      if (--runner.delay < 0 && (hurries || random_() % runner.slowness == 0)) take_turn(*runner.warp);
     }
     std::erase_if(runners_, [](const Runner& runner) { return runner.warp->live == 0; });
     resident_.remove_if([](const Cluster& cluster) {

@@ -115,6 +115,12 @@ class Parser {
     }
     while (!take("{")) {
       const std::string_view directive = next();
+      if (directive == ".explicitcluster") continue;
+      if (directive == ".reqnctapercluster") {
+        auto& cluster = kernel_->cluster.emplace(std::array{1U, 1U, 1U});
+        for (int axis = 0; axis == 0 || take(","); ++axis) cluster.at(axis) = number();
+        continue;
+      }
       const bool is_threads = directive == ".maxntid" || directive == ".reqntid";
       if (!is_threads && directive != ".minnctapersm" && directive != ".maxnreg")
         throw Fault("unknown directive {}", directive);

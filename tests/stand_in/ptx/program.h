@@ -10,6 +10,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -71,6 +72,7 @@ struct Kernel {
   std::size_t parameter_bytes = 0;
   std::size_t static_shared_bytes = 0;
   int most_threads = 1024;
+  std::optional<std::array<unsigned, 3>> cluster;  // if it requires one
 };
 
 class Module {
