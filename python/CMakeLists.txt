@@ -17,3 +17,5 @@ add_custom_target(heddle_python_sources
                   COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/heddle ${package})
 add_dependencies(heddle_python heddle_python_sources)
 add_dependencies(products heddle_python)
+
+add_subdirectory(shim)

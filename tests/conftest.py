@@ -53,7 +53,8 @@ def private_folders(tmp_path_factory):
     """Keeps the user's own cache, records and modes out of the tests, and the tests out of them."""
     home = tmp_path_factory.mktemp("home")
     os.environ.update(HEDDLE_CACHE_DIR=str(home / "cache"), XDG_DATA_HOME=str(home / "data"))
-    for name in ("HEDDLE_TUNING", "HEDDLE_BATCH_INVARIANT"):
+    os.environ["HEDDLE_COMPILE_AHEAD"] = "0"  # few tests come back to a shape of weights
+    for name in ("HEDDLE_TUNING", "HEDDLE_BATCH_INVARIANT", "HEDDLE_ENABLE", "HEDDLE_SHIM"):
         os.environ.pop(name, None)
 
 

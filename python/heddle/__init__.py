@@ -4,6 +4,7 @@ from types import ModuleType
 
 from heddle import _guest
 from heddle._commands import check, generate, tune
+from heddle._enable import disable, enable, stats, warm_up
 from heddle._matmul import matmul
 from heddle._modes import batch_invariant, set_batch_invariant
 from heddle._native import version as __version__
@@ -13,12 +14,16 @@ __all__ = [
     "__version__",
     "batch_invariant",
     "check",
+    "disable",
+    "enable",
     "generate",
     "load_tuning",
     "matmul",
     "select",
     "set_batch_invariant",
+    "stats",
     "tune",
+    "warm_up",
     "why",
 ]
 

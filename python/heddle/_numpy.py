@@ -34,7 +34,6 @@ _TYPES = Types(
     usual_outputs={"int8": "int32", **dict.fromkeys(_NARROW, "bfloat16")},
 )
 _VECTOR_TYPES = (*_WIDE, "int8", "int32", "int64")
-_NO_WORKSPACE = _NO_STREAM = 0  # the emulator needs neither
 _COMPUTE_TYPES = {"f64": np.float64, "f32": np.float32, "i32": np.int32}
 
 
@@ -177,21 +176,17 @@ def _matmul(
         addend = d if c is None else np.ascontiguousarray(c).reshape(d.shape)
         product = _native.describe_product(
             sizes=(n, m, k, batch),
-            names=("b", "a"),
             inputs=(b.dtype.name, a.dtype.name),
             k_contiguous=[operand.k_contiguous for operand in operands],
             output=dtype.name,
             strides=(*(operand.strides for operand in operands), _strides(addend), _strides(d)),
-            alignments=(1, 1, 1),
             activation=activation or "none",
         )
         compute, fitted_alpha, fitted_scales = product.adopt_factors(alpha, beta, scales, addends)
         vectors = [np.array(values, _COMPUTE_TYPES[compute]) for values in (*fitted_scales, addends)]
         buffers = (*(operand.memory for operand in operands), addend, d, *vectors)
         gemm = _native.make_gemm(_native.emulator(arch or "gfx950"), product, dict(solution or {}))
-        gemm.launch(
-            *(buffer.ctypes.data for buffer in buffers), fitted_alpha, beta, _NO_WORKSPACE, _NO_STREAM
-        )
+        gemm.launch(*(buffer.ctypes.data for buffer in buffers), fitted_alpha, beta)
         return d
 
     result: Array = multiply_any_ranks(np, multiply, a, b, c, out)

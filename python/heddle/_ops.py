@@ -17,7 +17,7 @@ from torch.compiler import is_compiling
 from heddle import _operator, _torch  # noqa: F401 - _operator registers itself
 from heddle._checks import expect_type, wrong_kind
 from heddle._ranks import multiply_any_ranks
-from heddle._torch_problem import check_arch
+from heddle._torch_checks import check_arch
 
 _has_torch_function = torch._C._has_torch_function_variadic
 _dispatch_modes = torch._C._len_torch_dispatch_stack

@@ -1,49 +1,19 @@
-"""`matmul` on plain PyTorch tensors. A warm call only looks up its tensors' layouts in a cache, and launches."""
+"""`matmul` on plain PyTorch tensors. A warm call is native: it looks up its tensors' layouts, and launches."""
 
 import math
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from heddle import _native
-from heddle._checks import wrong_kind
-from heddle._torch_problem import ALIGNMENT, DRIVER, Layout, prepare
+from heddle import _host, _native
+from heddle._ranks import as_matrices, batch_shape
+from heddle._torch_checks import NAMES, are_matrices, check_arch, checked_result
 
-# torch.cuda.current_stream() builds an object, which costs more than all the rest of a call.
-_current_stream: Any = getattr(torch._C, "_cuda_getCurrentRawStream", None)
-_current_device: Any = getattr(torch._C, "_cuda_getDevice", None)
-# Inductor's own allocation, which skips the dispatcher and takes a third of the time.
-_empty_on_current_device = torch._C._dynamo.guards._empty_strided_cuda
-_conditions = _native.conditions
 _F32 = torch.finfo(torch.float32)
 _increment_version = torch._C._increment_version
-_ABSENT = None, 0
-_IS_ROCM = bool(torch.version.hip)
-
-
-def _gpu_and_stream(a: Tensor) -> tuple[int, int]:
-    """The number of the tensor's GPU, and the handle of PyTorch's current stream on it."""
-    if not a.is_cuda or _IS_ROCM:
-        raise ValueError(
-            f"a is on {a.device}; tensors run on an NVIDIA Hopper GPU, and NumPy arrays in the emulator"
-        )
-    gpu = a.get_device()
-    return gpu, _current_stream(gpu)
-
-
-def _new_workspace(a: Tensor, size: int) -> Tensor:
-    """Once it is freed, PyTorch's allocator hands it only to later work on this stream, or in this graph."""
-    return a.new_empty(size, dtype=torch.uint8)
-
-
-def _describe(name: str, tensor: Tensor) -> tuple[Layout, int]:
-    """A tensor's layout and address."""
-    if not isinstance(tensor, Tensor):
-        raise wrong_kind(name, tensor, "PyTorch tensor")
-    address = tensor.data_ptr()
-    return (tensor.dtype, tensor.shape, tensor.stride(), tensor.device, address % ALIGNMENT), address
 
 
 def without_numbers(a: Tensor, alpha: float, *scales: Any) -> list[Any]:
@@ -76,10 +46,63 @@ def _from_host(scale: Any) -> Any:
     return float(scale) if isinstance(scale, Tensor) and scale.is_cpu and scale.dim() == 0 else scale
 
 
-def _hashable(solution: Mapping[str, Any]) -> tuple[tuple[str, Any], ...]:
-    return tuple(
-        (name, tuple(value) if isinstance(value, list) else value) for name, value in solution.items()
+@cache
+def _solution_of(items: tuple[tuple[str, Any], ...]) -> Any:
+    return _native.solution(dict(items))
+
+
+def _forced(solution: Mapping[str, Any]) -> Any:
+    return _solution_of(
+        tuple((name, tuple(value) if isinstance(value, list) else value) for name, value in solution.items())
     )
+
+
+def _in_three_dimensions(a: Tensor, b: Tensor, out: Tensor, c: Tensor | None, *vectors: Any) -> list[Any]:
+    a, b = as_matrices(a, b)
+    batch = batch_shape(a, b)
+    count = math.prod(batch)
+    operands = [one.expand(*batch, *one.shape[-2:]).reshape(count, *one.shape[-2:]) for one in (a, b)]
+    shape = (count, a.shape[-2], b.shape[-1])
+    return [
+        *operands,
+        out.reshape(shape),
+        None if c is None else c.expand(out.shape).reshape(shape),
+        *vectors,
+    ]
+
+
+def _dense(name: str, tensor: Tensor, result_shape: tuple[int, ...]) -> Tensor:
+    """A copy that a kernel takes."""
+    if name == "out":
+        return tensor.new_empty(result_shape)
+    if name == "c":
+        tensor = tensor.expand(result_shape)
+    if name == "scale_a" and tensor.dim() == 2:
+        tensor = tensor.expand(result_shape[-2], 1)
+    return (tensor.float() if name.startswith("scale") else tensor).contiguous()
+
+
+def _check_and_multiply(
+    tensors: tuple[Any, ...], out_dtype: Any, alpha: float, beta: float, *rest: Any
+) -> Tensor:
+    """For new layouts, and for tensors that no kernel takes as they are."""
+    multiply = _host.gpus.native.multiply
+    a, b, out, *others = tensors
+    shape, dtype = checked_result(tensors, out_dtype, beta != 0)
+    outcome = multiply(tensors, out_dtype, alpha, beta, *rest, True) if are_matrices(a, b) else None
+    if isinstance(outcome, Tensor):
+        return outcome
+
+    result = a.new_empty(shape, dtype=dtype) if out is None else out
+    if outcome is None:
+        nearer = _in_three_dimensions(a, b, result, *others)
+    else:
+        named = zip(NAMES, (a, b, result, *others), strict=True)
+        nearer = [_dense(name, tensor, shape) if name in outcome else tensor for name, tensor in named]
+    written = multiply(tuple(nearer), out_dtype, alpha, beta, *rest, False)
+    if not isinstance(written, Tensor):
+        written = _check_and_multiply(tuple(nearer), out_dtype, alpha, beta, *rest)
+    return result if written.data_ptr() == result.data_ptr() else result.copy_(written.view(shape))
 
 
 def matmul(
@@ -98,60 +121,15 @@ def matmul(
     solution: Mapping[str, Any] | None,
 ) -> Tensor:
     """See `heddle.matmul`."""
-    gpu, stream = _gpu_and_stream(a)
+    if arch is not None:
+        check_arch(arch)
     if scale_a is not None or scale_b is not None:
         alpha, scale_a, scale_b = without_numbers(a, alpha, _from_host(scale_a), _from_host(scale_b))
-    a_layout, a_address = _describe("a", a)
-    b_layout, b_address = _describe("b", b)
-    out_layout, out_address = _ABSENT if out is None else _describe("out", out)
-    c_layout, c_address = _ABSENT if c is None else _describe("c", c)
-    bias_layout, bias_address = _ABSENT if bias is None else _describe("bias", bias)
-    scale_a_layout, scale_a_address = _ABSENT if scale_a is None else _describe("scale_a", scale_a)
-    scale_b_layout, scale_b_address = _ABSENT if scale_b is None else _describe("scale_b", scale_b)
-    prepared = prepare(
-        (a_layout, b_layout, out_layout, c_layout, bias_layout, scale_a_layout, scale_b_layout),
-        out_dtype,
-        beta != 0,
-        activation,
-        arch,
-        _hashable(solution) if solution else (),
-        gpu,
-        _conditions(DRIVER, gpu, stream),
-    )
-
-    if prepared.launch is None:  # no kernel takes these tensors as they are
-        result = a.new_empty(prepared.shape, dtype=prepared.dtype) if out is None else out
-        a, b, written, c, bias, scale_a, scale_b = prepared.rearrange(a, b, result, c, bias, scale_a, scale_b)
-        matmul(a, b, written, out_dtype, c, alpha, beta, bias, activation, scale_a, scale_b, arch, solution)
-        return result if written.data_ptr() == result.data_ptr() else result.copy_(written.view(result.shape))
-
-    if out is None:
-        out = (
-            _empty_on_current_device(prepared.shape, prepared.strides, prepared.dtype)
-            if gpu == _current_device()
-            else a.new_empty(prepared.shape, dtype=prepared.dtype)
-        )
-        out_address = out.data_ptr()
-    else:
+    tensors = (a, b, out, c, bias, scale_a, scale_b)
+    forced = _forced(solution) if solution else None
+    result = _host.gpus.native.multiply(tensors, out_dtype, alpha, beta, activation, forced, False)
+    if not isinstance(result, Tensor):
+        result = _check_and_multiply(tensors, out_dtype, alpha, beta, activation, forced)
+    if out is not None:
         _increment_version((out,))  # so that autograd notices if it had saved the old contents
-    workspace_address = 0
-    if prepared.workspace_bytes:
-        workspace = _new_workspace(a, prepared.workspace_bytes)
-        workspace_address = workspace.data_ptr()
-    if prepared.transposed:
-        a_address, b_address = b_address, a_address
-        scale_a_address, scale_b_address = scale_b_address, scale_a_address
-    prepared.launch(
-        a_address,
-        b_address,
-        c_address,
-        out_address,
-        scale_a_address,
-        scale_b_address,
-        bias_address,
-        alpha,
-        beta,
-        workspace_address,
-        stream,
-    )
-    return out
+    return result

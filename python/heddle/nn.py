@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from torch.overrides import _get_current_function_mode_stack
 
+from heddle import _host
 from heddle._ops import autocast_dtype, matmul
 
 __all__ = ["Linear", "swap_linear"]
 
 _TYPES = (torch.bfloat16, torch.float16)
-_HOPPER = (9, 0)
 _GENERIC_TENSORS = {
     "torch.distributed.tensor.DTensor",
     "torch._subclasses.fake_tensor.FakeTensor",
@@ -20,20 +20,11 @@ _GENERIC_TENSORS = {
 }
 
 
-def _unserved_device(device: torch.device) -> str | None:
-    if device.type != "cuda":
-        return f"they are on {device.type}, not on a GPU"
-    if torch.version.hip or torch.cuda.get_device_capability(device) != _HOPPER:
-        return f"they are on {torch.cuda.get_device_name(device)}, and Heddle serves tensors on Hopper GPUs"
-    return None
-
-
 def _unserved(device: torch.device, dtype: torch.dtype) -> str | None:
     """Why Heddle has no kernel for layers with such weights, or None if it has one."""
-    reason = _unserved_device(device)
-    if reason is None and dtype not in _TYPES:
-        return f"they are {dtype}, and Heddle's layers are bfloat16 or float16"
-    return reason
+    if (where := _host.gpus.why_unserved(device)) is not None:
+        return f"they are {where}"
+    return None if dtype in _TYPES else f"they are {dtype}, and Heddle's layers are bfloat16 or float16"
 
 
 def _is_known(kind: type) -> bool:

@@ -1,6 +1,7 @@
 #include "runtime/gemm.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/backend.h"
 #include "runtime/call_buffers.h"
@@ -9,8 +10,6 @@
 
 namespace heddle {
 namespace {
-
-constexpr int kWorkspaceAlignment = 256;
 
 void check_alignment(std::string_view name, Address address, int alignment) {
   if (address % alignment != 0) throw InputError("{} is not aligned to {} bytes", name, alignment);
@@ -51,13 +50,19 @@ void Gemm::launch(Call call, Address workspace, std::uint64_t given_bytes, void*
   (needs_f32 ? f32_kernels : kernels)->launch(call, workspace, stream);
 }
 
+Request request_for(const DeviceId& device, const Product& product) {
+  return {.arch = arch_of(device), .problem = problem_of(product), .gpu = device.share};
+}
+
 Gemm make_gemm(const DeviceId& device, const Product& product, const Settings& forced, bool batch_invariant) {
-  Gemm gemm{.problem = problem_of(product), .alignments = product.alignments, .names = product.names};
-  Request request{.arch = arch_of(device),
-                  .problem = gemm.problem,
-                  .forced = forced,
-                  .gpu = device.share,
-                  .batch_invariant = batch_invariant || batch_invariant_mode()};
+  Request request = request_for(device, product);
+  request.forced = forced;
+  request.batch_invariant = batch_invariant || batch_invariant_mode();
+  return make_gemm(device, product, std::move(request));
+}
+
+Gemm make_gemm(const DeviceId& device, const Product& product, Request request) {
+  Gemm gemm{.problem = request.problem, .alignments = product.alignments, .names = product.names};
   const auto load = [&] {
     auto loaded = backend_for(device).make_gemm(device, request, product.alignments);
     gemm.workspace_bytes = std::max(gemm.workspace_bytes, loaded->workspace_bytes());

@@ -10,6 +10,8 @@
 
 namespace heddle {
 
+inline constexpr int kWorkspaceAlignment = 256;  // in bytes
+
 struct Gemm {
   // The call gives the addresses, alpha and beta, and the product gives the rest. Throws an InputError, and
   // launches nothing, if the call breaks a promise of the product, a buffer is null or overlaps D, a factor
@@ -32,6 +34,10 @@ struct Gemm {
 // product.
 Gemm make_gemm(const DeviceId& device, const Product& product, const Settings& forced,
                bool batch_invariant = false);
+
+// The same in two steps, for a caller that has more to ask of the choice. The process's mode has no say.
+Request request_for(const DeviceId& device, const Product& product);
+Gemm make_gemm(const DeviceId& device, const Product& product, Request request);
 
 // Throws a NoDevice if there is no such GPU.
 Arch arch_of(const DeviceId& device);

@@ -1,0 +1,151 @@
+#include "tensors/aten_rules.h"
+
+#include <utility>
+
+namespace heddle::tensors {
+namespace {
+
+constexpr int kTensorWise = 0;
+constexpr int kRowWise = 1;
+
+bool is_half(DataType type) { return type == DataType::bf16 || type == DataType::f16; }
+bool is_fp8(DataType type) { return type == DataType::e4m3 || type == DataType::e5m2; }
+
+bool operands_fit(AtenCall& call, int rank) {
+  const Layout& a = call[kLeft];
+  const Layout& b = call[kRight];
+  call.form.result_rank = rank;
+  return a.rank == rank && b.rank == rank && a.batches() == b.batches() && a.columns() == b.rows();
+}
+
+bool broadcasts_to_result(const Layout& layout, const Form& form) {
+  const std::array result = form.result_sizes();
+  for (int axis = 0; axis < kMaxRank; ++axis) {
+    if (layout.sizes.at(axis) != 1 && layout.sizes.at(axis) != result.at(axis)) return false;
+  }
+  return layout.rank <= form.result_rank;
+}
+
+// Whether the tensor, once it is broadcast, is one contiguous row over and over. Inductor passes a bias so.
+bool repeats_one_row(const Layout& layout, const Form& form) {
+  const auto repeats = [&](int axis) { return layout.sizes.at(axis) == 1 || layout.strides.at(axis) == 0; };
+  return repeats(0) && repeats(1) && layout.columns() == form.result_sizes()[2] && layout.strides[2] == 1;
+}
+
+// `self` becomes the bias, stays as c, or is dropped because beta is 0.
+bool place_addend(AtenCall& call) {
+  Form& form = call.form;
+  const Tensor addend{call[kAddend], call.addresses[kAddend]};
+  if (!addend.layout.is_given()) return true;
+  if (!broadcasts_to_result(addend.layout, form) || addend.layout.type != form.result_type) return false;
+  const bool is_bias = call.alpha == 1 && call.beta == 1 && addend.address != call.addresses[kOut] &&
+                       repeats_one_row(addend.layout, form);
+  if (is_bias) {
+    Tensor bias = addend;
+    bias.layout.sizes = {1, 1, addend.layout.columns()};
+    bias.layout.strides = {0, 0, 1};
+    bias.layout.rank = 1;
+    call.set(kBias, bias);
+    call.beta = 0;
+  }
+  form.reads_addend = call.beta != 0;
+  if (!form.reads_addend) call.set(kAddend, {});
+  return true;
+}
+
+// Products of f32 are left alone, so the TF32 settings mean what they always do.
+bool as_half_product(AtenCall& call) {
+  const DataType input = call[kLeft].type;
+  const DataType result = call.form.result_type = call.out_dtype.value_or(input);
+  call.may_resize_out = !call.out_dtype;
+  return is_half(input) && call[kRight].type == input && (result == input || result == DataType::f32) &&
+         place_addend(call);
+}
+
+// cuBLASLt multiplies 8-bit types only with K contiguous, in lines that start on 16 bytes.
+bool has_aligned_lines(const Layout& operand, int k_axis) {
+  const std::int64_t k = operand.sizes.at(k_axis);
+  const std::int64_t leading = operand.strides.at(k_axis == 1 ? 2 : 1);
+  return operand.strides.at(k_axis) == 1 && leading >= k && leading % kAlignment == 0 &&
+         k % kAlignment == 0 && operand.misalignment == 0;
+}
+
+std::optional<int> recipe_of(AtenCall& call) {
+  const Layout& a = call[kLeftScale];
+  const Layout& b = call[kRightScale];
+  if (a.type != DataType::f32 || b.type != DataType::f32 || !a.is_given() || !b.is_given())
+    return std::nullopt;
+  if (a.elements() == 1 && b.elements() == 1) return kTensorWise;
+  const auto [batch, m, n] = call.form.result_sizes();
+  const bool is_row_wise = a.rank == 2 && a.rows() == m && a.columns() == 1 && a.strides[1] == 1 &&
+                           b.rank == 2 && b.rows() == 1 && b.columns() == n && b.strides[2] == 1;
+  return is_row_wise ? std::optional(kRowWise) : std::nullopt;
+}
+
+}  // namespace
+
+bool as_matrix_product(AtenCall& call) { return operands_fit(call, 2) && as_half_product(call); }
+
+bool as_activated_product(AtenCall& call) {
+  call.form.activation = call.use_gelu ? Activation::gelu : Activation::relu;  // on a GPU, gelu's tanh form
+  return as_matrix_product(call);
+}
+
+bool as_batched_product(AtenCall& call) {
+  if (!operands_fit(call, 3)) return false;
+  // With an out_dtype, baddbmm does not broadcast, and its result may keep the strides of `self`.
+  if (const Layout& self = call[kAddend]; call.out_dtype && self.is_given()) {
+    const auto [batch, m, n] = call.form.result_sizes();
+    if (self.rank != 3 || self.sizes != std::array{batch, m, n}) return false;
+    if (self.strides != std::array<std::int64_t, kMaxRank>{m * n, n, 1}) return false;
+  }
+  return as_half_product(call);
+}
+
+// mat @ vec is the one row of vec[None] @ mat.T, so that `self` and `out` are rows as they stand.
+bool as_vector_product(AtenCall& call) {
+  if (call[kLeft].rank != 2 || call[kRight].rank != 1) return false;
+  std::swap(call[kLeft], call[kRight]);
+  std::swap(call.addresses[kLeft], call.addresses[kRight]);
+  call[kLeft].rank = 2;
+  Layout& matrix = call[kRight];
+  std::swap(matrix.sizes[1], matrix.sizes[2]);
+  std::swap(matrix.strides[1], matrix.strides[2]);
+  if (!operands_fit(call, 2)) return false;
+  call.form.result_rank = 1;
+  return as_half_product(call);
+}
+
+bool as_integer_product(AtenCall& call) {
+  constexpr int kFewestRows = 17;
+  call.form.result_type = DataType::i32;
+  call.may_resize_out = false;
+  return operands_fit(call, 2) && call[kLeft].type == DataType::i8 && call[kRight].type == DataType::i8 &&
+         call[kLeft].rows() >= kFewestRows && call[kRight].columns() % 8 == 0 &&
+         has_aligned_lines(call[kLeft], 2) && has_aligned_lines(call[kRight], 1) && !call[kOut].is_given();
+}
+
+bool as_scaled_product(AtenCall& call) {
+  const Layout& a = call[kLeft];
+  const Layout& b = call[kRight];
+  const bool operands_suit = operands_fit(call, 2) && is_fp8(a.type) && is_fp8(b.type) &&
+                             (a.type == DataType::e4m3 || b.type == DataType::e4m3) &&
+                             has_aligned_lines(a, 2) && has_aligned_lines(b, 1) &&
+                             b.columns() % kAlignment == 0;
+  const std::optional<int> recipe = operands_suit ? recipe_of(call) : std::nullopt;
+  if (!recipe || !call.out_dtype) return false;
+  for (const std::optional<int>& named : call.recipes) {
+    if (named && named != recipe) return false;
+  }
+  const DataType result = call.form.result_type = *call.out_dtype;
+  const Layout& bias = call[kBias];
+  const Layout& out = call[kOut];
+  if (bias.is_given() && (bias.rank != 1 || bias.columns() != b.columns() || bias.type != result ||
+                          !is_half(result) || bias.misalignment != 0))
+    return false;
+  if (out.is_given() && out.elements() > 0 && !has_aligned_lines(out, 2)) return false;
+  if (recipe == kRowWise) return result == DataType::bf16 && b.type == DataType::e4m3;
+  return is_half(result) || result == DataType::f32;
+}
+
+}  // namespace heddle::tensors

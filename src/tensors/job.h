@@ -1,0 +1,32 @@
+// The kernels to load for one product of tensors: what its form asks of the back end.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "runtime/gemm.h"
+#include "tensors/form.h"
+
+namespace heddle::tensors {
+
+class Job {
+ public:
+  Job(const Form& form, Product product);
+
+  // Returns nothing if the product is better left to the framework. Throws a Rejection if no kernel serves
+  // it.
+  [[nodiscard]] std::optional<Gemm> load() const;
+  // Jobs that between them load the kernels which this one would for any number of tokens, the product's n.
+  [[nodiscard]] std::vector<Job> at_any_batch_size() const;
+
+  [[nodiscard]] const DeviceId& device() const { return device_; }
+  [[nodiscard]] const Request& request() const { return request_; }
+
+ private:
+  DeviceId device_;
+  Product product_;
+  Request request_;
+  bool must_expect_to_win_;
+};
+
+}  // namespace heddle::tensors
