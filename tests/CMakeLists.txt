@@ -39,7 +39,7 @@ add_library(cuda_stand_in MODULE stand_in/cuda.cpp ${interpreter})
 target_link_libraries(cuda_stand_in PRIVATE heddle_core)
 target_link_options(cuda_stand_in PRIVATE LINKER:--exclude-libs,ALL LINKER:-soname,libcuda.so.1)
 target_compile_options(cuda_stand_in PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
-set_target_properties(cuda_stand_in PROPERTIES UNITY_BUILD OFF OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY cuda)
+set_target_properties(cuda_stand_in PROPERTIES UNITY_BUILD_BATCH_SIZE 0 OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY cuda)
 
 # Compiled here only so that the linters see them: tools/fuzz and a test build them for use.
 file(GLOB unlinked CONFIGURE_DEPENDS fuzz/*.cpp guest/*.cpp ${PROJECT_SOURCE_DIR}/examples/c/*.c)

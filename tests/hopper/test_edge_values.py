@@ -89,26 +89,25 @@ INPUTS = ["bfloat16", "float16", "float8_e4m3fn", "float8_e5m2"]
 OUTPUTS = ["bfloat16", "float16", "float32"]
 
 
-def run(torch, case, **options):
-    """A case of tests/special_values.py, on the GPU."""
+def run(torch, device, case, **options):
+    """A case of tests/special_values.py."""
 
-    def on_gpu(value):
+    def as_torch(value):
         if isinstance(value, np.dtype):
             return getattr(torch, value.name)
         if not isinstance(value, np.ndarray):
             return value
-        return torch.from_numpy(value.view(f"i{value.itemsize}")).cuda().view(on_gpu(value.dtype))
+        return torch.from_numpy(value.view(f"i{value.itemsize}")).to(device).view(as_torch(value.dtype))
 
-    given = {name: on_gpu(value) for name, value in case.options.items()}
-    result = heddle.matmul(on_gpu(case.a), on_gpu(case.b), **given, **options)
+    given = {name: as_torch(value) for name, value in case.options.items()}
+    result = heddle.matmul(as_torch(case.a), as_torch(case.b), **given, **options)
     judge(case, result.cpu().view(torch.uint8).numpy().view(case.options["out_dtype"]))
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("solution", [None, {"GlobalSplitU": 2}], ids=str)
-def test_special_values(torch, solution):
+def test_special_values(torch, device, solution):
     for case in cases(INPUTS, OUTPUTS):
-        run(torch, case, solution=solution)
+        run(torch, device, case, solution=solution)
 
 
 @pytest.mark.gpu
@@ -117,4 +116,4 @@ def test_special_values(torch, solution):
 @pytest.mark.parametrize("input", INPUTS)
 def test_special_values_in_every_combination(torch, input, output):
     for case in cases([input], [output], every=True):
-        run(torch, case)
+        run(torch, "cuda", case)

@@ -97,11 +97,11 @@ def test_stream_k_at_every_k(torch, cluster):
         check(torch, product(maker, 8, 512, k) | {"out": out, "solution": solution})
 
 
-@pytest.mark.gpu
 @each_family
-def test_barriers_pair_up_on_short_paths(torch, solution):
+def test_barriers_pair_up_on_short_paths(torch, device, solution):
+    m, n = (264, 520) if device == "cuda" else (136, 72)
     for k in (1, 64, 128, 129, 256, 257):
-        check(torch, product(Maker(torch, k), 264, 520, k) | {"solution": solution})
+        check(torch, product(Maker(torch, k, device), m, n, k) | {"solution": solution})
 
 
 @pytest.mark.gpu
