@@ -70,18 +70,24 @@ def install(set_attribute=setattr):
     """Returns the driver's state."""
     import torch
 
-    import heddle.nn
-    from heddle import _torch
+    from heddle import _host
 
-    def new_workspace(a, size):
-        memory = a.new_empty(size + _GPU_ALLOCATION_ALIGNMENT, dtype=torch.uint8)
-        return memory[-memory.data_ptr() % _GPU_ALLOCATION_ALIGNMENT :][:size]
+    class Cpu(_host.Gpus):
+        device_type, is_on_gpu = "cpu", "is_cpu"
+
+        def is_usable(self):
+            return True
+
+        def why_unserved(self, device):
+            return None
+
+        def current_stream(self, gpu):
+            return 0
+
+        def empty(self, gpu, shape, strides, dtype):
+            return torch._C._dynamo.guards._empty_strided_cpu(shape, strides, dtype)
 
     state = _load()
     set_attribute(state, "computes", 1)
-    set_attribute(_torch, "_gpu_and_stream", lambda _: (0, 0))
-    set_attribute(_torch, "_current_device", lambda: 0)
-    set_attribute(_torch, "_empty_on_current_device", torch._C._dynamo.guards._empty_strided_cpu)
-    set_attribute(_torch, "_new_workspace", new_workspace)
-    set_attribute(heddle.nn, "_unserved_device", lambda _: None)
+    set_attribute(_host, "gpus", Cpu())
     return state

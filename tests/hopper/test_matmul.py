@@ -1,6 +1,7 @@
 """`heddle.matmul` on tensors. The tests that take `device` also run without a GPU, where they test the host side."""
 
 import math
+from unittest import mock
 
 import pytest
 from hopper.families import FAMILIES
@@ -200,12 +201,12 @@ def test_tensors_on_the_cpu_are_refused(torch):
 
 
 def test_a_layout_is_prepared_once_for_each_mode(torch, device):
-    from heddle._torch_problem import prepare
+    from heddle import _torch
 
     def preparations(*operands):
-        before = prepare.cache_info().misses
-        heddle.matmul(*operands)
-        return prepare.cache_info().misses - before
+        with mock.patch.object(_torch, "checked_result", wraps=_torch.checked_result) as checks:
+            heddle.matmul(*operands)
+        return checks.call_count
 
     a, b = (Maker(torch, 7, device).integers(rows, 312).half() for rows in (19, 23))
     assert [preparations(a, b.T), preparations(a.clone(), b.T)] == [1, 0]
