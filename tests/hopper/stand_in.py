@@ -14,7 +14,6 @@ import pytest
 
 _SETTINGS = "version is_capturing mps_sms largest_cluster computes seed"
 _RESULTS = "primary_retained context blocks cluster is_dependent launches loaded_libraries"
-_GPU_ALLOCATION_ALIGNMENT = 512
 
 
 class State(ctypes.Structure):

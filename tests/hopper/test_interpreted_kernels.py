@@ -65,12 +65,16 @@ FAULTS = {
 def test_a_planted_fault_is_caught(torch, monkeypatch, family, pattern, replacement, words):
     monkeypatch.setattr(stand_in.install(monkeypatch.setattr), "seed", 0)
     maker = Maker(torch, 1, "cpu")
-    a, b = (maker.integers(rows, 1024).bfloat16() for rows in (136, 200))
-    call = {"a": a, "b": b.T, "solution": UNSPLIT | FAMILIES[family]}
-    check(torch, call)
+
+    def multiply():
+        """New numbers each time, so that nothing left in memory is right."""
+        a, b = (maker.integers(rows, 1024).bfloat16() for rows in (136, 200))
+        check(torch, {"a": a, "b": b.T, "solution": UNSPLIT | FAMILIES[family]})
+
+    multiply()
     with (
         stand_in.edited_ptx(lambda text: re.sub(pattern, replacement, text)),
         pytest.raises(Exception, match=words),
     ):
         for _ in range(6):  # each launch runs its warps in another order
-            check(torch, call | {"out": torch.full((136, 200), torch.nan).bfloat16()})
+            multiply()

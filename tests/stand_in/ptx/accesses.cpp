@@ -89,6 +89,7 @@ Action atomic(Opcode& opcode) {
   opcode.take("noftz");
   const Access access(opcode);
   const bool compares = operation == "cas";
+  const bool may_flush = access.type.name == "f32";  // subnormals, in global memory
   const Combine combine = combination(compares ? "exch" : operation, access.type);
   return [=](Step& step) {
     const auto sources = step.vector(address + (compares ? 2 : 1), access.size);
@@ -98,7 +99,10 @@ Action atomic(Opcode& opcode) {
       for (int i = 0; i < access.size; ++i) {
         const Word old = olds[i][lane] = access.element(step.load(place, access.bytes()), i);
         if (compares && access.type.rank(old) != access.type.rank(step.read(address + 1)[lane])) continue;
-        const Word updated = combine(old, step.read(sources[i])[lane]);
+        const auto flush = [&](Word word) {
+          return may_flush && place.block == nullptr && (word & 0x7F800000) == 0 ? word & 0x80000000 : word;
+        };
+        const Word updated = flush(combine(flush(old), flush(step.read(sources[i])[lane])));
         if (updated != old) access.set_element(step.store(place, access.bytes()), i, updated);
       }
     });

@@ -5,6 +5,7 @@
 
 #include "machine.h"
 #include "opcode.h"
+#include "support/math.h"
 #include "tensor_map.h"
 
 namespace heddle::stand_in::ptx {
@@ -58,7 +59,9 @@ Transfer box_transfer(Step& step, const Operand& operand, int lane, bool stores)
   const int line_bytes = map.box[0] * element_bytes;
   const int pitch = std::max<int>(line_bytes, map.swizzle_bytes);
   const int before = std::clamp<std::int64_t>(-first[0], 0, map.box[0]) * element_bytes;
-  const int end = std::clamp<std::int64_t>(map.sizes[0] - first[0], 0, map.box[0]) * element_bytes;
+  const int inside = std::clamp<std::int64_t>(map.sizes[0] - first[0], 0, map.box[0]) * element_bytes;
+  // A GPU stores the whole of a unit in which the tensor's line ends.
+  const int end = stores ? round_up(inside, kUnitBytes) : inside;
   const Word lines = Word{1} * map.box[1] * map.box[2] * map.box[3] * map.box[4];
   for (Word line = 0; line < lines; ++line) {
     Word global = map.address + first[0] * element_bytes + before;
@@ -176,7 +179,7 @@ void bulk_store(Step& step, int lane, const Bulk& bulk, std::string_view operati
     transfer->for_each_unit(buffer.offset, [&](Word unit, const Piece& piece, int at) {
       if (at >= piece.bytes) return;
       const std::byte* const bytes = buffer.block->shared.read_async(unit, issued);
-      data->insert(data->end(), bytes, bytes + std::min(piece.bytes - at, kUnitBytes));
+      data->insert(data->end(), bytes, bytes + kUnitBytes);
     });
   });
   if (bulk.is_tensor) type = transfer->element;

@@ -1,6 +1,7 @@
 // Floating-point arithmetic and conversions. The approximate instructions are correctly rounded here, and no
 // product is fused with a sum, though ptxas may do that.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -41,6 +42,17 @@ struct Operation {
 // -0 is less than +0, and a NaN gives way.
 double lesser(double a, double b) { return std::isnan(b) || a < b || (a == b && std::signbit(a)) ? a : b; }
 
+// For types narrower than a double, whose product is exact. The sum is rounded to odd, so that rounding it
+// again gives what rounding once would.
+double narrow_fma(double a, double b, double c) {
+  const double product = a * b;
+  const double sum = product + c;
+  const double of_c = sum - product;
+  const double error = (product - (sum - of_c)) + (c - of_c);
+  if (!std::isfinite(sum) || error == 0 || (std::bit_cast<Word>(sum) & 1) != 0) return sum;
+  return std::nextafter(sum, error * HUGE_VAL);
+}
+
 constexpr auto kOperations = std::to_array<Operation>({
     {"add", 2, [](double a, double b, double) { return a + b; }},
     {"sub", 2, [](double a, double b, double) { return a - b; }},
@@ -50,7 +62,6 @@ constexpr auto kOperations = std::to_array<Operation>({
     {"mad", 3, [](double a, double b, double c) { return std::fma(a, b, c); }},
     {"min", 2, [](double a, double b, double) { return lesser(a, b); }},
     {"max", 2, [](double a, double b, double) { return -lesser(-a, -b); }},
-    {"copysign", 2, [](double a, double b, double) { return std::copysign(b, a); }},
     {"abs", 1, [](double a, double, double) { return std::abs(a); }},
     {"neg", 1, [](double a, double, double) { return -a; }},
     {"rcp", 1, [](double a, double, double) { return 1 / a; }},
@@ -127,11 +138,11 @@ Action decode_float(Opcode& opcode) {
   const Limits limits(opcode);
   const bool keeps_nan = opcode.take("NaN");
   const bool xors_signs = opcode.take("xorsign") && opcode.take("abs");
+  const auto function = operation->sources == 3 && type.bits < 64 ? narrow_fma : operation->function;
   const auto element = [=](std::array<double, 3> x) {
     if (keeps_nan && std::isunordered(x[0], x[1])) return kNotANumber;
-    if (!xors_signs) return limits.clamp(operation->function(x[0], x[1], x[2]));
-    return operation->function(std::abs(x[0]), std::abs(x[1]), 0) *
-           (std::signbit(x[0]) != std::signbit(x[1]) ? -1 : 1);
+    if (!xors_signs) return limits.clamp(function(x[0], x[1], x[2]));
+    return function(std::abs(x[0]), std::abs(x[1]), 0) * (std::signbit(x[0]) != std::signbit(x[1]) ? -1 : 1);
   };
   return [=](Step& step) {
     std::array<const Lanes*, 3> sources = {};
@@ -154,6 +165,8 @@ Action decode_conversion(Opcode& opcode) {
   if (opcode.take("pack")) return pack_integers(opcode);
   const Type to = opcode.take_type();
   const Type from = opcode.take_type();
+  if (to.name == "f32" && from.name == "bf16" && opcode.modifiers.empty())  // it keeps a NaN's bits
+    return [](Step& step) { step.compute<1>([](Word a) { return a << 16; }); };
   const Limits limits(opcode);
   if (!to.is_float() && !from.is_float() && !limits.saturates)
     return [=](Step& step) { step.compute<1>([&](Word a) { return to.extend(from.extend(a)); }); };

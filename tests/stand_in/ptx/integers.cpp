@@ -122,6 +122,8 @@ Action decode_bits(Opcode& opcode, const Type type) {
   if (name == "or") return lanewise<2>(std::bit_or<>());
   if (name == "xor") return lanewise<2>(std::bit_xor<>());
   if (name == "not") return lanewise<1>(std::bit_not<>());
+  if (name == "copysign")
+    return lanewise<2>([=](Word a, Word b) { return (b & type.mask() >> 1) | (a & ~(type.mask() >> 1)); });
   if (name == "lop3") return lanewise<4>(look_up_bits);
   if (name == "prmt") return lanewise<3>(permute_bytes);
   if (name == "bfe") return extract_field(type);
