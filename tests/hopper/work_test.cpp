@@ -6,6 +6,7 @@
 
 #include "backend/work_split.h"
 #include "nvidia/plan/regions.h"
+#include "nvidia/plan/tickets.h"
 #include "nvidia/plan/tile_order.h"
 #include "nvidia/ptx/divisor.h"
 
@@ -41,6 +42,21 @@ TEST(WorkSplit, CoversEachKTileOnce) {
   for (int i = 0; i < 2000; ++i) {
     expect_each_k_tile_once(split_data_parallel(up_to(60), up_to(40), up_to(40), up_to(9)));
     expect_each_k_tile_once(split_stream_k(up_to(60), up_to(40), up_to(40), up_to(3) - 1, up_to(9)));
+  }
+}
+
+TEST(Tickets, WinEachItemOnce) {
+  for (int i = 0; i < 2000; ++i) {
+    const WorkSplit split = split_data_parallel(up_to(300), 8, up_to(40), up_to(3));
+    const auto [run, winning] = plan_tickets(split, up_to(6));
+    std::vector<int> wins(split.tiles * split.splits);
+    std::fill_n(wins.begin(), split.workers, 1);
+    for (std::int64_t ticket = 0; ticket < winning; ++ticket) {
+      std::int64_t item = (ticket / split.workers * run + 1) * split.workers + ticket % split.workers;
+      ASSERT_LT(item, std::ssize(wins));
+      for (int j = 0; j < run && item < std::ssize(wins); ++j, item += split.workers) ++wins[item];
+    }
+    EXPECT_EQ(std::ranges::count(wins, 1), std::ssize(wins));
   }
 }
 

@@ -117,7 +117,9 @@ class CudaDevice final : public Device {
     prepare(kernel, call);
   }
 
-  // The launches rotate over copies of the operands, which then miss in L2 as a model's weights do.
+  // The launches rotate over copies of the operands, which then miss in L2 as a model's weights do. An
+  // ordinary kernel follows each, as in a model, so that a product cannot hide its start behind the one
+  // before.
   std::optional<double> time(const heddle::Kernel& kernel, const KernelCode& /*code*/, const Call& call,
                              int repeats) override {
     constexpr int kCacheFills = 4;
@@ -137,13 +139,22 @@ class CudaDevice final : public Device {
       }
     }
     return time_in_graph([&](Stream stream) {
-             for (int i = 0; i < repeats; ++i)
+             for (int i = 0; i < repeats; ++i) {
                gemm.launch(sets[i % sets.size()], workspace.address(), stream);
+               launch_idle_kernel(stream);
+             }
            }) /
            repeats;
   }
 
  private:
+  void launch_idle_kernel(Stream stream) {
+    const LaunchConfig config{{1, 1, 1}, {kWarpThreads, 1, 1}, 0, stream, nullptr, 0};
+    Arguments unused = {};
+    void* parameter = &unused;
+    check(driver().launch(&config, gpu_.idle_kernel(), &parameter, nullptr), "launch a kernel");
+  }
+
   Gemm prepare(const heddle::Kernel& kernel, const Call& call) {
     const Solution& wanted = dynamic_cast<const Kernel&>(kernel).wanted();
     // The driver aligns every allocation as the default Alignments say.

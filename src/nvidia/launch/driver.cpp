@@ -8,6 +8,7 @@ namespace heddle::nvidia::cuda {
 namespace {
 
 constexpr const char* kLibrary = "libcuda.so.1";
+constexpr int kEdgeKindsVersion = 12030;
 constexpr int kGreenContextsVersion = 12040;
 
 std::string describe(const Driver& api, Result result) {
@@ -45,6 +46,12 @@ Driver open_driver() {
   find(api.pop_context, "cuCtxPopCurrent_v2");
   find(api.exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
   find(api.is_capturing, "cuStreamIsCapturing");
+  if (api.version >= kEdgeKindsVersion) {
+    find(api.capture_info, "cuStreamGetCaptureInfo_v3");
+    find(api.set_last_nodes, "cuStreamUpdateCaptureDependencies_v2");
+    find(api.node_type, "cuGraphNodeGetType");
+    find(api.kernel_node, "cuGraphKernelNodeGetParams_v2");
+  }
   find(api.load_library, "cuLibraryLoadData");
   find(api.library_module, "cuLibraryGetModule");
   find(api.library_function, "cuLibraryGetKernel");

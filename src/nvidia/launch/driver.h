@@ -18,6 +18,7 @@ using Function = struct OpaqueFunction*;  // a CUkernel, which runs in any conte
 using Stream = struct OpaqueStream*;
 using Event = struct OpaqueEvent*;
 using Graph = struct OpaqueGraph*;
+using Node = struct OpaqueNode*;
 using Replay = struct OpaqueReplay*;  // an instantiated graph
 
 enum class DeviceAttribute : int {
@@ -29,6 +30,9 @@ enum class DeviceAttribute : int {
   minor = 76,
 };
 enum class FunctionAttribute : int { max_dynamic_shared_bytes = 8, preferred_shared_percent = 9 };
+enum class NodeType : int { kernel = 0 };
+enum class CaptureStatus : int { none = 0, active = 1 };
+enum class CaptureUpdate : unsigned { replace = 1 };
 enum class CaptureMode : int { relaxed = 2 };
 enum class MapElement : int { byte = 0, half_word = 1 };
 enum class MapSwizzle : int { bytes_128 = 3 };
@@ -50,6 +54,22 @@ struct SmAffinity {
 struct LaunchAttribute {
   enum class Id : int { cluster_size = 4, dependent_launch = 6 } id;
   alignas(8) std::array<unsigned, 16> value;
+};
+
+// An edge of a graph.
+struct Edge {
+  enum class Port : std::uint8_t { finished = 0, released = 1, started = 2 } from = Port::finished;
+  std::uint8_t to = 0;
+  bool is_programmatic = false;  // the second kernel itself waits for the first to finish
+  std::array<std::uint8_t, 5> reserved = {};
+};
+
+struct KernelNode {
+  void* function;
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  std::array<void*, 4> rest;
 };
 
 struct LaunchConfig {
@@ -78,7 +98,13 @@ struct Driver {
   Result (*push_context)(Context);
   Result (*pop_context)(Context*);
   Result (*exchange_capture_mode)(CaptureMode*);
-  Result (*is_capturing)(Stream, int* status);
+  Result (*is_capturing)(Stream, CaptureStatus*);
+  // These four are null before CUDA 12.3, whose graphs have only plain edges.
+  Result (*capture_info)(Stream, CaptureStatus*, std::uint64_t* id, Graph*, const Node** last_nodes,
+                         const Edge** edges, std::size_t* count);
+  Result (*set_last_nodes)(Stream, const Node*, const Edge*, std::size_t count, CaptureUpdate);
+  Result (*node_type)(Node, NodeType*);
+  Result (*kernel_node)(Node, KernelNode*);
   Result (*load_library)(Library*, const void* image, void* jit_options, void** jit_values,
                          unsigned jit_count, void* options, void** values, unsigned count);
   Result (*library_module)(Module*, Library);

@@ -5,6 +5,7 @@
 #include <random>
 #include <span>
 
+#include "nvidia/launch/early_start.h"
 #include "parameters/fields.h"
 #include "runtime/select.h"
 #include "support/math.h"
@@ -12,8 +13,9 @@
 namespace heddle::nvidia::cuda {
 namespace {
 
-// The value that a launch writes to its Stream-K flags. Tokens count up from a random start, so that no
-// earlier contents of a workspace look like a raised flag, and the workspace needs no clearing.
+// The value that a launch writes to its Stream-K flags, and from which its work counter starts. Tokens count
+// up from a random start, so that no earlier contents of a workspace look like either, and it needs no
+// clearing.
 std::uint64_t next_token() {
   static std::atomic<std::uint64_t> token = [] {
     std::random_device random;
@@ -55,15 +57,6 @@ Solution empty_product() {
   Solution solution{.global_split_u = 2};
   solution.block_tile = {kWgmmaRows, kWgmmaColumnStep};
   return solution;
-}
-
-// Before CUDA 12.3, a graph cannot capture a programmatic dependent launch.
-bool takes_dependent_launch(Stream stream) {
-  constexpr int kDependentEdgesVersion = 12030;
-  if (driver().version >= kDependentEdgesVersion) return true;
-  int capturing = 0;
-  check(driver().is_capturing(stream, &capturing), "ask whether a stream is captured");
-  return capturing == 0;
 }
 
 LaunchConfig grid(std::int64_t blocks, int threads, int shared_bytes, Stream stream) {
@@ -144,6 +137,7 @@ Arguments Gemm::arguments_for(const Call& call, Address workspace) const {
   arguments.bias = call.epilogue_input(EpilogueInput::bias);
   arguments.partial_sums.address = workspace + launch_.workspace.partial_sums;
   arguments.flags = workspace + launch_.workspace.flags;
+  arguments.tickets.counter = workspace + launch_.workspace.counter;
   arguments.token = next_token();
   // Edge tiles normally move back to overlap their neighbours. Where C is D, the overlap would be added
   // twice.
@@ -201,7 +195,7 @@ void Gemm::describe_output(Arguments& arguments, Address d) const {
 void Gemm::enqueue(Function function, LaunchConfig config, unsigned cluster, Arguments& arguments) const {
   std::array<LaunchAttribute, 2> attributes = {};
   config.attributes = attributes.data();
-  if (solution_.dependent_launch && takes_dependent_launch(config.stream))
+  if (solution_.dependent_launch && prepare_early_start(config.stream))
     attributes[config.attribute_count++] = {LaunchAttribute::Id::dependent_launch, {1}};
   if (cluster > 1)
     attributes[config.attribute_count++] = {LaunchAttribute::Id::cluster_size, {cluster, 1, 1}};

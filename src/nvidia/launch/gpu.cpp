@@ -9,6 +9,8 @@
 namespace heddle::nvidia::cuda {
 namespace {
 
+constexpr int kWholeSm = kSharedBytesPerSm - kReservedSharedBytes;
+
 // Relaxes this thread's capture mode, so that loading a module does not invalidate a graph capture in
 // progress.
 class OutsideCapture {
@@ -112,7 +114,17 @@ const GpuProperties& Gpu::properties(Stream stream) {
                                 : shares_.emplace(key, measure_share(key.first)).first->second;
 }
 
-GpuProperties Gpu::measure_share(Context context) const {
+Function Gpu::idle_kernel() {
+  std::call_once(idle_loaded_, [&] {
+    const Scope scope(*this);
+    const OutsideCapture outside;
+    const std::string name = "idle";
+    idle_ = function(device_, load_ptx(generate_idle_ptx(name)), name, kWholeSm);
+  });
+  return idle_;
+}
+
+GpuProperties Gpu::measure_share(Context context) {
   const Scope scope(context);
   const OutsideCapture outside;
   const Driver& api = driver();
@@ -124,9 +136,7 @@ GpuProperties Gpu::measure_share(Context context) const {
   if (SmAffinity mps{}; api.current_affinity(&mps, SmAffinity::kType) == 0)
     share.compute_units = std::min<int>(share.compute_units, mps.sms);
 
-  constexpr int kWholeSm = kSharedBytesPerSm - kReservedSharedBytes;
-  const std::string name = "idle";
-  Function idle = function(device_, load_ptx(generate_idle_ptx(name)), name, kWholeSm);
+  Function idle = idle_kernel();
   share.resident_clusters[1] = share.compute_units;
   for (unsigned size = 2; size <= kMaxClusterBlocks; ++size) {
     LaunchAttribute cluster{LaunchAttribute::Id::cluster_size, {size, 1, 1}};

@@ -50,6 +50,8 @@ class Gpu {
   // Compiles the plan's kernels on first use.
   Kernels kernels(const Plan& plan);
   std::size_t compiled_plans();
+  // A kernel that does nothing. It takes an Arguments, and up to a warpgroup of threads.
+  Function idle_kernel();
 
  private:
   struct Entry {
@@ -61,12 +63,14 @@ class Gpu {
   };
 
   Entry& entry(const Plan& plan);
-  [[nodiscard]] GpuProperties measure_share(Context context) const;
+  [[nodiscard]] GpuProperties measure_share(Context context);
 
   int device_ = 0;
   GpuProperties card_;  // without the resident clusters
   std::once_flag primary_retained_;
   Context primary_ = nullptr;
+  std::once_flag idle_loaded_;
+  Function idle_ = nullptr;
   std::mutex shares_mutex_;
   // The driver reuses the handle of a destroyed context, but not its id.
   std::map<std::pair<Context, std::uint64_t>, GpuProperties> shares_;

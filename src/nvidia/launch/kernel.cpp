@@ -22,7 +22,7 @@ Kernel::Kernel(const ProblemType& problem_type, const Solution& wanted)
   name = make_name(honoured_settings(solution_, Defaults::left_out));
   // A parameter that was given but has no effect on this kernel is reported as superseded.
   for (const auto& [parameter, acts] :
-       {std::pair("NonTemporalD", plan_.store.evict_first),
+       {std::pair("NonTemporalD", plan_.store.route == StoreRoute::tma),
         {"PromoteSums", bits(type.operands[kA].stored) == 8},
         {"StreamKWaves", solution_.stream_k == 3},
         {"StreamKParts", solution_.stream_k != 0},

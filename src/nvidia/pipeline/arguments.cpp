@@ -77,6 +77,11 @@ std::uint32_t deferred_store_mask(const Plan& plan, const WorkSplit& split) {
   return std::bit_floor(word(std::clamp<std::int64_t>(interval, 1, kLongestInterval))) - 1;
 }
 
+// The values that createpolicy gives for evict_first and evict_normal.
+std::uint64_t cache_policy(int non_temporal) {
+  return non_temporal != 0 ? 0x12F0000000000000 : 0x1000000000000000;
+}
+
 // The tiles that read the same rows at the same time take turns, in a group whose size is a power of two.
 PerSide<std::uint32_t> look_ahead_masks(const Launch& launch) {
   const TileOrder order = make_tile_order(launch.regions[0].tiles, launch.mapping);
@@ -100,9 +105,13 @@ Arguments make_arguments(const Plan& plan, const Solution& solution, const Shape
       .first_loads = word(solution.first_loads == kAuto ? plan.stages
                                                         : std::clamp(solution.first_loads, 1, plan.stages)),
       .deferred_store_mask = deferred_store_mask(plan, launch.split),
+      .load_policies = {cache_policy(solution.non_temporal[kA]), cache_policy(solution.non_temporal[kB])},
+      .store_policy = cache_policy(solution.non_temporal_d),
       .c = matrix(shape.c, plan.type.output),
       .d = matrix(shape.d, plan.type.output),
-      .partial_sums = matrix(launch.partial_sums, DataType::f32)};
+      .partial_sums = matrix(launch.partial_sums, DataType::f32),
+      .tickets = {0, make_divisor(launch.split.workers), word(launch.tickets.run),
+                  word(launch.tickets.winning)}};
   for (const Side side : kSides) {
     const bool broadcast = shape.operands[side].batch == 0;
     arguments.is_batched[side] = !broadcast;

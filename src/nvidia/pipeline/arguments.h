@@ -63,6 +63,14 @@ struct SplitArguments {
   PartitionArgument stream_k_ranges;
 };
 
+// A TicketPlan, as a kernel reads it.
+struct TicketArguments {
+  std::uint64_t counter;  // its address
+  Divisor clusters;
+  std::uint32_t run;
+  std::uint32_t winning;
+};
+
 // A block of a helper kernel takes one patch of one matrix of the batch.
 struct PatchArguments {
   Divisor per_row;
@@ -96,7 +104,9 @@ struct Arguments {
   std::uint32_t look_ahead;
   PerSide<std::uint32_t> look_ahead_mask;  // one less than the tiles that take turns to prefetch an operand
   std::uint32_t first_loads;
-  std::uint32_t deferred_store_mask;  // one less than the k tiles between two deferred stores
+  std::uint32_t deferred_store_mask;     // one less than the k tiles between two deferred stores
+  PerSide<std::uint64_t> load_policies;  // of L2
+  std::uint64_t store_policy;
 
   MatrixArgument c;
   MatrixArgument d;
@@ -108,11 +118,11 @@ struct Arguments {
   std::uint64_t scale_d;
   std::uint64_t alpha_vector;
   std::uint64_t bias;
-  std::int64_t bias_batch_bytes;
 
   MatrixArgument partial_sums;
   std::uint64_t flags;
-  std::uint64_t token;  // the value of a Stream-K flag that is set; no other launch uses it
+  TicketArguments tickets;
+  std::uint64_t token;  // a set Stream-K flag, and the counter's start; no other launch uses it
 
   PerSide<RepackArguments> repack;
   PatchArguments sum_patches;

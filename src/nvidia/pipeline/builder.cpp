@@ -17,8 +17,7 @@ Thread locate_thread(KernelBuilder& code) {
   Thread thread;
   thread.index = code.special("%tid.x");
   thread.lane = thread.index % kWarpThreads;
-  // The shuffle tells ptxas that the warp's index is uniform, so that it uses uniform registers.
-  const Reg warp = code.make(Type::i32, "shfl.sync.idx.b32", {thread.index / kWarpThreads, 0, 31, -1});
+  const Reg warp = code.uniform(thread.index / kWarpThreads);
   thread.warp = warp % kGroupWarps;
   thread.warpgroup = warp / kGroupWarps;
   thread.shared = code.special(kSharedSymbol);
@@ -62,19 +61,20 @@ Reg KernelBuilder::element_address(const MatrixArgument& argument, int element_b
          widen(line) * load(argument.leading_bytes) + widen(index) * element_bytes;
 }
 
-void KernelBuilder::tma(const std::string& opcode, std::vector<Operand> operands, bool evict_first) {
-  // This is the value of createpolicy for evict_first, which ptxas would otherwise rebuild before each use.
-  constexpr std::uint64_t kEvictFirst = 0x12F0000000000000;
-  if (evict_first) operands.emplace_back(variable(Type::i64, kEvictFirst));
-  emit(evict_first ? opcode + ".L2::cache_hint" : opcode, operands);
+void KernelBuilder::tma(const std::string& opcode, std::vector<Operand> operands,
+                        const std::uint64_t& policy) {
+  operands.emplace_back(load(policy));
+  emit(opcode + ".L2::cache_hint", operands);
+}
+
+Reg KernelBuilder::elect() {
+  const Reg elected = reg(Type::pred);
+  emit("elect.sync", {Operand::named("_|" + elected.name()), -1});
+  return elected;
 }
 
 void KernelBuilder::elect_one(const Reg& condition, const Body& body) {
-  when(condition, [&] {
-    const Reg elected = reg(Type::pred);
-    emit("elect.sync", {Operand::named("_|" + elected.name()), -1});
-    when(elected, body, Flow::divergent);
-  });
+  when(condition, [&] { when(elect(), body, Flow::divergent); });
 }
 
 GemmBuilder::GemmBuilder(const Plan& plan) : KernelBuilder(plan), thread(locate_thread(*this)) {}

@@ -45,10 +45,15 @@ class KernelBuilder : public ptx::Function {
   Reg element_address(const MatrixArgument& argument, int element_bytes, const Reg& index, const Reg& line,
                       const Reg& batch);
 
-  // Emits a TMA instruction. With `evict_first`, the data that it moves is the first to leave L2.
-  void tma(const std::string& opcode, std::vector<Operand> operands, bool evict_first);
+  // Emits a TMA instruction. `policy` is the argument that says how long its data stays in L2.
+  void tma(const std::string& opcode, std::vector<Operand> operands, const std::uint64_t& policy);
+  // Lane 0's value. This tells ptxas that it is the same in the whole warp, so that it uses uniform
+  // registers.
+  Reg uniform(const Reg& value) { return make(Type::i32, "shfl.sync.idx.b32", {value, 0, 31, -1}); }
   // Runs `body` in one thread, always the same one, of each warp in which `condition` holds.
   void elect_one(const Reg& condition, const Body& body);
+  // All threads of the warp but one exit.
+  void keep_one_thread() { emit_if(!elect(), "ret"); }
   // Programmatic dependent launch: until the wait returns, the previous kernel may read or write any memory.
   void wait_for_previous_kernel() { emit("griddepcontrol.wait"); }
   void release_next_kernel() { emit("griddepcontrol.launch_dependents"); }
@@ -56,6 +61,7 @@ class KernelBuilder : public ptx::Function {
   const Plan& plan;
 
  private:
+  Reg elect();
   Reg load(Type type, std::string_view suffix, const void* argument);
 };
 

@@ -19,7 +19,7 @@ class Consumer : KernelPart {
 
   void run() {
     const Reg owner = code_.integer(0);  // the ping-pong consumer that computes the next tile
-    scheduler_.for_each_tile([&](const WorkTile& work) {
+    scheduler_.for_each_tile(Role::consumer, [&](const WorkTile& work) {
       if (!plan_.ping_pong) return compute(work);
       code_.either(
           equal(owner, thread_.warpgroup), [&] { compute(work); }, [&] { main_loop_.skip(work.k_tiles); });
@@ -32,7 +32,7 @@ class Consumer : KernelPart {
  private:
   void compute(const WorkTile& work) {
     const TileCoord tile = scheduler_.locate(work);
-    if (epilogue_) epilogue_->prefetch(thread_.lane, tile.first, tile.batch);
+    if (epilogue_) epilogue_->prefetch(thread_.lane, tile.first);
     if (order_) order_->wait();
     const auto overlap_stores = [&](const Reg& k_tiles_left) { output_.overlap(k_tiles_left); };
     const auto start_next_consumer = [&] {

@@ -36,8 +36,7 @@ EpilogueEmitter::EpilogueEmitter(KernelBuilder& code) : code_(code), beta_(code.
     factors_.push_back({side_of(epilogue.alpha_vector), DataType::f32, &kArguments.alpha_vector});
   }
   if (epilogue.bias != VectorAxis::none) {
-    addends_.push_back({side_of(epilogue.bias), epilogue.bias_types.front(), &kArguments.bias,
-                        &kArguments.bias_batch_bytes});
+    addends_.push_back({side_of(epilogue.bias), epilogue.bias_types.front(), &kArguments.bias});
   }
   if (epilogue.scale_cd) {
     beta_ = beta_ * scalar(kArguments.scale_c);
@@ -45,12 +44,12 @@ EpilogueEmitter::EpilogueEmitter(KernelBuilder& code) : code_(code), beta_(code.
   }
 }
 
-void EpilogueEmitter::prefetch(const Reg& lane, const PerSide<Reg>& origin, const Reg& batch) {
+void EpilogueEmitter::prefetch(const Reg& lane, const PerSide<Reg>& origin) {
   for (const auto* vectors : {&factors_, &addends_}) {
     for (const Vector& vector : *vectors) {
       const Reg index = origin[vector.side] + lane * ceil_div(code_.plan.tile[vector.side], kWarpThreads);
       code_.emit_if(index < code_.load(kArguments.rows[vector.side]), "prefetch.global.L1",
-                    {at(address_of(vector, index, batch))});
+                    {at(address_of(vector, index))});
     }
   }
 }
@@ -68,7 +67,7 @@ void EpilogueEmitter::apply(const Fragment& fragment, const PerSide<Reg>& origin
   } else {
     // Extreme factors are rare, and are applied in a branch. The common code runs in either case, with
     // factors of 1 after that branch, so that it is unconditional and ptxas can overlap it with the stores.
-    const Reg safe = tile_is_safe(alpha, origin, fragment.batch);
+    const Reg safe = tile_is_safe(alpha, origin);
     code_.when(!safe, [&] { scale(fragment, alpha, true); });
     Fragment common = fragment;
     for (Reg& end : common.end) end = select(safe, end, 0);
@@ -95,13 +94,13 @@ Reg EpilogueEmitter::is_safe_range(const Reg& least, const Reg& most) const {
 }
 
 // Whether alpha and all of a tile's scales are in the safe range. Each lane of the warp checks some of them.
-Reg EpilogueEmitter::tile_is_safe(const Reg& alpha, const PerSide<Reg>& origin, const Reg& batch) {
+Reg EpilogueEmitter::tile_is_safe(const Reg& alpha, const PerSide<Reg>& origin) {
   Reg least = magnitude(alpha);
   Reg most = least;
   if (factors_.empty()) return is_safe_range(least, most);
   for (const Vector& vector : factors_) {
     const Reg first = origin[vector.side] + code_.special("%laneid");
-    const Reg address = address_of(vector, first, batch);
+    const Reg address = address_of(vector, first);
     const Reg left = code_.load(kArguments.rows[vector.side]) - first;
     for (int offset = 0; offset < code_.plan.tile[vector.side]; offset += kWarpThreads) {
       const Reg value =
@@ -137,15 +136,13 @@ void EpilogueEmitter::scale(const Fragment& fragment, const Reg& alpha, bool any
   }
 }
 
-Reg EpilogueEmitter::address_of(const Vector& vector, const Reg& index, const Reg& batch) {
-  const Reg address =
-      code_.make(Type::i64, "mad.wide.u32", {index, bytes(vector.type), code_.load(*vector.address)});
-  return vector.batch_bytes == nullptr ? address : address + widen(batch) * code_.load(*vector.batch_bytes);
+Reg EpilogueEmitter::address_of(const Vector& vector, const Reg& index) {
+  return code_.make(Type::i64, "mad.wide.u32", {index, bytes(vector.type), code_.load(*vector.address)});
 }
 
 EpilogueEmitter::Reader EpilogueEmitter::reader(const Fragment& fragment, const Vector& vector,
                                                 float outside) {
-  const Reg first = address_of(vector, fragment.first[vector.side], fragment.batch);
+  const Reg first = address_of(vector, fragment.first[vector.side]);
   return [&fragment, vector, first, outside, loaded = std::map<int, Reg>()](const Element& element) mutable {
     const int offset = element.offset[vector.side];
     Reg& value = loaded[offset];

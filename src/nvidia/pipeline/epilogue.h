@@ -13,7 +13,7 @@ class EpilogueEmitter {
   explicit EpilogueEmitter(KernelBuilder& code);
 
   // Brings the vectors' values for a tile into the cache, so that apply() does not wait for memory.
-  void prefetch(const Reg& lane, const PerSide<Reg>& origin, const Reg& batch);
+  void prefetch(const Reg& lane, const PerSide<Reg>& origin);
   // Turns accumulators into values of D, in place. Scaling is faster if `origin` gives the fragment's tile.
   void apply(const Fragment& fragment, const PerSide<Reg>& origin = {});
 
@@ -23,15 +23,14 @@ class EpilogueEmitter {
     Side side;
     DataType type;
     const std::uint64_t* address;
-    const std::int64_t* batch_bytes = nullptr;
   };
 
-  Reg address_of(const Vector& vector, const Reg& index, const Reg& batch);
+  Reg address_of(const Vector& vector, const Reg& index);
   // Gives the vector's value for an element. It loads each on first use, so that few registers are live.
   using Reader = std::function<Reg(const Element&)>;
   Reader reader(const Fragment& fragment, const Vector& vector, float outside);
   [[nodiscard]] Reg is_safe_range(const Reg& least, const Reg& most) const;
-  Reg tile_is_safe(const Reg& alpha, const PerSide<Reg>& origin, const Reg& batch);
+  Reg tile_is_safe(const Reg& alpha, const PerSide<Reg>& origin);
   void scale(const Fragment& fragment, const Reg& alpha, bool any_range);
   void add_c(const Fragment& fragment);
 

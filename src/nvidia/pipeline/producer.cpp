@@ -9,7 +9,8 @@ class Producer : KernelPart {
       : KernelPart(code), loaders_(loaders), state_(code), is_first_tile_(code.variable(Type::pred, 1)) {}
 
   void run(TileScheduler& scheduler) {
-    scheduler.for_each_tile([&](const WorkTile& work) { load_tile(work, scheduler.locate(work)); });
+    scheduler.for_each_tile(Role::producer,
+                            [&](const WorkTile& work) { load_tile(work, scheduler.locate(work)); });
     code_.release_next_kernel();
     if (plan_.cluster_tiles() == 1) return;
     // Other blocks arrive at this block's empty barriers, so it must not exit before their last release.
@@ -27,13 +28,18 @@ class Producer : KernelPart {
     const Reg end = work.first_k_tile + work.k_tiles;
     code_.when(is_first_tile_, [&] {
       for (const auto& loader : loaders_) prefetch_prologue(*loader, work, tile);
+      wait_for_barriers(code_);
       code_.wait_for_previous_kernel();
     });
     const Reg throttled = select(is_first_tile_, k_tile + code_.load(kArguments.first_loads), -1);
     const Reg distance = code_.load(kArguments.look_ahead);
     const Reg look_ahead_end = select(distance > 0, end - distance, 0);
+    // The next item is asked for as late as hides the time to fetch it, so that it goes to a cluster that is
+    // free.
+    const Reg request_at = max(end - plan_.stages, k_tile);
     is_first_tile_.set(0);
     code_.repeat("load_step", [&] {
+      if (plan_.has_work_queue()) request_work(code_, equal(k_tile, request_at));
       state_.wait_until_empty();
       // After FirstLoads k tiles, wait until the first has arrived. If every block requested all of its
       // stages at once, a block that starts a moment later would queue behind all those requests.
@@ -80,7 +86,7 @@ class Producer : KernelPart {
 }  // namespace
 
 void emit_producer(GemmBuilder& code, TileScheduler& scheduler, Loaders loaders) {
-  code.elect_one(equal(code.thread.warp, 0), [&] { Producer(code, loaders).run(scheduler); });
+  Producer(code, loaders).run(scheduler);
 }
 
 }  // namespace heddle::nvidia

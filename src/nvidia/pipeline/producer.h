@@ -23,6 +23,7 @@ class OperandLoader : public KernelPart {
 
 using Loaders = std::span<const std::unique_ptr<OperandLoader>>;
 
+// One thread calls this.
 void emit_producer(GemmBuilder& code, TileScheduler& scheduler, Loaders loaders);
 
 }  // namespace heddle::nvidia

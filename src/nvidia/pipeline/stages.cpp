@@ -5,35 +5,51 @@
 namespace heddle::nvidia {
 namespace {
 
-constexpr int kBarrierBytes = 8;
-
-// Shared memory holds the full barriers, then the empty barriers, then one for each consumer.
-int full_barriers(const Plan& plan) { return plan.barrier_offset; }
-int empty_barriers(const Plan& plan) { return full_barriers(plan) + plan.stages * kBarrierBytes; }
-int consumer_barriers(const Plan& plan) { return empty_barriers(plan) + plan.stages * kBarrierBytes; }
-
 // With multicast, every block in the same row or column of the cluster loads into this block's stages.
 int producers_per_stage(const Plan& plan) { return plan.cluster[kA] + plan.cluster[kB] - 1; }
 
 }  // namespace
 
+SyncLayout::SyncLayout(const Plan& plan)
+    : full(plan.barrier_offset),
+      empty(full + plan.stages * kMbarrierBytes),
+      consumers(empty + plan.stages * kMbarrierBytes),
+      queue_full(consumers + plan.consumers * kMbarrierBytes),
+      queue_empty(queue_full + kQueueSlots * kMbarrierBytes),
+      queue_request(queue_empty + kQueueSlots * kMbarrierBytes),
+      queue_items(queue_request + kMbarrierBytes) {}
+
+Reg barrier_at(GemmBuilder& code, int offset, const Reg& index) {
+  return code.thread.shared + index * kMbarrierBytes + offset;
+}
+
 void initialise_barriers(GemmBuilder& code) {
   const Plan& plan = code.plan;
   const Thread& thread = code.thread;
-  int warp = 0;  // each kind of barrier is initialised by another warp
+  const SyncLayout layout(plan);
+  int warp = 0;  // the kinds of barrier are spread over the first warps
   const auto initialise = [&](int offset, int count, int arrivals) {
-    code.elect_one(equal(thread.warpgroup, 0) & equal(thread.warp, warp++), [&] {
+    code.elect_one(equal(thread.warpgroup, 0) & equal(thread.warp, warp++ % kGroupWarps), [&] {
       for (int i = 0; i < count; ++i)
-        code.emit("mbarrier.init.shared::cta.b64", {at(thread.shared, offset + i * kBarrierBytes), arrivals});
+        code.emit("mbarrier.init.shared::cta.b64",
+                  {at(thread.shared, offset + i * kMbarrierBytes), arrivals});
     });
   };
-  initialise(full_barriers(plan), plan.stages, 1);
-  initialise(empty_barriers(plan), plan.stages,
-             producers_per_stage(plan) * plan.consumers_per_tile() * kGroupWarps);
-  if (plan.ping_pong) initialise(consumer_barriers(plan), plan.consumers, kGroupWarps);
-  if (plan.cluster_splits > 1) initialise(consumer_barriers(plan), plan.consumers, 1);
+  initialise(layout.full, plan.stages, 1);
+  initialise(layout.empty, plan.stages, producers_per_stage(plan) * plan.consumers_per_tile() * kGroupWarps);
+  if (plan.ping_pong) initialise(layout.consumers, plan.consumers, kGroupWarps);
+  if (plan.cluster_splits > 1) initialise(layout.consumers, plan.consumers, 1);
+  if (plan.has_work_queue()) {
+    initialise(layout.queue_full, kQueueSlots, 1);
+    initialise(layout.queue_empty, kQueueSlots, plan.cluster_blocks() * (plan.consumers * kGroupWarps + 1));
+    initialise(layout.queue_request, 1, 1);
+  }
   code.emit("fence.mbarrier_init.release.cluster");
-  code.emit("bar.sync", {0});
+}
+
+void wait_for_barriers(GemmBuilder& code) {
+  const Plan& plan = code.plan;
+  code.emit("barrier.sync", {0});
   if (plan.cluster_blocks() > 1) code.emit("barrier.cluster.arrive.relaxed");
   if (plan.cluster_tiles() > 1) code.emit("barrier.cluster.wait");
 }
@@ -43,7 +59,7 @@ void wait_for_cluster(GemmBuilder& code) {
 }
 
 Reg consumer_barrier(GemmBuilder& code, const Reg& consumer) {
-  return code.thread.shared + consumer * kBarrierBytes + consumer_barriers(code.plan);
+  return barrier_at(code, SyncLayout(code.plan).consumers, consumer);
 }
 
 void wait_for_phase(const Reg& barrier, const Reg& phase, std::string_view scope) {
@@ -54,9 +70,7 @@ void wait_for_phase(const Reg& barrier, const Reg& phase, std::string_view scope
   code.jump_if(!code.make(Type::pred, opcode, {at(barrier), phase}), again, Flow::divergent);
 }
 
-Reg PipelineState::full_barrier() const {
-  return thread_.shared + stage_ * kBarrierBytes + full_barriers(plan_);
-}
+Reg PipelineState::full_barrier() const { return barrier_at(code_, SyncLayout(plan_).full, stage_); }
 
 void PipelineState::advance() {
   const Reg inside = stage_ < plan_.stages - 1;
@@ -73,13 +87,13 @@ void PipelineState::advance(const Reg& k_tiles) {
 void PipelineState::wait_until_full() { wait_for_phase(full_barrier(), phase_); }
 
 void PipelineState::wait_until_empty() {
-  wait_for_phase(thread_.shared + stage_ * kBarrierBytes + empty_barriers(plan_), phase_ ^ 1);
+  wait_for_phase(barrier_at(code_, SyncLayout(plan_).empty, stage_), phase_ ^ 1);
 }
 
 StageRelease::StageRelease(GemmBuilder& code)
     : KernelPart(code),
       signals_(thread_.lane < producers_per_stage(plan_)),
-      barriers_(thread_.shared + empty_barriers(plan_)) {
+      barriers_(thread_.shared + SyncLayout(plan_).empty) {
   if (plan_.cluster_tiles() == 1) return;
   // The first lanes signal the blocks along M, this one among them, and the next ones the others along N.
   const Reg along_m = thread_.lane < plan_.cluster[kA];
@@ -92,7 +106,7 @@ StageRelease::StageRelease(GemmBuilder& code)
 void StageRelease::release(const Reg& stage, const Reg& condition) {
   code_.emit_if(condition.exists() ? signals_ & condition : signals_,
                 fmt::format("mbarrier.arrive.shared::{}.b64", plan_.cluster_tiles() == 1 ? "cta" : "cluster"),
-                {Operand::named("_"), at(barriers_ + stage * kBarrierBytes)});
+                {Operand::named("_"), at(barriers_ + stage * kMbarrierBytes)});
 }
 
 OrderBarrier::OrderBarrier(GemmBuilder& code)

@@ -11,8 +11,32 @@ namespace heddle::nvidia {
 inline constexpr int kAllConsumersBarrier = 1;
 inline constexpr int kFirstWarpgroupBarrier = 2;
 
-// The whole block calls this. With multicast, it returns once every block of the cluster has its barriers.
+inline constexpr int kMbarrierBytes = 8;
+inline constexpr int kQueueSlots = 4;  // of the work queue (work_queue.h)
+inline constexpr int kQueueItemBytes = 4;
+
+// The offsets in shared memory of the mbarriers, and of the work queue's items.
+struct SyncLayout {
+  explicit SyncLayout(const Plan& plan);
+
+  int full;
+  int empty;
+  int consumers;
+  int queue_full;
+  int queue_empty;
+  int queue_request;
+  int queue_items;
+};
+
+// The address of one of the barriers that start at `offset`.
+Reg barrier_at(GemmBuilder& code, int offset, const Reg& index);
+
+// The consumers call this, while the producer is already on its way to its first prefetch.
 void initialise_barriers(GemmBuilder& code);
+
+// Every thread that has not exited calls this once, before it uses a barrier. With multicast, it returns once
+// every block of the cluster has its barriers.
+void wait_for_barriers(GemmBuilder& code);
 
 // Waits until every block of the cluster has its barriers, unless initialise_barriers() already did.
 void wait_for_cluster(GemmBuilder& code);

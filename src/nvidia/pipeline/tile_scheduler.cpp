@@ -13,19 +13,21 @@ class SingleTileScheduler final : public TileScheduler {
  public:
   using TileScheduler::TileScheduler;
 
-  void for_each_tile(const Body& body) override { body(data_parallel_tile(thread_.cluster)); }
+  void for_each_tile(Role /*role*/, const Body& body) override { body(data_parallel_tile(thread_.cluster)); }
 };
 
-// The clusters stay resident and take the work items round-robin.
+// The clusters stay resident and take the next work item whenever they are free.
 class PersistentScheduler final : public TileScheduler {
  public:
   using TileScheduler::TileScheduler;
 
-  void for_each_tile(const Body& body) override {
+  void for_each_tile(Role role, const Body& body) override {
+    WorkQueue queue(code_, role);
     const Reg item = code_.integer(thread_.cluster);
     code_.repeat("next_piece", [&] {
       body(data_parallel_tile(item));
-      item.set(item + code_.load(kSplit.clusters));
+      item.set(code_.load(kSplit.data_parallel_items));
+      code_.when(has_queued_work(code_), [&] { item.set(queue.pop()); });
       return item < code_.load(kSplit.data_parallel_items);
     });
   }
@@ -38,7 +40,7 @@ class StreamKScheduler final : public TileScheduler {
  public:
   using TileScheduler::TileScheduler;
 
-  void for_each_tile(const Body& body) override {
+  void for_each_tile(Role /*role*/, const Body& body) override {
     const Reg item = code_.integer(thread_.cluster);
     const Reg end = range_begin(thread_.cluster + 1);
     code_.repeat("next_piece", [&] {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <span>
 
-#include "nvidia/pipeline/builder.h"
+#include "nvidia/pipeline/work_queue.h"
 
 namespace heddle::nvidia {
 
@@ -34,7 +34,7 @@ class TileScheduler : public KernelPart {
   using KernelPart::KernelPart;
 
   // Emits `body` once, in a loop over the cluster's work. Every cluster has at least one tile.
-  virtual void for_each_tile(const Body& body) = 0;
+  virtual void for_each_tile(Role role, const Body& body) = 0;
   // Combines the accumulators with those of any other clusters that share the tile, and runs `epilogue` if
   // this cluster is the one to store them.
   virtual void fix_up(const WorkTile&, std::span<const Reg>, const GemmBuilder::Body& epilogue) {

@@ -1,5 +1,7 @@
 #include "nvidia/plan/launch.h"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "nvidia/plan/routes.h"
@@ -47,6 +49,18 @@ WorkSplit split_work(const Plan& plan, const Solution& solution, std::int64_t ti
   return split;
 }
 
+// Drawing a ticket takes about 1000 cycles, which the loads in flight hide only if it is for several times
+// as much work.
+std::int64_t shortest_run(const Plan& plan, const WorkSplit& split) {
+  constexpr double kLeastCycles = 3000;
+  constexpr double kStoredElementsPerCycle = 8;  // when all SMs store
+  const double area = plan.tile[kA] * plan.tile[kB];
+  const double line_cycles =
+      std::max(area * kLineBytes / kProductsPerCycle, (plan.tile[kA] + plan.tile[kB]) * kCyclesPerLoadedLine);
+  const std::int64_t lines = split.split_k_ranges().base * plan.depth / plan.line_elements();
+  return std::lround(std::ceil(kLeastCycles / (lines * line_cycles + area / kStoredElementsPerCycle)));
+}
+
 // Whether an element gets the same bits in any tile, and at any place along `side` in it. Stream-K splits
 // each tile at another K. ClusterSplitU adds each consumer's sums in another block, and so in another order.
 bool rounds_alike(const Plan& plan, const WorkSplit& split, Side side) {
@@ -80,6 +94,7 @@ void lay_out_workspace(Launch& launch, const Plan& plan, const Shape& shape) {
     workspace.partial_sums = take(blocks * plan.tile[kA] * plan.tile[kB] * 4);
     workspace.flags = take(blocks * plan.consumers_per_tile() * kGroupWarps * 8);
   }
+  if (launch.tickets.winning > 0) workspace.counter = take(8);
 }
 
 }  // namespace
@@ -100,6 +115,7 @@ Launch make_launch(const Plan& plan, const Solution& solution, const Shape& shap
   launch.split =
       split_work(plan, solution, static_cast<std::int64_t>(tiles), ceil_div(shape.k, plan.depth), clusters);
   check_count(1.0 * launch.split.stream_k_tiles * launch.split.k_tiles, "Stream-K k tiles");
+  if (plan.has_work_queue()) launch.tickets = plan_tickets(launch.split, shortest_run(plan, launch.split));
   launch.blocks = launch.split.workers * plan.cluster_blocks();
   for (const Side side : kSides)
     launch.overlaps_edge[side] = plan.operands[side].k_major && rounds_alike(plan, launch.split, side);

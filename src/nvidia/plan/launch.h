@@ -5,6 +5,7 @@
 
 #include "backend/work_split.h"
 #include "nvidia/plan/regions.h"
+#include "nvidia/plan/tickets.h"
 #include "nvidia/plan/tile_order.h"
 
 namespace heddle::nvidia {
@@ -19,6 +20,7 @@ struct Workspace {
   PerSide<std::int64_t> repacked = {};
   std::int64_t partial_sums = 0;
   std::int64_t flags = 0;
+  std::int64_t counter = 0;  // of the tickets that have been drawn
   std::int64_t bytes = 0;
 };
 
@@ -26,6 +28,7 @@ struct Launch {
   std::vector<Region> regions;
   int mapping = 1;  // of each region's TileOrder
   WorkSplit split;  // whose workers are clusters
+  TicketPlan tickets;
   std::int64_t blocks = 0;
   // Whether the last tile along M or N moves back over its neighbour, so that it ends with the matrix. Both
   // then store the same bits. TMA takes several times as long for a line beyond an operand as for one inside.

@@ -80,7 +80,6 @@ void plan_operand(Plan& plan, const Solution& solution, Side side) {
   operand.repacked = transposed || solution.load_route[side] == LoadRoute::repack;
   operand.k_major = transposed || type.k_contiguous;
   operand.line_elements = plan.line_elements();
-  operand.evict_first = solution.non_temporal[side] != 0;
   operand.lines = operand.k_major ? plan.tile[side] : plan.depth;
   operand.panels = ceil_div(operand.k_major ? plan.depth : plan.tile[side], operand.line_elements);
   operand.multicast = plan.cluster[other(side)];
@@ -104,7 +103,6 @@ void plan_store_route(Plan& plan, const Solution& solution) {
   if (store.route != StoreRoute::direct && !can_stage) {
     reject_unsupported("StoreRoute must be Direct with f32 output or GlobalSplitU");
   }
-  store.evict_first = solution.non_temporal_d != 0 && store.route == StoreRoute::tma;
   store.reuses_stages =
       given_or(solution.store_buffers, plan.cluster_splits == 1) == 0 && store.route != StoreRoute::direct;
   if (store.reuses_stages && (plan.ping_pong || plan.reduction == Reduction::stream_k)) {
@@ -151,11 +149,12 @@ int spend_registers(Plan& plan, const Solution& solution, int available, int wid
   return held + working + plan.store.deferred * kChunkRegisters;
 }
 
-// The producer is one warp, unless the consumers need its registers: setmaxnreg takes a whole warpgroup.
+// The producer and the dispatcher have a warp each, unless the consumers need their registers: setmaxnreg
+// takes a whole warpgroup.
 void plan_registers(Plan& plan, const Solution& solution) {
   const int groups = plan.consumers + 1;
-  const int lone_warp = plan.consumers * kGroupThreads + kWarpThreads;
-  const int own = registers_at_launch(plan, lone_warp);
+  const int fewest_threads = plan.consumers * kGroupThreads + (plan.has_work_queue() ? 2 : 1) * kWarpThreads;
+  const int own = registers_at_launch(plan, fewest_threads);
   const int before_moving = registers_at_launch(plan, groups * kGroupThreads);
   const int after_moving =
       std::min(kMaxThreadRegisters,
@@ -174,7 +173,7 @@ void plan_registers(Plan& plan, const Solution& solution) {
         available);
   }
   const bool moved = can_move && needed + kRegisterStep > own;
-  plan.threads = moved ? groups * kGroupThreads : lone_warp;
+  plan.threads = moved ? groups * kGroupThreads : fewest_threads;
   plan.consumer_registers = moved ? after_moving : own;
   plan.producer_registers = moved ? before_moving * groups - after_moving * plan.consumers : 0;
 }

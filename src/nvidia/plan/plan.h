@@ -46,7 +46,6 @@ struct StorePlan {
   int deferred = 0;            // how many chunks of a tile are stored during the next tile
   int offset = 0;              // of the buffers in shared memory
   bool reuses_stages = false;  // the buffers take the place of the stages
-  bool evict_first = false;
 
   bool operator==(const StorePlan&) const = default;
 };
@@ -92,6 +91,7 @@ struct Plan {
   // Whether a tile can end inside a chunk.
   [[nodiscard]] bool clips_chunks() const { return fits_tiles() || columns() % kChunkWidth != 0; }
   [[nodiscard]] bool is_persistent() const { return cluster_splits == 1 && !store.reuses_stages; }
+  [[nodiscard]] bool has_work_queue() const { return is_persistent() && reduction != Reduction::stream_k; }
   [[nodiscard]] bool splits_k() const { return reduction != Reduction::none || cluster_splits > 1; }
   [[nodiscard]] int consumers_per_tile() const { return ping_pong ? 1 : consumers; }
   // How many of a thread's accumulators lie side by side along M: only pairs of columns are adjacent.

@@ -15,7 +15,7 @@ inline constexpr std::string_view kSumSuffix = "_sum";
 // A module whose kernel `name` computes the GEMM. Each of its kernels takes one Arguments.
 std::string generate_ptx(const Plan& plan, std::string_view name);
 
-// A module with one kernel that does nothing, for asking the driver how many clusters fit.
+// A module with one kernel that does nothing, for asking the driver how many clusters fit, and for timing.
 std::string generate_idle_ptx(std::string_view name);
 
 }  // namespace heddle::nvidia

@@ -188,7 +188,7 @@ class TmaStore final : public BufferedStore {
       const Reg map = code_.address_of(kArguments.output_map, map_);
       code_.tma("cp.async.bulk.tensor.4d.global.shared::cta.bulk_group",
                 {tensor_at(map, std::array{first_[kA], first_[kB], inner_tile_, batch_}), at(buffer_)},
-                plan_.store.evict_first);
+                kArguments.store_policy);
       code_.emit("cp.async.bulk.commit_group");
     });
   }

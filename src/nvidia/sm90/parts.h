@@ -13,7 +13,7 @@ std::unique_ptr<OperandLoader> make_loader(GemmBuilder& code, Side side);
 std::unique_ptr<MainLoop> make_main_loop(GemmBuilder& code);
 std::unique_ptr<OutputStore> make_output_store(GemmBuilder& code);
 
-// The producer's warp prefetches the loaders' tensor maps while the other warps initialise the barriers.
+// A consumer's warp prefetches the loaders' tensor maps while the producer locates its first tile.
 void prefetch_operand_maps(GemmBuilder& code);
 
 }  // namespace heddle::nvidia

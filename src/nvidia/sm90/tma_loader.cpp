@@ -28,14 +28,16 @@ class TmaLoader final : public OperandLoader {
     const std::string opcode = "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes";
     for_each_box(k_tile, [&](const Operand& box, const Reg& offset) {
       const Operand to = at(slice + offset);
-      if (operand_.multicast == 1) return code_.tma(opcode, {to, box, barrier}, operand_.evict_first);
-      code_.tma(opcode + ".multicast::cluster", {to, box, barrier, multicast_mask_}, operand_.evict_first);
+      if (operand_.multicast == 1)
+        return code_.tma(opcode, {to, box, barrier}, kArguments.load_policies[side]);
+      code_.tma(opcode + ".multicast::cluster", {to, box, barrier, multicast_mask_},
+                kArguments.load_policies[side]);
     });
   }
 
   void prefetch(const Reg& k_tile) override {
     for_each_box(k_tile, [&](const Operand& box, const Reg&) {
-      code_.tma("cp.async.bulk.prefetch.tensor.3d.L2.global", {box}, operand_.evict_first);
+      code_.tma("cp.async.bulk.prefetch.tensor.3d.L2.global", {box}, kArguments.load_policies[side]);
     });
   }
 
@@ -82,9 +84,9 @@ std::unique_ptr<OperandLoader> make_loader(GemmBuilder& code, Side side) {
 }
 
 void prefetch_operand_maps(GemmBuilder& code) {
-  const Reg is_producer = equal(code.thread.index, code.plan.consumers * kGroupThreads);
-  code.emit_if(is_producer, "prefetch.tensormap", {at(code.address_of(kArguments.row_map))});
-  code.emit_if(is_producer, "prefetch.tensormap", {at(code.address_of(kArguments.column_maps[0]))});
+  const Reg fetches = equal(code.thread.index, kGroupThreads - kWarpThreads);
+  code.emit_if(fetches, "prefetch.tensormap", {at(code.address_of(kArguments.row_map))});
+  code.emit_if(fetches, "prefetch.tensormap", {at(code.address_of(kArguments.column_maps[0]))});
 }
 
 }  // namespace heddle::nvidia

@@ -1,0 +1,38 @@
+// Hands out work items to the clusters of a persistent grid as they become free, so that a cluster that
+// starts late, because another kernel holds its SMs, does not hold up a fixed share of the work.
+//
+// A cluster's first item is its own number. For more, its dispatcher, which is one thread of its first block,
+// draws a ticket (plan/tickets.h) from a counter in the workspace, and puts the items into a short queue in
+// the shared memory of each of its blocks. No cluster ever waits for another.
+#pragma once
+
+#include "nvidia/pipeline/stages.h"
+
+namespace heddle::nvidia {
+
+// The producer is one thread, and a consumer's warps act as wholes.
+enum class Role : std::uint8_t { producer, consumer };
+
+// One reader's position in its block's queue. The producer and every consumer read every item.
+class WorkQueue : KernelPart {
+ public:
+  WorkQueue(GemmBuilder& code, Role role) : KernelPart(code), role_(role) {}
+
+  // After the cluster's last item, this returns one that is not below SplitArguments::data_parallel_items.
+  Reg pop();
+
+ private:
+  Role role_;
+  Reg popped_ = code_.integer(0);
+};
+
+// Whether there are more items than clusters. If not, neither the queue nor the counter may be used.
+Reg has_queued_work(GemmBuilder& code);
+
+// The producer calls this once for each item, shortly before it needs the next.
+void request_work(GemmBuilder& code, const Reg& condition);
+
+// One thread of each of the producer's warps may call this.
+void emit_dispatcher(GemmBuilder& code);
+
+}  // namespace heddle::nvidia
