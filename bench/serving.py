@@ -32,6 +32,14 @@ def host_microseconds(call: Callable[[], object]) -> float:
     return (time.perf_counter() - start) / calls * 1e6
 
 
+def enabled(measure: Callable[[], float]) -> float:
+    heddle.enable(force=True)
+    try:
+        return measure()
+    finally:
+        heddle.disable()
+
+
 def captured(call: Callable[[], object]) -> Callable[[], float]:
     """A function that gives the GPU's microseconds for one call."""
     calls, graph = 20, torch.cuda.CUDAGraph()
@@ -95,6 +103,15 @@ def main() -> None:
         print(
             f"host time of a warm call, {name}: {ours:.2f} us, torch.matmul {theirs:.2f} us, ratio {ours / theirs:.2f}"
         )
+
+    for name, call in (
+        ("served", partial(torch.mm, a, b)),
+        ("served, with a bias", partial(torch.addmm, a[0], a, b)),
+        ("passed", partial(torch.mm, a.float(), b.float())),
+    ):
+        stock = partial(host_microseconds, call)
+        ours, theirs = in_turns(partial(enabled, stock), stock)
+        print(f"host time after enable(), {name}: {ours:.2f} us, stock {theirs:.2f} us")
 
     odd, even = in_turns(*(captured(partial(heddle.matmul, *operands(16, n, 2560))) for n in (4097, 4096)))
     print(f"16x4097x2560 over 16x4096x2560: {odd / even:.2f}")

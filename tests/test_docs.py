@@ -110,7 +110,8 @@ def test_commands(cli, page, tmp_path):
 
 @pytest.mark.long
 def test_the_first_example_of_each_page_for_users(cli, python, tmp_path):
-    python(blocks(ROOT / "docs" / "python.md", "python")[0])
+    for example in blocks(ROOT / "docs" / "python.md", "python")[:2]:  # for PyTorch, and for NumPy
+        python(example)
     (tmp_path / "config.yaml").write_text(blocks(ROOT / "docs" / "configs.md", "yaml")[0])
     assert cli.json("generate", tmp_path / "config.yaml", "-o", tmp_path)["rejected"] == []
 

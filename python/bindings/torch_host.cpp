@@ -15,6 +15,11 @@ namespace {
 
 nb::object interned(const char* name) { return nb::steal(PyUnicode_InternFromString(name)); }
 
+const Backend& backend_of(const std::string& driver) {
+  const DeviceId any_gpu{driver};
+  return backend_for(any_gpu);
+}
+
 }  // namespace
 
 nb::object to_tuple(std::span<const std::int64_t> values) {
@@ -24,8 +29,8 @@ nb::object to_tuple(std::span<const std::int64_t> values) {
   return tuple;
 }
 
-Torch::Torch(std::string driver, const nb::object& parts)
-    : backend(backend_for({std::move(driver)})),
+Torch::Torch(const std::string& driver, const nb::object& parts)
+    : backend(backend_of(driver)),
       current_stream_(parts.attr("current_stream")),
       empty_(parts.attr("empty")),
       settings_(parts.attr("settings")),

@@ -18,7 +18,7 @@ namespace heddle::python {
 // The parts of PyTorch that Heddle calls. heddle/_host.py supplies them.
 class Torch {
  public:
-  Torch(std::string driver, const nanobind::object& parts);
+  Torch(const std::string& driver, const nanobind::object& parts);
 
   // Anything but a tensor is described as a foreign one.
   [[nodiscard]] tensors::Tensor describe(nanobind::handle tensor) const;

@@ -113,7 +113,7 @@ void bind_torch_matmul(nb::module_& module) {
   const nb::class_<Settings> opaque(module, "Solution");
   module.def("solution", lasting_solution, nb::rv_policy::reference);
   nb::class_<Torch>(module, "Torch")
-      .def(nb::init<std::string, const nb::object&>())
+      .def(nb::init<const std::string&, const nb::object&>())
       .def("multiply", multiply, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(),
            nb::arg().none(), nb::arg())
       .def("warm_up", warm_up_products);

@@ -1,11 +1,18 @@
 """Runs PyTorch's own products on Heddle. PyTorch is imported only by the functions that need it."""
 
 import os
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from heddle import _native
 from heddle._after_import import after_import
 from heddle._guest import imported
+
+
+def _overrides() -> ModuleType:
+    import_module("torch")  # first, since with $HEDDLE_ENABLE its import ends in a call of enable()
+    return imported("heddle._overrides")
 
 
 def enable(*, force: bool = False) -> None:
@@ -19,12 +26,12 @@ def enable(*, force: bool = False) -> None:
     Raises:
         RuntimeError: PyTorch is older than 2.9.
     """
-    imported("heddle._overrides").install(force)
+    _overrides().install(force)
 
 
 def disable() -> None:
     """Give PyTorch its own kernels back. A CUDA graph keeps the kernels that it captured."""
-    imported("heddle._overrides").remove()
+    _overrides().remove()
 
 
 def stats() -> dict[str, int]:

@@ -102,6 +102,10 @@ def install(force: bool) -> None:
             _remove = _through_library(key) if shim is None else _through_shim(shim, key)
 
 
+def are_installed() -> bool:
+    return _remove is not None
+
+
 def remove() -> None:
     global _remove
     with _lock:

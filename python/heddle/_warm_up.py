@@ -9,20 +9,8 @@ from heddle import _host
 from heddle._ops import autocast_dtype
 
 _TOKENS = 16  # any number would do: the native code tries them all
-# But the gradient of a weight has the tokens as its K, on which its kernel depends little.
-_TRAINING_TOKENS = (256, 1024, 4096, 16384)
 
 Matrix = tuple[tuple[int, ...], tuple[int, ...]]  # a shape and strides
-
-
-def _weight(module: torch.nn.Module) -> Tensor | None:
-    """The (K, N) matrix by which the module multiplies, if it is a linear layer."""
-    weight = getattr(module, "weight", None)
-    if not isinstance(weight, Tensor) or weight.dim() != 2 or weight.numel() == 0:
-        return None
-    if isinstance(module, torch.nn.Linear):
-        return weight.detach().T
-    return weight.detach() if type(module).__name__ == "Conv1D" else None  # GPT-2's layer in transformers
 
 
 def _rows(rows: int, columns: int) -> Matrix:
@@ -33,29 +21,41 @@ def _transposed(matrix: Matrix) -> Matrix:
     return matrix[0][::-1], matrix[1][::-1]
 
 
-def _products(module: torch.nn.Module, weight: Tensor) -> Iterator[tuple[Matrix, Matrix, bool]]:
+def _products(layer: torch.nn.Module) -> Iterator[tuple[Matrix, Matrix, bool]]:
     """The two operands of each of the layer's products, and whether it adds a bias."""
-    k, n = weight.shape
-    matrix = ((k, n), weight.stride())
-    yield _rows(_TOKENS, k), matrix, getattr(module, "bias", None) is not None
-    if not (module.training and torch.is_grad_enabled()):
-        return
-    yield _rows(_TOKENS, n), _transposed(matrix), False
-    for tokens in _TRAINING_TOKENS if module.weight.requires_grad else ():
-        # Autograd gives the gradient the layout of the weight.
-        left, right = (n, k) if weight.stride(0) == 1 else (k, n)
-        yield _transposed(_rows(tokens, left)), _rows(tokens, right), False
+    stored = (tuple(layer.weight.shape), layer.weight.stride())
+    weight = _transposed(stored) if isinstance(layer, torch.nn.Linear) else stored
+    k, n = weight[0]
+    yield _rows(_TOKENS, k), weight, layer.bias is not None
+    if layer.training and torch.is_grad_enabled():
+        yield _rows(_TOKENS, n), _transposed(weight), False
+        if layer.weight.requires_grad:
+            # Autograd gives the gradient the layout of the weight.
+            left, right = (n, k) if weight[1][0] == 1 else (k, n)
+            yield _transposed(_rows(_TOKENS, left)), _rows(_TOKENS, right), False
+
+
+def _is_served_layer(module: torch.nn.Module) -> bool:
+    # Conv1D is GPT-2's layer in transformers.
+    if not isinstance(module, torch.nn.Linear) and type(module).__name__ != "Conv1D":
+        return False
+    weight = getattr(module, "weight", None)
+    return (
+        isinstance(weight, Tensor)
+        and not torch.nn.parameter.is_lazy(weight)
+        and weight.is_floating_point()
+        and weight.dim() == 2
+        and weight.numel() > 0
+        and _host.gpus.why_unserved(weight.device) is None
+    )
 
 
 def warm_up(model: torch.nn.Module) -> None:
     if not isinstance(model, torch.nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
-    gpus, products = _host.gpus, set()
-    for module in model.modules():
-        weight = _weight(module)
-        if weight is None or not weight.is_floating_point() or gpus.why_unserved(weight.device) is not None:
-            continue
-        dtype = autocast_dtype(gpus.device_type) or weight.dtype
+    products = set()
+    for layer in filter(_is_served_layer, model.modules()):
+        dtype = autocast_dtype(_host.gpus.device_type) or layer.weight.dtype
         if dtype in (torch.bfloat16, torch.float16):
-            products |= {(max(weight.get_device(), 0), dtype, *one) for one in _products(module, weight)}
-    gpus.native.warm_up(list(products))
+            products |= {(max(layer.weight.get_device(), 0), dtype, *one) for one in _products(layer)}
+    _host.gpus.native.warm_up(list(products))

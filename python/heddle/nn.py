@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.overrides import _get_current_function_mode_stack
 
-from heddle import _host
+from heddle import _host, _overrides
 from heddle._ops import autocast_dtype, matmul
 
 __all__ = ["Linear", "swap_linear"]
@@ -60,7 +60,8 @@ class Linear(torch.nn.Linear):  # type: ignore[misc]
         if torch.jit.is_scripting():
             return torch.nn.functional.linear(input, self.weight, self.bias)
         weight, bias = self.weight, self.bias
-        if _may_redefine_linear(input, weight, bias):
+        # After enable(), PyTorch's own function reaches the same kernels, and its backward pass runs no Python.
+        if _overrides.are_installed() or _may_redefine_linear(input, weight, bias):
             return torch.nn.functional.linear(input, weight, bias)
         placement = (weight.device, autocast_dtype("cuda") or weight.dtype)
         if torch.compiler.is_compiling():

@@ -1,9 +1,13 @@
 #include "tensors/compile_ahead.h"
 
 #include <algorithm>
+#include <deque>
 #include <mutex>
+#include <optional>
 #include <system_error>
 #include <thread>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "support/environment.h"
@@ -26,30 +30,10 @@ bool is_layer(const Request& request) {
          request.problem.type.operands[kB].k_contiguous;
 }
 
-bool is_new_layer(const Job& job) {
-  struct Layer {
-    int gpu;
-    ProblemType type;
-    std::int64_t m;
-    std::int64_t k;
-    bool batch_invariant;
-
-    bool operator==(const Layer&) const = default;
-  };
-  static std::mutex mutex;
-  static std::vector<Layer> seen;
-  const auto& [type, shape] = job.request().problem;
-  const Layer layer{job.device().ordinal, type, shape.m, shape.k, job.request().batch_invariant};
-  const std::scoped_lock lock(mutex);
-  if (seen.size() >= kMostLayers || std::ranges::count(seen, layer) > 0) return false;
-  seen.push_back(layer);
-  return true;
-}
-
-// The job and, for a layer, its other batch sizes.
-std::vector<Job> with_other_sizes(const Job& job) {
+// The jobs for any number of tokens.
+std::vector<Job> at_any_batch_size(const Job& job) {
   try {
-    return is_layer(job.request()) ? job.at_any_batch_size() : std::vector{job};
+    return job.at_any(is_layer(job.request()) ? &Shape::n : &Shape::k);
   } catch (const Rejection&) {
     return {};
   }
@@ -64,25 +48,79 @@ void load_all(std::span<const Job> jobs, int threads) {
   });
 }
 
-// As a GuestCall it holds up a fork, or the end of Python, only until the kernels at hand are compiled.
-void work_in_background(const Job& job) {
-  try {
-    const GuestCall guest;
-    checkpoint();
-    load_all(with_other_sizes(job), std::clamp(thread_count(0) - 1, 1, kMostBackgroundThreads));
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the call that needs the kernel meets the error itself
+// Compiles for one layer after another, so that few kernels are under way at once. As a GuestCall, it holds
+// up a fork or the end of Python only until those are done.
+class Background {
+ public:
+  static Background& get() {
+    static Background instance;
+    return instance;
   }
-}
+
+  // Returns false if the layer has been noted before, or too many have.
+  bool note(const Job& job) {
+    const auto& [type, shape] = job.request().problem;
+    const Layer layer{job.device().ordinal, type, shape.m, shape.k, job.request().batch_invariant};
+    const std::scoped_lock lock(mutex_);
+    if (seen_.size() >= kMostLayers || std::ranges::count(seen_, layer) > 0) return false;
+    seen_.push_back(layer);
+    return true;
+  }
+
+  void add(const Job& job) {
+    const std::scoped_lock lock(mutex_);
+    waiting_.push_back(job);
+    if (is_running_) return;
+    try {
+      std::thread(&Background::work, this).detach();
+      is_running_ = true;
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): without threads, the calls compile
+    }
+  }
+
+ private:
+  struct Layer {
+    int gpu;
+    ProblemType type;
+    std::int64_t m;
+    std::int64_t k;
+    bool batch_invariant;
+
+    bool operator==(const Layer&) const = default;
+  };
+
+  std::optional<Job> next() {
+    const std::scoped_lock lock(mutex_);
+    is_running_ = !waiting_.empty();
+    if (!is_running_) return std::nullopt;
+    std::optional<Job> job = std::move(waiting_.front());
+    waiting_.pop_front();
+    return job;
+  }
+
+  void work() {
+    const GuestCall guest;
+    while (const std::optional<Job> job = next()) {
+      try {
+        checkpoint();
+        load_all(at_any_batch_size(*job), std::clamp(thread_count(0) - 1, 1, kMostBackgroundThreads));
+      } catch (...) {  // NOLINT(bugprone-empty-catch): the call that needs the kernel meets the error itself
+      }
+    }
+  }
+
+  std::mutex mutex_;
+  std::vector<Layer> seen_;
+  std::deque<Job> waiting_;
+  bool is_running_ = false;
+};
 
 }  // namespace
 
 void compile_ahead(const Job& job) {
-  if (!is_layer(job.request()) || environment_variable("HEDDLE_COMPILE_AHEAD") == "0" || !is_new_layer(job))
-    return;
-  try {
-    std::thread(work_in_background, job).detach();
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): without threads, calls compile
-  }
+  if (is_layer(job.request()) && environment_variable("HEDDLE_COMPILE_AHEAD") != "0" &&
+      Background::get().note(job))
+    Background::get().add(job);
 }
 
 void warm_up(std::span<const Form> forms) {
@@ -91,8 +129,8 @@ void warm_up(std::span<const Form> forms) {
     Description description = describe(forms[index]);
     if (!description.to_copy.empty()) return;
     const Job job(forms[index], std::move(description.product));
-    if (is_layer(job.request())) is_new_layer(job);  // so that its first call starts no threads
-    by_form[index] = with_other_sizes(job);
+    if (is_layer(job.request())) Background::get().note(job);  // so that its first call starts no threads
+    by_form[index] = at_any_batch_size(job);
   });
   std::vector<Job> jobs;
   for (const std::vector<Job>& some : by_form) jobs.insert(jobs.end(), some.begin(), some.end());

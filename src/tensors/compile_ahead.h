@@ -13,8 +13,8 @@ namespace heddle::tensors {
 // its kernels for other batch sizes. $HEDDLE_COMPILE_AHEAD=0 turns this off.
 void compile_ahead(const Job& job);
 
-// Compiles the kernels of these forms, those of layers for any batch size, and returns when all are loaded.
-// Forms that no kernel serves are skipped.
+// Compiles the kernels of these forms for any batch size, and returns when all are loaded. Each is that of a
+// layer or of its weight's gradient. Forms that no kernel serves are skipped.
 void warm_up(std::span<const Form> forms);
 
 }  // namespace heddle::tensors

@@ -24,12 +24,12 @@ std::optional<Gemm> Job::load() const {
   return make_gemm(device_, product_, request_);
 }
 
-std::vector<Job> Job::at_any_batch_size() const {
+std::vector<Job> Job::at_any(std::int64_t Shape::* size) const {
   // The stride of a single line is arbitrary, so it says nothing of the strides of more.
   Request dense = request_;
   dense.problem.shape = with_least_strides(dense.problem.type, dense.problem.shape);
   std::vector<Job> jobs;
-  for (const Problem& problem : backend_for(device_).one_problem_per_kernel(dense, &Shape::n)) {
+  for (const Problem& problem : backend_for(device_).one_problem_per_kernel(dense, size)) {
     Job& job = jobs.emplace_back(*this);
     job.request_.problem = problem;
     job.product_.shape = problem.shape;

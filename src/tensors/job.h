@@ -16,8 +16,8 @@ class Job {
   // Returns nothing if the product is better left to the framework. Throws a Rejection if no kernel serves
   // it.
   [[nodiscard]] std::optional<Gemm> load() const;
-  // Jobs that between them load the kernels which this one would for any number of tokens, the product's n.
-  [[nodiscard]] std::vector<Job> at_any_batch_size() const;
+  // Jobs that between them load the kernels which this one would for any value of that size.
+  [[nodiscard]] std::vector<Job> at_any(std::int64_t Shape::* size) const;
 
   [[nodiscard]] const DeviceId& device() const { return device_; }
   [[nodiscard]] const Request& request() const { return request_; }

@@ -22,6 +22,7 @@ def enabled(force=True):
 def _outcome(call):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
+        warnings.filterwarnings("ignore", "Attempting to run cuBLAS")  # once in each new thread
         try:
             result = call()
         except Exception as error:

@@ -284,6 +284,14 @@ def test_training_under_autocast(torch, device):
     assert (counts.served, counts.passed) == (5, 0)
 
 
+def test_swapped_layers_take_the_same_way(torch, device, whole):
+    layer = torch.nn.Linear(40, 16).to(device, torch.bfloat16)
+    heddle.nn.swap_linear(layer)
+    with enabled() as counts:
+        result = layer(whole(24, 40))
+    assert torch.equal(result, layer(whole(24, 40))) and counts.served == 1
+
+
 def test_subclasses_and_transforms(torch, whole):
     from torch.testing._internal.two_tensor import TwoTensor
 

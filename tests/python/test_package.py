@@ -88,4 +88,5 @@ def test_a_wheel_works_on_its_own(root, tmp_path):
         == "64.0\n"
     )
     (module,) = tmp_path.glob("venv/lib/*/site-packages/heddle/_native*.so")
+    assert len(list(module.parent.glob("_shim_*.so"))) == 1  # the build saw PyTorch, and this Python has none
     assert "LLVM" not in subprocess.run(["ldd", module], check=True, capture_output=True, text=True).stdout
