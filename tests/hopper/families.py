@@ -17,6 +17,7 @@ FAMILIES = {
         "ClusterSplitU": 4,
         "ClusterDim": [1, 1],
     },
+    "parts_in_turn": {"BlockTile": [128, 96], "SumParts": 3, "ClusterSplitU": 1, "ClusterDim": [2, 1]},
     "both_splits": {"BlockTile": [128, 48], "ClusterSplitU": 2, "GlobalSplitU": 3, "ClusterDim": [1, 1]},
     "fitted": {"BlockTile": [128, 256], "FitTiles": True, "ClusterDim": [2, 1], "PersistentBlocks": 14},
     "fitted_swapped": {

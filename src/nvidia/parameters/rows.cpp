@@ -86,6 +86,11 @@ void add_grid_parameters(ParameterTable& table) {
            "Blocks of a cluster that share a tile's range of K and add it up through shared memory")
       .field(&Solution::cluster_split_u);
   table
+      .add("SumParts", Domain::range(1, 8),
+           "Parts of K that are summed apart and added in order, with the same bits in one block as in as "
+           "many")
+      .field(&Solution::sum_parts);
+  table
       .add("StreamKWaves", Domain::range(0, 4),
            "Whole waves of tiles that StreamK 3 splits, besides the last")
       .field(&Solution::stream_k_waves);

@@ -42,6 +42,7 @@ struct Solution {
   int deferred_stores = kAuto;
 
   int cluster_split_u = 1;
+  int sum_parts = 1;
   int stream_k_waves = 0;
   int stream_k_parts = 4;
   int persistent_blocks = kAuto;

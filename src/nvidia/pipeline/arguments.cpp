@@ -51,7 +51,13 @@ std::array<RegionArguments, kMaxRegions> region_arguments(const Plan& plan, cons
   return all;
 }
 
-SplitArguments split_arguments(const Plan& plan, const WorkSplit& split) {
+EvenPartition split_k_ranges(const Plan& plan, const WorkSplit& split, int sum_parts) {
+  if (!plan.has_fixed_parts) return split.split_k_ranges();
+  const std::int64_t units = ceil_div(split.k_tiles, plan.part_unit_k_tiles());
+  return {units / sum_parts, units % sum_parts};
+}
+
+SplitArguments split_arguments(const Plan& plan, const WorkSplit& split, int sum_parts) {
   return {.clusters = word(split.workers),
           .data_parallel_items = word(split.data_parallel_tiles() * split.splits),
           .data_parallel_tiles = word(split.data_parallel_tiles()),
@@ -59,7 +65,8 @@ SplitArguments split_arguments(const Plan& plan, const WorkSplit& split) {
           .stream_k_clusters = word(split.stream_k_workers),
           .tiles = make_divisor(split.tiles),
           .k_tiles = make_divisor(std::max<std::int64_t>(split.k_tiles, 1)),
-          .split_k_ranges = ranges(split.split_k_ranges()),
+          .sum_parts = word(sum_parts),
+          .split_k_ranges = ranges(split_k_ranges(plan, split, sum_parts)),
           .stream_k_ranges = ranges(split.stream_k_ranges())};
 }
 
@@ -98,7 +105,7 @@ Arguments make_arguments(const Plan& plan, const Solution& solution, const Shape
       .rows = {word(shape.m), word(shape.n)},
       .k = word(shape.k),
       .regions = region_arguments(plan, launch, shape),
-      .split = split_arguments(plan, launch.split),
+      .split = split_arguments(plan, launch.split, solution.sum_parts),
       .prefetch_steps = solution.dependent_launch ? word(solution.prefetch_steps) : 0,
       .look_ahead = word(solution.look_ahead),
       .look_ahead_mask = look_ahead_masks(launch),

@@ -59,7 +59,8 @@ struct SplitArguments {
   std::uint32_t stream_k_clusters;
   Divisor tiles;
   Divisor k_tiles;
-  PartitionArgument split_k_ranges;
+  std::uint32_t sum_parts;
+  PartitionArgument split_k_ranges;  // with SumParts, its parts, in units of Plan::part_unit_k_tiles()
   PartitionArgument stream_k_ranges;
 };
 

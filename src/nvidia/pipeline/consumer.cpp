@@ -38,7 +38,14 @@ class Consumer : KernelPart {
     const auto start_next_consumer = [&] {
       if (order_) order_->arrive();
     };
-    main_loop_.run(work.k_tiles, tile.columns, {overlap_stores, start_next_consumer});
+    const auto multiply = [&](const Reg& k_tiles) {
+      main_loop_.run(k_tiles, tile.columns, {overlap_stores, start_next_consumer});
+    };
+    if (plan_.adds_parts_in_turn()) {
+      add_parts_in_turn(code_, main_loop_.accumulators(), multiply);
+    } else {
+      multiply(work.k_tiles);
+    }
     output_.flush();
 
     code_.comment("The epilogue");

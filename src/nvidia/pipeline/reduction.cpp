@@ -65,9 +65,9 @@ void reduce_in_cluster(GemmBuilder& code, std::span<const Reg> accumulators,
   const Thread& thread = code.thread;
   const int splits = plan.cluster_splits;
   const int slot_bytes = plan.consumer_sum_bytes();
-  const Reg owner = thread.warpgroup % splits;
+  const Reg owner = thread.warpgroup % plan.sum_owners();
   const Reg barrier = consumer_barrier(code, thread.warpgroup);
-  const Reg slots = thread.shared + thread.warpgroup / splits * ((splits - 1) * slot_bytes) +
+  const Reg slots = thread.shared + thread.warpgroup / plan.sum_owners() * ((splits - 1) * slot_bytes) +
                     thread.index % kGroupThreads * kVectorBytes + plan.cluster_sum_offset;
   const auto send = [&](const Reg& remote_slot, const Reg& remote_barrier) {
     for (std::size_t i = 0; i < accumulators.size(); i += kVector) {
@@ -90,6 +90,21 @@ void reduce_in_cluster(GemmBuilder& code, std::span<const Reg> accumulators,
       add_partial_sums("ld.shared.v4.f32", slots + peer * slot_bytes, kGroupThreads, accumulators);
     epilogue();
   });
+}
+
+void add_parts_in_turn(GemmBuilder& code, std::span<const Reg> accumulators,
+                       const std::function<void(const Reg& k_tiles)>& multiply) {
+  std::vector<Reg> totals(accumulators.size());
+  for (Reg& total : totals) total = code.variable(Type::f32, -0.0F);  // adding it changes no bit
+  const Reg part = code.integer(0);
+  code.repeat("next_part", [&] {
+    const Reg first = split_k_begin(code, part);
+    part.set(part + 1);
+    multiply(split_k_begin(code, part) - first);
+    for (std::size_t i = 0; i < totals.size(); ++i) totals[i].set(totals[i] + accumulators[i]);
+    return part < code.load(kArguments.split.sum_parts);
+  });
+  for (std::size_t i = 0; i < totals.size(); ++i) accumulators[i].set(totals[i]);
 }
 
 void fix_up_stream_k(GemmBuilder& code, const WorkTile& work, std::span<const Reg> accumulators,

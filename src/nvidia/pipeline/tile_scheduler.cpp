@@ -101,8 +101,8 @@ WorkTile TileScheduler::data_parallel_tile(const Reg& item) {
     return {item, zero, zero, code_.load(kSplit.k_tiles.value)};
   const auto [split, index] = among_clusters ? code_.divide(item, kSplit.tiles) : Quotient{zero, item};
   const Reg range = split * plan_.cluster_splits + thread_.split;
-  const Reg first = code_.begin_of(kSplit.split_k_ranges, range);
-  return {index, split, first, code_.begin_of(kSplit.split_k_ranges, range + 1) - first};
+  const Reg first = split_k_begin(code_, range);
+  return {index, split, first, split_k_begin(code_, range + 1) - first};
 }
 
 TileCoord TileScheduler::locate(const WorkTile& work) {
@@ -140,6 +140,13 @@ std::unique_ptr<TileScheduler> make_tile_scheduler(GemmBuilder& code) {
   if (!code.plan.is_persistent()) return std::make_unique<SingleTileScheduler>(code);
   if (code.plan.reduction == Reduction::stream_k) return std::make_unique<StreamKScheduler>(code);
   return std::make_unique<PersistentScheduler>(code);
+}
+
+Reg split_k_begin(GemmBuilder& code, const Reg& range) {
+  const Reg begin = code.begin_of(kSplit.split_k_ranges, range);
+  if (!code.plan.has_fixed_parts) return begin;
+  const Reg k_tile = begin * code.plan.part_unit_k_tiles();
+  return min(k_tile, code.load(kSplit.k_tiles.value));
 }
 
 PerSide<Reg> consumer_origin(GemmBuilder& code, const TileCoord& tile) {

@@ -49,6 +49,9 @@ class TileScheduler : public KernelPart {
 
 std::unique_ptr<TileScheduler> make_tile_scheduler(GemmBuilder& code);
 
+// The first k tile of one of the ranges that split-K or SumParts cuts K into.
+Reg split_k_begin(GemmBuilder& code, const Reg& range);
+
 // The first M and N of this consumer's share of the tile.
 PerSide<Reg> consumer_origin(GemmBuilder& code, const TileCoord& tile);
 

@@ -65,7 +65,7 @@ std::int64_t shortest_run(const Plan& plan, const WorkSplit& split) {
 // each tile at another K. ClusterSplitU adds each consumer's sums in another block, and so in another order.
 bool rounds_alike(const Plan& plan, const WorkSplit& split, Side side) {
   return split.stream_k_tiles == 0 &&
-         (side != plan.row_side || plan.consumers == 1 || plan.cluster_splits <= 2);
+         (side != plan.row_side || plan.consumers == 1 || plan.sum_owners() == 1 || plan.cluster_splits == 2);
 }
 
 void lay_out_workspace(Launch& launch, const Plan& plan, const Shape& shape) {
@@ -112,8 +112,10 @@ Launch make_launch(const Plan& plan, const Solution& solution, const Shape& shap
   for (const Region& region : launch.regions)
     tiles += 1.0 * region.tiles[kA] * region.tiles[kB] * shape.batch;
   check_count(tiles * blocks_per_tile, "tiles");
-  launch.split =
-      split_work(plan, solution, static_cast<std::int64_t>(tiles), ceil_div(shape.k, plan.depth), clusters);
+  // Each of SumParts needs at least one k tile. One that lies beyond K loads zeros.
+  const std::int64_t k_tiles = std::max<std::int64_t>(
+      ceil_div(shape.k, plan.depth), (solution.sum_parts - 1) * plan.part_unit_k_tiles() + (shape.k > 0));
+  launch.split = split_work(plan, solution, static_cast<std::int64_t>(tiles), k_tiles, clusters);
   check_count(1.0 * launch.split.stream_k_tiles * launch.split.k_tiles, "Stream-K k tiles");
   if (plan.has_work_queue()) launch.tickets = plan_tickets(launch.split, shortest_run(plan, launch.split));
   launch.blocks = launch.split.workers * plan.cluster_blocks();

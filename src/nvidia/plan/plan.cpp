@@ -70,6 +70,18 @@ void plan_split(Plan& plan, const Solution& solution) {
   }
 }
 
+void plan_parts(Plan& plan, const Solution& solution) {
+  plan.has_fixed_parts = solution.sum_parts > 1;
+  if (!plan.has_fixed_parts) return;
+  if (plan.reduction != Reduction::none || plan.ping_pong)
+    reject_unsupported("SumParts cannot be used with StreamK, GlobalSplitU or PingPong");
+  if (plan.cluster_splits != 1 && plan.cluster_splits != solution.sum_parts) {
+    reject_invalid("SumParts {} needs a ClusterSplitU of 1 or {}", solution.sum_parts, solution.sum_parts);
+  }
+  if (const int unit = kPartUnitLines * plan.line_elements(); unit % plan.depth != 0)
+    reject_invalid("SumParts cuts K at multiples of {}, which DepthU {} does not divide", unit, plan.depth);
+}
+
 void plan_operand(Plan& plan, const Solution& solution, Side side) {
   const OperandType& type = plan.type.operands[side];
   const bool transposed = bits(type.stored) == 8 && !type.k_contiguous;
@@ -134,7 +146,8 @@ int registers_at_launch(const Plan& plan, int threads) {
 int spend_registers(Plan& plan, const Solution& solution, int available, int widest) {
   const int chunks = plan.store.route == StoreRoute::direct || plan.store.reuses_stages ? 0 : plan.chunks();
   plan.store.deferred = std::clamp(solution.deferred_stores, 0, chunks);
-  const int held = plan.accumulators() + plan.store.deferred * kChunkRegisters;
+  const int held =
+      (plan.adds_parts_in_turn() ? 2 : 1) * plan.accumulators() + plan.store.deferred * kChunkRegisters;
   int working = kBookkeepingRegisters;
   plan.instruction_columns = wgmma_columns(plan, widest);
   if (solution.promote_sums && plan.element_bytes() == 1) {
@@ -182,7 +195,7 @@ void plan_shared_memory(Plan& plan, const Solution& solution) {
   const int available = kSharedBytesPerSm / plan.blocks_per_sm - kReservedSharedBytes;
   const int buffer_bytes = plan.consumers * kChunkBytes;
   const int received_bytes =
-      ceil_div(plan.consumers, plan.cluster_splits) * (plan.cluster_splits - 1) * plan.consumer_sum_bytes();
+      ceil_div(plan.consumers, plan.sum_owners()) * (plan.cluster_splits - 1) * plan.consumer_sum_bytes();
   const int shareable = available - kBarrierBytes - received_bytes;
   const int useful_buffers = plan.store.reuses_stages                 ? 0
                              : plan.store.route == StoreRoute::tma    ? plan.chunks()
@@ -236,6 +249,7 @@ Plan make_plan(const ProblemType& type, const Solution& solution) {
   Plan plan{.type = type};
   plan_tile(plan, solution);
   plan_split(plan, solution);
+  plan_parts(plan, solution);
   for (const Side side : kSides) plan_operand(plan, solution, side);
   plan_store_route(plan, solution);
   plan_registers(plan, solution);

@@ -18,6 +18,9 @@ namespace heddle::nvidia {
 inline constexpr int kChunkWidth = 64;
 inline constexpr int kChunkBytes = kChunkWidth * kLineBytes;
 
+// SumParts cuts K at multiples of this many lines, which every usual DepthU divides.
+inline constexpr int kPartUnitLines = 4;
+
 constexpr Side other(Side side) { return side == kA ? kB : kA; }
 inline int bytes(DataType type) { return bits(type) / 8; }
 
@@ -61,6 +64,7 @@ struct Plan {
   PerSide<int> cluster = {1, 1};  // tiles along M and N
   int cluster_splits = 1;         // the blocks that split each of those tiles' K
   Reduction reduction = Reduction::none;
+  bool has_fixed_parts = false;  // SumParts
 
   int consumers = 0;
   bool ping_pong = false;
@@ -83,6 +87,7 @@ struct Plan {
   [[nodiscard]] std::array<int, 3> macro_tile() const { return {tile[kA], tile[kB], depth}; }
   [[nodiscard]] int element_bytes() const { return bytes(type.operands[kA].stored); }
   [[nodiscard]] int line_elements() const { return kLineBytes / element_bytes(); }
+  [[nodiscard]] int part_unit_k_tiles() const { return kPartUnitLines * line_elements() / depth; }
   [[nodiscard]] Side column_side() const { return other(row_side); }
   [[nodiscard]] int columns() const { return tile[column_side()]; }
   [[nodiscard]] bool fits_tiles() const { return least_columns < columns(); }
@@ -93,6 +98,10 @@ struct Plan {
   [[nodiscard]] bool is_persistent() const { return cluster_splits == 1 && !store.reuses_stages; }
   [[nodiscard]] bool has_work_queue() const { return is_persistent() && reduction != Reduction::stream_k; }
   [[nodiscard]] bool splits_k() const { return reduction != Reduction::none || cluster_splits > 1; }
+  // Whether one block computes all of SumParts, and keeps their total in a second set of accumulators.
+  [[nodiscard]] bool adds_parts_in_turn() const { return has_fixed_parts && cluster_splits == 1; }
+  // The blocks of a cluster that add up and store a consumer's sums. Each adds its own first.
+  [[nodiscard]] int sum_owners() const { return has_fixed_parts ? 1 : cluster_splits; }
   [[nodiscard]] int consumers_per_tile() const { return ping_pong ? 1 : consumers; }
   // How many of a thread's accumulators lie side by side along M: only pairs of columns are adjacent.
   [[nodiscard]] int adjacent_accumulators() const { return column_side() == kA ? 2 : 1; }

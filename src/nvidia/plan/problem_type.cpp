@@ -47,6 +47,8 @@ void check_epilogue(const Epilogue& epilogue) {
 
 void check_problem_type(const ProblemType& type) {
   if (type.grouped) reject_unsupported("GroupedGemm is not supported on sm_90a");
+  if (type.stochastic_rounding) reject_unsupported("StochasticRounding is not supported on sm_90a");
+  if (type.epilogue.has_gate()) reject_unsupported("UseGateResidual is not supported on sm_90a");
   check_inputs(type);
   if (!is_output(type.output)) {
     reject_unsupported("{} output is not supported on sm_90a; bf16, f16 and f32 are", name(type.output));
