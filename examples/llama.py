@@ -1,23 +1,25 @@
-"""A model of Llama-3-8B's shape, with random weights, before and after its linear layers are swapped.
+"""Generates text with a model of Llama-3-8B's shape and random weights, with and without heddle.enable().
 
-It compares the logits, and times a decode step that is captured in a CUDA graph. It needs a Hopper GPU,
-PyTorch and transformers.
+It needs a Hopper GPU, PyTorch and transformers. With a static cache, transformers compiles the decode step
+into a CUDA graph, which takes a minute or two. With its default cache, the host sets the pace.
 """
 
 import argparse
 import statistics
+import time
 
 import torch
-from transformers import LlamaConfig, LlamaForCausalLM, StaticCache
+from transformers import AutoModelForCausalLM, LlamaConfig, StaticCache
 
-import heddle.nn
+import heddle
 
-PROMPT_TOKENS = 32
-CACHE_TOKENS = 64
-BATCHES = (1, 16, 64)
+PROMPT_TOKENS = 128
+NEW_TOKENS = 64
+ROUNDS = 5
+SIDES = {"PyTorch": heddle.disable, "Heddle": heddle.enable}
 
 
-def random_model(layers: int) -> LlamaForCausalLM:
+def random_model(layers: int) -> torch.nn.Module:
     config = LlamaConfig(
         hidden_size=4096,
         intermediate_size=14336,
@@ -25,67 +27,55 @@ def random_model(layers: int) -> LlamaForCausalLM:
         num_attention_heads=32,
         num_key_value_heads=8,
         vocab_size=128256,
+        eos_token_id=None,
     )
-    torch.set_default_dtype(torch.bfloat16)
     with torch.device("cuda"):
-        model = LlamaForCausalLM(config).eval()
-    torch.set_default_dtype(torch.float32)
-    return model
+        return AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
 
 
-class DecodeStep:
-    """One token for each sequence of a batch, after a prompt, captured in a graph."""
+def tokens_per_second(model: torch.nn.Module, prompt: torch.Tensor, cache: StaticCache | None) -> float:
+    if cache is not None:
+        cache.reset()
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    model.generate(prompt, past_key_values=cache, max_new_tokens=NEW_TOKENS, do_sample=False)
+    torch.cuda.synchronize()
+    return len(prompt) * NEW_TOKENS / (time.perf_counter() - start)
 
-    def __init__(self, model: LlamaForCausalLM, batch: int) -> None:
-        generator = torch.Generator("cuda").manual_seed(batch)
-        tokens = torch.randint(
-            model.config.vocab_size, (batch, PROMPT_TOKENS + 1), device="cuda", generator=generator
-        )
-        self.cache = StaticCache(model.config, max_cache_len=CACHE_TOKENS)
-        model(tokens[:, :-1], past_key_values=self.cache, logits_to_keep=1)
-        self.inputs = {
-            "input_ids": tokens[:, -1:].contiguous(),
-            "position_ids": torch.full((1, 1), PROMPT_TOKENS, device="cuda"),
-            "attention_mask": (torch.arange(CACHE_TOKENS, device="cuda") <= PROMPT_TOKENS).expand(
-                batch, 1, 1, -1
-            ),
-            "past_key_values": self.cache,
-        }
-        model(**self.inputs)  # libraries make their choices outside the capture
-        self.graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self.graph):
-            self.logits = model(**self.inputs).logits
 
-    def milliseconds(self) -> float:
-        for layer in self.cache.layers:
-            layer.cumulative_length.fill_(PROMPT_TOKENS)  # the same step again
-        start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        start.record()
-        self.graph.replay()
-        stop.record()
-        stop.synchronize()
-        return start.elapsed_time(stop)
+def compare(model: torch.nn.Module, prompt: torch.Tensor, static: bool) -> list[float]:
+    # A graph keeps the kernels that it was captured with. Each side has its own cache, and so its own graph.
+    length = PROMPT_TOKENS + NEW_TOKENS
+    caches = {side: StaticCache(model.config, max_cache_len=length) if static else None for side in SIDES}
+    rates: dict[str, list[float]] = {side: [] for side in SIDES}
+    for _ in range(1 + ROUNDS):
+        for side, switch in SIDES.items():
+            switch()
+            rates[side].append(tokens_per_second(model, prompt, caches[side]))
+    return [statistics.median(rounds[1:]) for rounds in rates.values()]
 
 
 @torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--layers", type=int, default=32)
-    model = random_model(parser.parse_args().layers)
-    stock = [DecodeStep(model, batch) for batch in BATCHES]
-    print(f"{torch.cuda.get_device_name()}: swapped {heddle.nn.swap_linear(model)} linear layers")
-    print("batch  PyTorch ms  Heddle ms  speed-up  logits' relative difference")
-    for batch, before in zip(BATCHES, stock, strict=True):
-        after = DecodeStep(model, batch)
-        turns = [(before.milliseconds(), after.milliseconds()) for _ in range(25)]
-        theirs, ours = (statistics.median(times) for times in zip(*turns, strict=True))
-        difference = (
-            (after.logits.float() - before.logits.float()).norm() / before.logits.float().norm()
-        ).item()
-        print(f"{batch:5}  {theirs:10.3f}  {ours:9.3f}  {theirs / ours:8.3f}  {difference:.4f}")
-        # Each layer rounds to bf16 several times, and a sum in another order may round the other way.
-        if not difference < 0.1:
-            raise SystemExit("the logits do not agree")
+    parser.add_argument("--batch", type=int, default=1)
+    options = parser.parse_args()
+    model = random_model(options.layers)
+    prompt = torch.randint(model.config.vocab_size, (options.batch, PROMPT_TOKENS), device="cuda")
+
+    stock = model(prompt, logits_to_keep=1).logits.float()
+    heddle.enable()
+    difference = float((model(prompt, logits_to_keep=1).logits - stock).norm() / stock.norm())
+    print(f"{torch.cuda.get_device_name()}: the logits differ by {difference:.3f} of their norm")
+    # Each layer rounds to bf16 several times, and a sum in another order may round the other way.
+    if not difference < 0.1:
+        raise SystemExit("the logits do not agree")
+
+    print("cache    PyTorch tokens/s  Heddle tokens/s  speed-up")
+    for cache in ("static", "default"):
+        theirs, ours = compare(model, prompt, cache == "static")
+        print(f"{cache:7}  {theirs:16.1f}  {ours:15.1f}  {ours / theirs:8.3f}")
 
 
 if __name__ == "__main__":
