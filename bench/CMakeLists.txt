@@ -20,10 +20,5 @@ foreach(source hopper/sweep_data.cu hopper/cublaslt.cu)
                              -c ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${name}.o)
 endforeach()
 
-add_executable(hopper_sweep hopper/sweep.cpp sweep_data.o)
+add_executable(hopper_sweep hopper/sweep.cpp hopper/race.cpp sweep_data.o cublaslt.o)
 target_link_libraries(hopper_sweep PRIVATE heddle_core CUDA::cublasLt CUDA::cudart)
-
-# compare.py builds this library for itself, so that it also runs beside an installed wheel.
-add_library(hopper_cublaslt MODULE cublaslt.o)
-set_target_properties(hopper_cublaslt PROPERTIES LINKER_LANGUAGE CXX)
-target_link_libraries(hopper_cublaslt PRIVATE CUDA::cublasLt CUDA::cudart)

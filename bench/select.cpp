@@ -26,9 +26,9 @@ double microseconds_to_choose(const Request& request, int calls) {
 }
 
 void measure(Arch arch, DataType input) {
-  constexpr int kShapes = 2000;
+  constexpr int kShapes = 500;
   constexpr int kRepeats = 5;
-  constexpr int kCalls = 10;
+  constexpr int kCalls = 4;
   Request request{.arch = arch};
   ProblemType& type = request.problem.type;
   for (OperandType& operand : type.operands) operand = {input, input};

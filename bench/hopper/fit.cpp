@@ -1,210 +1,166 @@
 // Fits the cost model's constants to the timings of sweep.cpp, and says how well the model then chooses.
 //
-// usage: fit ROUNDS SWEEP.csv...
+// usage: fit ROUNDS RATES.h TIMINGS.csv...
 //
-// It starts from the constants in nvidia/select/rates.h; with 0 rounds it only reports on those.
+// It starts from the constants that it was built with, and writes the fitted ones into RATES.h. With 0 rounds
+// it only reports.
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
-#include <utility>
+#include <regex>
+#include <valarray>
 #include <vector>
 
 #include "jobs.h"
 #include "nvidia/plan/routes.h"
 #include "nvidia/select/cost.h"
 #include "nvidia/select/search_space.h"
-#include "support/csv.h"
+#include "support/error.h"
 #include "support/files.h"
+#include "timings.h"
 
 namespace {
 
 using namespace heddle;
-using nvidia::Rates;
+using Vector = std::valarray<double>;
+constexpr std::size_t kRateCount = sizeof(nvidia::Rates) / sizeof(double);
+using Values = std::array<double, kRateCount>;
 
-struct Timing {
-  std::string solution;
+struct Planned {
   nvidia::Plan plan;
   nvidia::Launch launch;
-  double us;
 };
 
-struct TimedProblem {
+struct Sample : bench::TimedProblem {
+  Problem problem = bench::parse_problem(text);
+  std::vector<Planned> planned;  // one for each timing
+
+  [[nodiscard]] Vector estimates(const Values& values) const {
+    const auto rates = std::bit_cast<nvidia::Rates>(values);
+    Vector all(planned.size());
+    for (std::size_t i = 0; i < planned.size(); ++i) {
+      const auto& [plan, launch] = planned[i];
+      all[i] = nvidia::estimate({plan, launch, problem.shape, device}, rates).total;
+    }
+    return all;
+  }
+  [[nodiscard]] Vector times() const {
+    Vector all(timings.size());
+    std::ranges::transform(timings, std::begin(all), &bench::Timing::us);
+    return all;
+  }
+};
+
+Sample plan_sample(const bench::TimedProblem& timed) {
+  Sample sample{timed};
+  for (const bench::Timing& timing : timed.timings) {
+    const nvidia::Solution solution =
+        nvidia::with_routes(bench::parse_solution(timing.solution), sample.problem, {});
+    const nvidia::Plan plan = nvidia::make_plan(sample.problem.type, solution);
+    sample.planned.push_back({plan, nvidia::make_launch(plan, solution, sample.problem.shape, timed.device)});
+  }
+  return sample;
+}
+
+// Only the order of one problem's solutions decides a pick, so most of what their errors share is taken out.
+Vector centred(const Vector& errors, const Vector& weights) {
+  return errors - 0.7 * (errors * weights).sum() / weights.sum();
+}
+
+// The solutions that are fast, or are estimated to be, count most. Each problem has the same weight in all,
+// less that of its outliers.
+Vector weights_of(const Vector& estimates, const Vector& times) {
+  Vector weights = std::exp(-12.0 * std::log(times / times.min())) +
+                   std::exp(-12.0 * std::log(estimates / estimates.min()));
+  weights /= weights.sum();
+  const Vector errors = centred(std::log(estimates / times), weights) / 0.05;
+  return weights / std::sqrt(1.0 + errors * errors);
+}
+
+// One damped Gauss-Newton step, on the logarithms of the constants and of the times.
+Values improve(const std::vector<Sample>& samples, Values values) {
+  constexpr double kNudge = 0.01;
+  constexpr double kDamping = 2e-5;  // also keeps a constant that the timings say little about where it is
+  constexpr double kLongestStep = 0.4;
+  std::vector<Vector> normal(kRateCount, Vector(kRateCount));
+  Vector gradient(kRateCount);
+  double squares = 0;
+  for (const Sample& sample : samples) {
+    const Vector estimates = sample.estimates(values);
+    const Vector weights = weights_of(estimates, sample.times()) / static_cast<double>(samples.size());
+    const Vector errors = centred(std::log(estimates / sample.times()), weights);
+    squares += (weights * errors * errors).sum();
+    std::vector<Vector> slopes;
+    for (std::size_t i = 0; i < kRateCount; ++i) {
+      Values nudged = values;
+      nudged[i] *= 1 + kNudge;
+      slopes.emplace_back(centred((sample.estimates(nudged) / estimates - 1.0) / kNudge, weights));
+      const Vector weighted = weights * slopes[i];
+      gradient[i] += (weighted * errors).sum();
+      for (std::size_t j = 0; j <= i; ++j) normal[j][i] = normal[i][j] += (weighted * slopes[j]).sum();
+    }
+  }
+  fmt::print(stderr, "error {:.4f}\n", std::sqrt(squares));
+  Vector step(kRateCount);
+  for (int sweep = 0; sweep < 1000; ++sweep) {  // Gauss-Seidel
+    for (std::size_t i = 0; i < kRateCount; ++i) {
+      step[i] -= (gradient[i] + (normal[i] * step).sum() + kDamping * step[i]) / (normal[i][i] + kDamping);
+      step[i] = std::clamp(step[i], -kLongestStep, kLongestStep);
+    }
+  }
+  for (std::size_t i = 0; i < kRateCount; ++i) values[i] *= std::exp(step[i]);
+  return values;
+}
+
+void write_rates(const char* path, const Values& values) {
+  const std::regex initialiser(" = [0-9.e+-]+;");
+  std::string rest = read_file(path);
   std::string text;
-  Problem problem;
-  GpuProperties device;
-  std::vector<Timing> timings;  // the fastest first
-  double cublaslt_us = HUGE_VAL;
-};
-
-#define RATE(name) std::pair(#name, &Rates::name)
-constexpr std::array kRates = {RATE(loaded_cycles_per_us),
-                               RATE(shared_write_weight),
-                               RATE(k_tile_cycles),
-                               RATE(promote_cycles),
-                               RATE(fit_cycles),
-                               RATE(sm_bytes_per_us),
-                               RATE(line_cycles),
-                               RATE(misaligned_line_cycles),
-                               RATE(zero_line_cycles),
-                               RATE(load_latency_us),
-                               RATE(held_stages),
-                               RATE(multicast_latency_us),
-                               RATE(misaligned_latency_us),
-                               RATE(coupling_loss),
-                               RATE(tile_cycles),
-                               RATE(chunk_cycles),
-                               RATE(fit_tile_cycles),
-                               RATE(misaligned_store_weight),
-                               RATE(l2_bytes_per_sm_us),
-                               RATE(early_spread),
-                               RATE(short_read_loss),
-                               RATE(start_us),
-                               RATE(prefetch_us),
-                               RATE(late_start_us),
-                               RATE(cluster_start_us),
-                               RATE(sm_store_bytes_per_us),
-                               RATE(l2_store_bytes_per_sm_us),
-                               RATE(cluster_sum_us),
-                               RATE(cluster_bytes_per_us),
-                               RATE(second_kernel_us),
-                               RATE(tail_line_cycles),
-                               RATE(extra_wgmma_loss),
-                               RATE(sm_groups),
-                               RATE(misaligned_line_weight),
-                               RATE(unserved_loss),
-                               RATE(evicted_share),
-                               RATE(split_us),
-                               RATE(fix_up_us),
-                               RATE(fix_up_bytes_per_us),
-                               RATE(skew_share),
-                               RATE(l2_energy),
-                               RATE(memory_energy),
-                               RATE(crossing_bytes_per_sm_us),
-                               RATE(contending_readers),
-                               RATE(neighbour_share),
-                               RATE(contended_weight),
-                               RATE(straggler_us),
-                               RATE(straggler_bytes_per_us)};
-
-// Keeps a constant that the timings say little about near its present value.
-constexpr double kInertia = 0.001;
-
-// The first record has the card's properties. Each other has a problem, a solution, a time and an error.
-void read_timings(const char* path, std::vector<TimedProblem>& problems) {
-  const std::string contents = read_file(path, std::size_t{1} << 32);
-  CsvReader reader(contents, path);
-  const std::vector<std::string> card = reader.next().value().cells;
-  GpuProperties device{.compute_units = std::stoi(card.at(2)),
-                       .l2_bytes = std::stoll(card.at(1)),
-                       .memory_bytes_per_us = std::stod(card.at(0))};
-  for (int size = 0; size <= kMaxClusterBlocks; ++size)
-    device.resident_clusters[size] = std::stoi(card.at(3 + size));
-  std::string previous;
-  while (const std::optional<CsvRecord> record = reader.next()) {
-    const std::string& text = record->cells.at(0);
-    const std::string& words = record->cells.at(1);
-    const double us = std::stod(record->cells.at(2));
-    const Problem problem = bench::parse_problem(text);
-    if (std::exchange(previous, text) != text) problems.push_back({text, problem, device});
-    TimedProblem& timed = problems.back();
-    if (words.starts_with("cublaslt")) {
-      timed.cublaslt_us = std::min(timed.cublaslt_us, us);
-    } else if (us > 0) {
-      const nvidia::Solution solution = nvidia::with_routes(bench::parse_solution(words), problem, {});
-      const nvidia::Plan plan = nvidia::make_plan(problem.type, solution);
-      if (!plan.repacks())
-        timed.timings.push_back(
-            {words, plan, nvidia::make_launch(plan, solution, problem.shape, device), us});
-    }
+  for (const double value : values) {
+    std::smatch found;
+    if (!std::regex_search(rest, found, initialiser)) throw InputError("{} has too few constants", path);
+    text += fmt::format("{} = {:g};", found.prefix().str(), std::stod(fmt::format("{:.3g}", value)));
+    rest = found.suffix().str();
   }
+  write_file(path, text + rest);
 }
 
-std::vector<double> estimates(const TimedProblem& timed, const Rates& rates) {
-  const nvidia::Workload work(timed.problem, timed.device, rates);
-  std::vector<double> all;
-  all.reserve(timed.timings.size());
-  for (const Timing& timing : timed.timings)
-    all.push_back(nvidia::estimate(timing.plan, timing.launch, work).total);
-  return all;
-}
-
-// Clocks drift from one problem to the next, so the loss mostly counts errors relative to the problem's mean,
-// and weights the solutions that are fast or are estimated to be. It adds the time lost by the model's picks.
-double loss(const TimedProblem& timed, const Rates& rates) {
-  const std::vector<double> costs = estimates(timed, rates);
-  const double cheapest = std::ranges::min(costs);
-  double weights = 0, errors = 0, squares = 0, chances = 0, lost = 0;
-  for (std::size_t i = 0; i < costs.size(); ++i) {
-    const double slower = std::log(timed.timings[i].us / timed.timings[0].us);
-    const double costlier = std::log(costs[i] / cheapest);
-    const double weight = std::exp(-8 * std::min(slower, costlier));
-    const double error = std::log(costs[i] / timed.timings[i].us);
-    weights += weight, errors += weight * error, squares += weight * error * error;
-    const double chance = std::exp(-100 * costlier);
-    chances += chance, lost += chance * slower;
-  }
-  const double mean = errors / weights;
-  return std::sqrt(squares / weights - 0.7 * mean * mean) + lost / chances;
-}
-
-// Moves one constant at a time, by a factor that shrinks when neither direction helps.
-Rates fit(const std::vector<TimedProblem>& problems, int rounds) {
-  const auto total = [&](const Rates& rates) {
-    double sum = 0;
-    for (const TimedProblem& timed : problems) sum += loss(timed, rates) / problems.size();
-    for (const auto& [name, member] : kRates)
-      sum += kInertia * std::pow(std::log(rates.*member / Rates().*member), 2);
-    return sum;
-  };
-  Rates best;
-  double least = total(best);
-  std::vector<double> strides(kRates.size(), 0.2);
-  for (int round = 0; round < rounds; ++round) {
-    for (std::size_t i = 0; i < kRates.size(); ++i) {
-      Rates tried = best;
-      tried.*kRates[i].second *= std::exp(strides[i]);
-      const double result = total(tried);
-      strides[i] = std::clamp(strides[i] * (result < least ? 1.3 : -0.7), -0.5, 0.5);
-      if (result < least) best = tried, least = result;
-    }
-  }
-  return best;
-}
-
-void report_picks(const std::vector<TimedProblem>& problems, const Rates& rates) {
-  double sum = 0;
-  double worst = 1;
-  for (const TimedProblem& timed : problems) {
-    std::vector<double> costs = estimates(timed, rates);
-    for (std::size_t i = 0; i < costs.size(); ++i) costs[i] *= nvidia::ranking_penalty(timed.timings[i].plan);
-    const auto cheapest = std::ranges::min_element(costs);
-    const Timing& pick = timed.timings[cheapest - costs.begin()];
-    const double share = timed.timings[0].us / pick.us;
+void report_picks(const std::vector<Sample>& samples, const Values& values) {
+  Vector ratios(samples.size());
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    const Sample& sample = samples[i];
+    Vector ranks = sample.estimates(values);
+    for (std::size_t j = 0; j < ranks.size(); ++j)
+      ranks[j] *= nvidia::ranking_penalty(sample.planned[j].plan);
+    const bench::Timing& pick = sample.timings[std::ranges::min_element(ranks) - std::begin(ranks)];
+    ratios[i] = pick.us / sample.timings[0].us;
     fmt::print(
-        "{}: {:.3f} of the best of {}, {:.3f} of cuBLASLt; {:.1f} us, estimated {:.1f}: {}; the best, "
-        "estimated {:.1f}: {}\n",
-        timed.text, share, costs.size(), timed.cublaslt_us / pick.us, pick.us, *cheapest, pick.solution,
-        costs[0], timed.timings[0].solution);
-    sum += std::log(share);
-    worst = std::min(worst, share);
+        "{:.3f} times the best, {:.3f} over cuBLASLt: {}; {} us, estimated {:.1f}: {}; the best, estimated "
+        "{:.1f}: {}\n",
+        ratios[i], sample.best_us / pick.us, sample.text, pick.us, ranks.min(), pick.solution, ranks[0],
+        sample.timings[0].solution);
   }
-  fmt::print("the model's pick against the best: geometric mean {:.3f}, worst {:.3f}\n",
-             std::exp(sum / problems.size()), worst);
+  fmt::print(stderr, "the picks over the best: geometric mean {:.4f}, worst {:.3f}\n",
+             std::exp(std::log(ratios).sum() / ratios.size()), ratios.max());
 }
 
 }  // namespace
 
 int main(int count, char** arguments) {
-  if (count < 3) return fmt::print(stderr, "usage: fit ROUNDS SWEEP.csv...\n"), 2;
-  std::vector<TimedProblem> problems;
-  for (int i = 2; i < count; ++i) read_timings(arguments[i], problems);
-  std::erase_if(problems, [](const TimedProblem& timed) { return timed.timings.empty(); });
-  for (TimedProblem& timed : problems) std::ranges::sort(timed.timings, {}, &Timing::us);
-  const int rounds = std::stoi(arguments[1]);
-  const Rates rates = fit(problems, rounds);
-  report_picks(problems, rates);
-  for (const auto& [name, member] : kRates) {
-    if (rounds > 0) fmt::print("{} = {:.3g}\n", name, rates.*member);
+  if (count < 4) return fmt::print(stderr, "usage: fit ROUNDS RATES.h TIMINGS.csv...\n"), 2;
+  std::vector<Sample> samples;
+  for (int i = 3; i < count; ++i) {
+    for (const bench::TimedProblem& timed : bench::read_timings(arguments[i]))
+      samples.push_back(plan_sample(timed));
   }
+  // The model leaves repacking out, since it costs every solution the same.
+  std::erase_if(samples, [](const Sample& sample) { return sample.planned[0].plan.repacks(); });
+  auto values = std::bit_cast<Values>(nvidia::Rates());
+  const int rounds = std::stoi(arguments[1]);
+  for (int round = 0; round < rounds; ++round) values = improve(samples, values);
+  if (rounds > 0) write_rates(arguments[2], values);
+  report_picks(samples, values);
 }

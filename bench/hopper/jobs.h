@@ -10,15 +10,16 @@
 
 namespace heddle::bench {
 
-// "M N K TYPE TRANSPOSE": column-major, and bf16 or fp8.
+// "SIZE TYPE TRANSPOSE", such as "4096x16x4096 bf16 TN". The size is column-major, and the type bf16 or fp8.
 inline Problem parse_problem(const std::string& text) {
   Problem problem{.type = {.use_beta = false}};
+  std::string size;
   std::string type;
   std::string transpose;
-  std::istringstream(text) >> problem.shape.m >> problem.shape.n >> problem.shape.k >> type >> transpose;
+  std::istringstream(text) >> size >> type >> transpose;
   const DataType input = type == "fp8" ? DataType::e4m3 : DataType::bf16;
   problem.type.operands = {{{input, input, transpose.at(0) == 'T'}, {input, input, transpose.at(1) == 'N'}}};
-  problem.shape = with_least_strides(problem.type, problem.shape);
+  problem.shape = with_least_strides(problem.type, parse_size(size));
   return problem;
 }
 

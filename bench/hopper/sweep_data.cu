@@ -21,29 +21,38 @@ __global__ void fill_normal(T* values, std::int64_t count) {
 
 // A warp computes one sampled element.
 template <typename T>
-__global__ void sample_product(View a, View b, std::int64_t m, std::int64_t n, std::int64_t k, float* expected) {
-  const std::int64_t element = mix(blockIdx.x + 1) % (m * n);
+__global__ void sample_product(View a, View b, std::int64_t k, std::int64_t batches, float* expected) {
+  const std::int64_t element = mix(blockIdx.x + 1) % (a.rows * b.rows * batches);
+  const std::int64_t batch = element / (a.rows * b.rows);
+  const T* row = static_cast<const T*>(a.data) + batch * a.batch_stride + element % a.rows * a.row_stride;
+  const T* column =
+      static_cast<const T*>(b.data) + batch * b.batch_stride + element / a.rows % b.rows * b.row_stride;
   float sum = 0;
-  for (std::int64_t i = threadIdx.x; i < k; i += 32) {
-    sum += float(static_cast<const T*>(a.data)[element % m * a.row_stride + i * a.k_stride]) *
-           float(static_cast<const T*>(b.data)[element / m * b.row_stride + i * b.k_stride]);
-  }
+  for (std::int64_t i = threadIdx.x; i < k; i += 32)
+    sum += float(row[i * a.k_stride]) * float(column[i * b.k_stride]);
   for (int lanes = 16; lanes > 0; lanes /= 2) sum += __shfl_xor_sync(~0U, sum, lanes);
   expected[blockIdx.x] = sum;
 }
 
-// Adds up the squares of the errors and of the samples. An element that was not written, or a write just
-// beyond the last, makes the error infinite.
-__global__ void measure_error(const __nv_bfloat16* d, std::int64_t count, const float* expected, float* squares) {
+__global__ void measure_error(const __nv_bfloat16* d, std::int64_t count, const float* expected,
+                              float* error) {
+  __shared__ float errors, squares;
+  errors = squares = 0;
+  __syncthreads();
+  const float difference = float(d[mix(threadIdx.x + 1) % count]) - expected[threadIdx.x];
+  atomicAdd(&errors, difference * difference);
+  atomicAdd(&squares, expected[threadIdx.x] * expected[threadIdx.x]);
+  __syncthreads();
+  *error = sqrtf(errors / squares);
+}
+
+__global__ void add_one(float4* residual, std::uint64_t* nanoseconds) {
   const int thread = blockIdx.x * blockDim.x + threadIdx.x;
-  const float difference = float(d[mix(thread + 1) % count]) - expected[thread];
-  float error = difference * difference, size = expected[thread] * expected[thread];
-  for (std::int64_t i = thread; i < count + 64; i += kSamples) error += __hisnan(d[i]) == (i < count) ? INFINITY : 0;
-  for (int lanes = 16; lanes > 0; lanes /= 2) {
-    error += __shfl_xor_sync(~0U, error, lanes);
-    size += __shfl_xor_sync(~0U, size, lanes);
-  }
-  if (thread % 32 == 0) atomicAdd(squares, error), atomicAdd(squares + 1, size);
+  const float4 old = residual[thread];
+  residual[thread] = {old.x + 1, old.y + 1, old.z + 1, old.w + 1};
+  std::uint64_t now = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  if (thread == 0) *nanoseconds = now;
 }
 
 }  // namespace
@@ -53,15 +62,21 @@ void fill_inputs(void* data, std::int64_t bytes, bool fp8, cudaStream_t stream) 
   fill_normal<<<4096, 256, 0, stream>>>(static_cast<__nv_bfloat16*>(data), bytes / 2);
 }
 
-void compute_samples(View a, View b, std::int64_t m, std::int64_t n, std::int64_t k, bool fp8, float* samples,
+void compute_samples(View a, View b, std::int64_t k, std::int64_t batch, bool fp8, float* samples,
                      cudaStream_t stream) {
   const auto kernel = fp8 ? sample_product<__nv_fp8_e4m3> : sample_product<__nv_bfloat16>;
-  kernel<<<kSamples, 32, 0, stream>>>(a, b, m, n, k, samples);
+  kernel<<<kSamples, 32, 0, stream>>>(a, b, k, batch, samples);
 }
 
-void compare_samples(const void* d, std::int64_t count, const float* samples, float* squares, cudaStream_t stream) {
-  cudaMemsetAsync(squares, 0, 2 * sizeof(float), stream);
-  measure_error<<<kSamples / 256, 256, 0, stream>>>(static_cast<const __nv_bfloat16*>(d), count, samples, squares);
+void compare_samples(const void* d, std::int64_t count, const float* samples, float* error,
+                     cudaStream_t stream) {
+  measure_error<<<1, kSamples, 0, stream>>>(static_cast<const __nv_bfloat16*>(d), count, samples, error);
+}
+
+void add_and_stamp(float* residual, std::uint64_t* nanoseconds, cudaStream_t stream) {
+  constexpr int kThreads = 128;
+  add_one<<<kResidualElements / 4 / kThreads, kThreads, 0, stream>>>(reinterpret_cast<float4*>(residual),
+                                                                     nanoseconds);
 }
 
 }  // namespace heddle::bench

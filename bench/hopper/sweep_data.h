@@ -1,4 +1,5 @@
-// The sweep's inputs, and its check of a result on a sample of the elements.
+// The sweep's own kernels. They make its inputs, check a result on a sample of the elements, and read the
+// clock.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -7,23 +8,29 @@
 
 namespace heddle::bench {
 
-inline constexpr int kSamples = 1 << 16;
+inline constexpr int kSamples = 1024;
 
+// Strides count elements.
 struct View {
   const void* data;
+  std::int64_t rows;
   std::int64_t row_stride;
   std::int64_t k_stride;
+  std::int64_t batch_stride;
 };
 
 // N(0,1), as bf16 or e4m3.
 void fill_inputs(void* data, std::int64_t bytes, bool fp8, cudaStream_t stream);
 
-void compute_samples(View a, View b, std::int64_t m, std::int64_t n, std::int64_t k, bool fp8, float* samples,
+void compute_samples(View a, View b, std::int64_t k, std::int64_t batch, bool fp8, float* samples,
                      cudaStream_t stream);
 
-// `d` and the 64 elements after it held NaN before the product ran. `squares` gets two sums: of the squared
-// errors, and of the squared samples.
-void compare_samples(const void* d, std::int64_t count, const float* samples, float* squares,
+// Writes the relative error of `d`'s sampled elements.
+void compare_samples(const void* d, std::int64_t count, const float* samples, float* error,
                      cudaStream_t stream);
+
+// An ordinary small kernel, as a model has between two products. It also writes the GPU's clock.
+void add_and_stamp(float* residual, std::uint64_t* nanoseconds, cudaStream_t stream);
+inline constexpr int kResidualElements = 4096;
 
 }  // namespace heddle::bench

@@ -41,7 +41,8 @@ class Backend {
   [[nodiscard]] virtual std::vector<Candidate> candidates(const Request& request) const = 0;
   [[nodiscard]] virtual CostOfShape cost_of(const Request& request, const Settings& solution) const = 0;
   // For compiling ahead: problems that differ from the request's only in `size`, such as &Shape::n for the
-  // tokens of a linear layer. There is one for each kernel that choose() gives as that size goes from 1 up.
+  // tokens of a linear layer. There is one for each kernel that choose() gives as that size goes from 1 up,
+  // except that a kernel which only a few odd sizes get may be missed.
   [[nodiscard]] virtual std::vector<Problem> one_problem_per_kernel(const Request& request,
                                                                     std::int64_t Shape::* /*size*/) const {
     return {request.problem};

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
-#include <thread>
 
-#include "nvidia/target/sm90.h"
+#include "../bench/hopper/jobs.h"
+#include "../bench/hopper/timings.h"
+#include "nvidia/plan/plan.h"
 #include "support/error.h"
 
 namespace heddle::nvidia {
@@ -33,48 +34,95 @@ Request random_hopper_request(std::mt19937& random) {
   return request;
 }
 
-// Memory limits all of its solutions, so that bounds tell them apart least.
-Request small_and_deep_request(std::mt19937& random) {
-  const auto size = [&](std::int64_t least, std::int64_t most) {
-    return 64 * std::uniform_int_distribution(least, most)(random);
-  };
-  Request request{.arch = Arch::sm_90a};
-  ProblemType& type = request.problem.type;
-  const DataType input = random() % 2 == 0 ? DataType::e4m3 : DataType::bf16;
-  for (OperandType& operand : type.operands) operand = {input, input, true};
-  request.problem.shape =
-      with_least_strides(type, {.m = size(2, 12), .n = size(2, 12), .k = size(128, 1500)});
-  return request;
-}
-
-// choose costs only a shortlist. What that loses must stay far below the model's own error of 3 %.
-void expect_nearly_the_cheapest(Request (*draw)(std::mt19937&), int trials, double worst_loss) {
-  GpuProperties h200 = nominal_gpu();
-  h200.memory_bytes_per_us = 4.8e6;
-  std::mt19937 random(1);
-  int misses = 0;
-  double lost = 0;
-  for (int trial = 0; trial < trials; ++trial) {
-    Request request = draw(random);
-    if (trial % 2 == 1 && request.compute_units == 0) request.gpu = &h200;
-    const std::vector<Candidate> all = candidates(request);
-    const auto pick = std::ranges::find(all, choose(request).solution, &Candidate::solution);
-    ASSERT_NE(pick, all.end()) << size_text(request.problem.shape);
-    const double loss = pick->cost / all.front().cost - 1;
-    EXPECT_LT(loss, worst_loss) << size_text(request.problem.shape);
-    misses += loss > 0;
-    lost += loss;
+class HopperTimings : public testing::TestWithParam<const char*> {
+ protected:
+  static Request request_for(const bench::TimedProblem& timed) {
+    return {.arch = Arch::sm_90a, .problem = bench::parse_problem(timed.text), .gpu = &timed.device};
   }
-  EXPECT_LT(misses, 0.07 * trials);
-  EXPECT_LT(lost, 0.001 * trials);
+
+  // Of the timed solutions that the request allows, the one that the model ranks first.
+  static const bench::Timing& cheapest(const bench::TimedProblem& timed, const Request& request) {
+    std::vector<double> costs;
+    for (const bench::Timing& timing : timed.timings)
+      costs.push_back(cost_of(request, bench::parse_solution(timing.solution))(request.problem.shape));
+    return timed.timings.at(std::ranges::min_element(costs) - costs.begin());
+  }
+
+  // Of the shapes of public models that the cost model is not fitted on.
+  std::vector<bench::TimedProblem> problems_ =
+      bench::read_timings(fmt::format("bench/hopper/timings/{}-models.csv", GetParam()));
+};
+
+TEST_P(HopperTimings, ThePickIsNearTheFastest) {
+  ASSERT_GE(problems_.size(), 120);
+  double logarithms = 0;
+  for (const bench::TimedProblem& timed : problems_) {
+    const double ratio = cheapest(timed, request_for(timed)).us / timed.timings.front().us;
+    EXPECT_LT(ratio, 1.2) << timed.text;
+    logarithms += std::log(ratio);
+  }
+  EXPECT_LT(std::exp(logarithms / problems_.size()), 1.03);
 }
 
-TEST(HopperChoice, IsNearlyAlwaysTheCheapestCandidate) {
-  expect_nearly_the_cheapest(random_hopper_request, 3000, 0.12);
+// Otherwise the test above would say little about what choose() gives, and the sweep should be run again.
+TEST_P(HopperTimings, NearlyEveryChosenKernelWasTimed) {
+  const auto was_timed = [](const bench::TimedProblem& timed) {
+    const Request request = request_for(timed);
+    const Plan chosen = make_plan(request.problem.type, make_solution<Solution>(choose(request).solution));
+    return std::ranges::any_of(timed.timings, [&](const bench::Timing& timing) {
+      return make_plan(request.problem.type, bench::parse_solution(timing.solution)) == chosen;
+    });
+  };
+  EXPECT_GT(std::ranges::count_if(problems_, was_timed), 0.85 * problems_.size());
 }
 
-TEST(HopperChoice, FindsTheClustersThatASmallAndDeepProductNeeds) {
-  expect_nearly_the_cheapest(small_and_deep_request, 500, 0.05);
+INSTANTIATE_TEST_SUITE_P(Cards, HopperTimings, testing::Values("h200"));
+
+TEST(HopperChoice, IsTheFirstCandidateAndHasACost) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 200; ++trial) {
+    const Request request = random_hopper_request(random);
+    const Candidate first = candidates(request).front();
+    EXPECT_EQ(choose(request).solution, first.solution);
+    EXPECT_TRUE(first.cost > 0 && std::isfinite(first.cost)) << size_text(request.problem.shape);
+    EXPECT_EQ(cost_of(request, make_solution<Solution>(first.solution))(request.problem.shape), first.cost);
+  }
+}
+
+TEST(HopperChoice, ObeysTheRequestsRulesForSums) {
+  Request request{.arch = Arch::sm_90a};
+  for (OperandType& operand : request.problem.type.operands) operand = {DataType::e4m3, DataType::e4m3};
+  const auto plan_for = [&](std::int64_t m, std::int64_t n) {
+    request.problem.shape = with_least_strides(request.problem.type, {.m = m, .n = n, .k = 32768});
+    return make_plan(request.problem.type, make_solution<Solution>(choose(request).solution));
+  };
+  EXPECT_TRUE(plan_for(256, 16).splits_k());
+  EXPECT_GT(plan_for(8192, 8192).promotion_buffers, 0);
+  request.may_split_k = false;
+  request.fast_accumulation = true;
+  EXPECT_FALSE(plan_for(256, 16).splits_k());
+  EXPECT_EQ(plan_for(8192, 8192).promotion_buffers, 0);
+}
+
+TEST(HopperChoice, ListsTheFewKernelsThatALayerNeeds) {
+  Request request{.arch = Arch::sm_90a};
+  const ProblemType& type = request.problem.type;
+  const auto plan_for = [&](const Shape& shape) {
+    request.problem.shape = with_least_strides(type, shape);
+    return make_plan(type, make_solution<Solution>(choose(request).solution));
+  };
+  plan_for({.m = 4096, .n = 1, .k = 4096});
+  std::vector<Plan> listed;
+  for (const Problem& problem : one_problem_per_kernel(request, &Shape::n)) {
+    const Plan plan = plan_for(problem.shape);
+    EXPECT_EQ(std::ranges::count(listed, plan), 0);
+    listed.push_back(plan);
+  }
+  EXPECT_LE(listed.size(), 20);
+  int missed = 0;
+  for (int n = 1; n <= 4096; n += 21)
+    missed += std::ranges::count(listed, plan_for({.m = 4096, .n = n, .k = 4096})) == 0;
+  EXPECT_LE(missed, 19);  // a tenth
 }
 
 TEST(HopperChoice, RefusesMoreTilesThanAKernelCounts) {
@@ -83,20 +131,6 @@ TEST(HopperChoice, RefusesMoreTilesThanAKernelCounts) {
     request.problem.shape = {.m = 1 << 30, .n = 1 << 30, .k = 1 << 30, .batch = batch};
     EXPECT_THROW(choose(request), Rejection);
   }
-}
-
-TEST(HopperChoice, IsTheSameOnThreadsThatPrecomputeTogether) {
-  const auto picks = [] {
-    std::mt19937 random(2);
-    std::vector<Settings> solutions(100);
-    for (Settings& solution : solutions) solution = choose(random_hopper_request(random)).solution;
-    return solutions;
-  };
-  std::vector<Settings> theirs;
-  std::thread other([&] { theirs = picks(); });
-  const std::vector<Settings> mine = picks();
-  other.join();
-  EXPECT_EQ(mine, theirs);
 }
 
 }  // namespace

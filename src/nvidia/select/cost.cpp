@@ -1,263 +1,400 @@
 #include "nvidia/select/cost.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
-#include "nvidia/select/terms.h"
 #include "support/math.h"
 
 namespace heddle::nvidia {
 namespace {
 
+// The share of L2 that keeps operands for long. Each half of L2 has its own copy of a line.
+constexpr double kResidentShare = 0.274;
+
+template <unsigned kPower>
+double power(double value) {
+  static_assert(std::has_single_bit(kPower));
+  if constexpr (kPower > 1) return power<kPower / 2>(value * value);
+  return value;
+}
+
+template <unsigned kPower>
+double root(double value) {
+  if constexpr (kPower > 1) return root<kPower / 2>(std::sqrt(value));
+  return value;
+}
+
+// The time of work that overlaps: a little more than the longest part, and the more so the closer the others.
+template <unsigned kSharpness>
+double overlap(auto... times) {
+  return root<kSharpness>((power<kSharpness>(times) + ...));
+}
+
+double element_bytes(const Plan& plan, Side side) { return bits(plan.type.operands[side].stored) / 8.0; }
+
+// Of one batch.
+double operand_bytes(const Run& run, Side side) {
+  return element_bytes(run.plan, side) * run.shape.rows(side) * run.shape.k;
+}
+
+// The part of an operand that a region's tiles read.
+double region_bytes(const Run& run, const Region& region, Side side) {
+  double strips = 0;
+  for (const Region& each : run.launch.regions) strips += each.tiles[side];
+  return operand_bytes(run, side) * (side == run.plan.row_side ? region.tiles[side] / strips : 1);
+}
+
 // The clusters that run at the same time.
-double wave_clusters(const Plan& plan, const WorkSplit& split, const GpuProperties& device) {
-  return std::min<double>(split.workers,
-                          device.resident_clusters[plan.cluster_blocks()] * plan.blocks_per_sm);
+double wave_clusters(const Run& run) {
+  return std::min<double>(run.launch.split.workers,
+                          run.device.resident_clusters[run.plan.cluster_blocks()] * run.plan.blocks_per_sm);
 }
 
-// The part of each operand that a region reads, in one batch.
-PerSide<double> region_bytes(const Plan& plan, const Launch& launch, const Region& region,
-                             const Workload& work) {
-  PerSide<double> read = work.operand_bytes;
-  if (launch.regions.size() > 1) {
-    read[plan.row_side] *= 1.0 * region.tiles[plan.row_side] /
-                           (launch.regions[0].tiles[plan.row_side] + launch.regions[1].tiles[plan.row_side]);
-  }
-  return read;
+// L2's miss rate for data that is read again after `bytes_between` of other reads.
+double miss_rate(const Run& run, double bytes_between) {
+  return std::clamp(bytes_between / (kResidentShare * run.device.l2_bytes) - 1, 0.0, 1.0);
 }
 
-// The bytes read from memory with each mapping. A band of tiles reads its own rows of one operand in every
-// wave, and all of the other once. A line that is read again hits L2 if little enough was read in between.
-template <std::size_t kCount>
-std::array<double, kCount> read_bytes(const Plan& plan, const Launch& launch, const Workload& work,
-                                      const std::array<int, kCount>& mappings) {
-  const double waves_per_tile =
-      launch.split.splits / (plan.cluster_splits * wave_clusters(plan, launch.split, work.device));
-  std::array<double, kCount> read = {};
-  if (launch.regions.size() > 1) {  // both read all columns
-    const double columns = work.operand_bytes[plan.column_side()];
-    read.fill(columns * (work.missed(columns) - 1));
-  }
-  for (const Region& region : launch.regions) {
-    const PerSide<double> whole = region_bytes(plan, launch, region, work);
-    const double waves = waves_per_tile * region.tiles[kA] * region.tiles[kB];
-    for (std::size_t i = 0; i < kCount; ++i) {
-      read[i] += whole[kA] + whole[kB];
-      if (waves <= 1) continue;
-      const TileOrder order = make_tile_order(region.tiles, mappings[i]);
-      const double bands = ceil_div(order.tiles[order.across], order.band);
-      const double along = whole[order.along()];
-      const double own = whole[order.across] / bands;
-      if (waves > bands) read[i] += own * (waves - bands) * work.missed(own + along * bands / waves);
-      read[i] += along * (std::min(bands, waves) - 1) * work.missed(own + along);
-    }
-  }
-  for (double& one : read) one *= work.shape.batch;
-  return read;
+// The share of lines that do not start on 128 bytes, if each starts `step` elements after another. Such a
+// line touches two lines of L2. One that starts inside a sector of 32 bytes also touches one more sector.
+double misaligned_share(const OperandPlan& operand, std::int64_t step, const Rates& rates) {
+  const double aligned = 1.0 *
+                         lowest_bit(static_cast<int>(step % operand.line_elements) | operand.line_elements) /
+                         operand.line_elements;
+  return 1 - aligned + (aligned < 0.25 ? rates.split_sector_weight : 0);
 }
 
-class Model {
+// Where lines run along M or N, the tiles' width misaligns them as a stride does.
+double misaligned_by_tiles(const Run& run, Side side, const Rates& rates) {
+  const OperandPlan& operand = run.plan.operands[side];
+  double share = 0;
+  for (const Region& region : run.launch.regions) {
+    if (!operand.k_major && side == run.plan.column_side() && region.columns < run.shape.rows(side))
+      share = std::max(share, misaligned_share(operand, region.columns, rates));
+  }
+  return share;
+}
+
+double misaligned_share(const Run& run, Side side, const Rates& rates) {
+  return std::max(misaligned_share(run.plan.operands[side], run.launch.operands[side].leading, rates),
+                  misaligned_by_tiles(run, side, rates));
+}
+
+class Model : Run {
  public:
-  Model(const Plan& plan, const Launch& launch, const Workload& work)
-      : plan_(plan), launch_(launch), work_(work) {}
+  Model(const Run& run, const Rates& rates) : Run(run), rates_(rates) {}
 
   [[nodiscard]] Cost cost() const {
-    const double contended = work_.contended_bytes(make_tile_order(launch_.regions[0].tiles, launch_.mapping),
-                                                   has_neighbours(plan_));
-    const double prologue_bytes = std::min<double>(ceil_div(split_.k_tiles, split_.splits), plan_.stages) *
-                                  loaded_bytes(plan_, shape_, launch_.regions[0]);
-    Cost cost{.sm = sm_time() + rates_.late_start_us * (early_share_ < 1),
-              .l2 = l2_time(),
-              .crossing = contended * work_.crossing_us_per_byte,
-              .memory = std::max(
-                  memory_time(contended) + early_start_us(early_share_, prologue_bytes, rates_), 0.0),
-              .serial = fixed_us(plan_, rates_) + finish_time() + tail_time()};
-    cost.total = cost.serial + smooth_max<kChipSharpness>(cost.sm, cost.l2, cost.crossing, cost.memory) +
-                 work_.throttled_us(cost.l2, cost.memory);
+    Cost cost{.sm = sm_us(), .l2 = l2_us(), .memory = memory_us(), .serial = start_us() + finish_us()};
+    // Moving data takes power from the tensor cores.
+    const double throttled = load_ * (rates_.l2_energy * cost.l2 + rates_.memory_energy * cost.memory);
+    cost.total = cost.serial + overlap<4>(cost.sm, cost.l2, cost.memory) + throttled;
     return cost;
   }
 
  private:
-  // The cycles that TMA takes for the block's slice of one k tile. `at_edge` is the share of the block's
-  // tiles that lie at the edge of D.
+  // How near the card is to its power limit, from 0 to 1: the share of the time that the tensor cores work.
+  [[nodiscard]] double load() const {
+    const double products = outputs_ * shape.k * multiplied_bytes_ /
+                            (kProductsPerCycle * rates_.loaded_cycles_per_us * device.compute_units);
+    const double reading = input_bytes_ * shape.batch / device.memory_bytes_per_us;
+    return power<2>(products / (std::max(products, reading) + rates_.idle_us));
+  }
+
+  // ---- One k tile on one SM ----
+
+  // The consumers' cycles. The tensor cores, shared memory's bandwidth, and one consumer's own chain of
+  // instructions can each be the limit.
+  [[nodiscard]] double multiply_cycles(int columns, double loaded) const {
+    const double depth_bytes = plan.depth * multiplied_bytes_;
+    const double rows = plan.tile[plan.row_side];
+    const double wgmmas = ceil_div(columns, plan.instruction_columns);
+    const double tensor = rows * columns * depth_bytes / kProductsPerCycle;
+    const double reads =
+        rows / kWgmmaRows * (wgmmas * kWgmmaRows + columns) * depth_bytes / kSharedBytesPerCycle;
+    const double shared = reads + rates_.shared_write_weight * loaded / kSharedBytesPerCycle;
+
+    double chain = std::max(tensor, reads) / plan.consumers_per_tile() + rates_.k_tile_cycles;
+    const double promotions = depth_bytes / kLineBytes * plan.row_blocks();
+    const double branch = rates_.fit_cycles * plan.fits_tiles();
+    if (plan.promotion_buffers == 0) chain += branch;
+    if (plan.promotion_buffers == 1)
+      chain += promotions * (wgmmas * rates_.promote_cycles + columns / 2.0 + branch);
+    if (plan.promotion_buffers == 2) chain += promotions * rates_.overlapped_promote_cycles;
+    const double cut = plan.promotion_buffers == 0 ? (wgmmas - 1) * rates_.extra_wgmma_loss : 0;
+    const double promoting = plan.promotion_buffers > 0 ? rates_.promotion_loss : 0;
+    return overlap<32>(tensor, shared, chain) * (1 + cut + promoting);
+  }
+
+  // TMA's cycles for the block's own slice. It is slow on lines that are misaligned, and on those beyond the
+  // operand, which it fills with zeros. `at_edge` is the share of the block's tiles that have such lines.
   [[nodiscard]] double tma_cycles(const Region& region, double at_edge) const {
     double cycles = 0;
     for (const Side side : kSides) {
-      const OperandPlan& operand = plan_.operands[side];
-      const std::int64_t lines = box_lines(plan_, shape_, region, side) * operand.boxes() / operand.multicast;
-      const std::int64_t width = side == plan_.row_side ? plan_.tile[side] : region.columns;
-      const std::int64_t rows = shape_.rows(side);
+      const OperandPlan& operand = plan.operands[side];
+      const std::int64_t all_lines = box_lines(plan, shape, region, side) * operand.boxes();
+      const double lines = 1.0 * all_lines / operand.multicast;
+      const std::int64_t width = side == plan.row_side ? plan.tile[side] : region.columns;
+      const std::int64_t rows = shape.rows(side);
       const std::int64_t covered =
-          launch_.overlaps_edge[side] ? std::max(rows, width) : round_up(rows, width * plan_.cluster[side]);
-      const std::int64_t zeros = operand.k_major && lines * operand.multicast >= width
-                                     ? std::min(covered - rows + lines * operand.multicast - width, lines)
-                                     : 0;
+          launch.overlaps_edge[side] ? std::max(rows, width) : round_up(rows, width * plan.cluster[side]);
+      const double zeros = !operand.k_major
+                               ? std::min(1.0 * (covered - rows) / width, 1.0) * rates_.zero_panel_weight
+                           : all_lines >= width ? std::min((covered - rows + all_lines - width) / lines, 1.0)
+                                                : 0;
+      const double line = std::lerp(rates_.line_cycles, rates_.misaligned_line_cycles, misaligned_[side]);
       cycles += operand.panels *
-                std::lerp(std::lerp(rates_.line_cycles, rates_.misaligned_line_cycles, misaligned_[side]),
-                          rates_.zero_line_cycles, at_edge * zeros / lines) *
-                lines;
+                (rates_.box_cycles + lines * std::lerp(line, rates_.zero_line_cycles, at_edge * zeros));
     }
     return cycles;
   }
 
-  [[nodiscard]] double k_tile_time(const Region& region, double tiles_per_cluster) const {
-    const double latency = load_latency_us(plan_, rates_) +
+  [[nodiscard]] double k_tile_us(const Region& region, double tiles_per_cluster) const {
+    const double loaded = loaded_bytes(plan, shape, region);
+    const double latency = rates_.load_latency_us +
+                           rates_.multicast_latency_us * std::log2(plan.cluster_tiles()) +
                            rates_.misaligned_latency_us * std::max(misaligned_[kA], misaligned_[kB]);
-    const double loaded = loaded_bytes(plan_, shape_, region);
-    return smooth_max<kMainLoopSharpness>(
-        mma_cycles(plan_, region.columns, loaded, rates_) * work_.us_per_cycle,
-        tma_cycles(region, 1 / std::max(tiles_per_cluster, 1.0)) * work_.us_per_cycle,
-        loaded / rates_.sm_bytes_per_us, latency / stages_in_flight(plan_, rates_));
+    // A stage that is being multiplied is not in flight.
+    const double in_flight =
+        std::max(plan.stages - rates_.held_stages * (plan.promotion_buffers == 2 ? 1.5 : 1), 0.5);
+    const double steady = overlap<8>(multiply_cycles(region.columns, loaded) * us_per_cycle_,
+                                     tma_cycles(region, 1 / std::max(tiles_per_cluster, 1.0)) * us_per_cycle_,
+                                     loaded / rates_.sm_bytes_per_us, latency / in_flight);
+    // Some loads take far longer than the mean, and few stages cannot bridge that.
+    const double stalls = (rates_.stall_loss + rates_.unshared_stall_loss * (plan.cluster_tiles() == 1)) *
+                          (1 + rates_.cold_stall_weight * miss_rate(*this, input_bytes_ / 3));
+    return steady * (1 + stalls * power<2>(latency / (in_flight * steady)));
   }
 
-  [[nodiscard]] double between_tiles() const {
-    return plan_.is_persistent() ? cycles_between_tiles(plan_, rates_) * work_.us_per_cycle
-                                 : rates_.start_us + rates_.late_start_us + sm_store_time();
+  // ---- The busiest SM ----
+
+  [[nodiscard]] double stored_bytes(int columns) const {
+    const Side side = plan.row_side;
+    const double tile = 1.0 * std::min<std::int64_t>(plan.tile[side], shape.rows(side)) *
+                        std::min<std::int64_t>(columns, shape.rows(other(side)));
+    if (plan.reduction == Reduction::second_kernel) return 4 * tile;
+    // A tile that ends inside a chunk has misaligned lines, or lines that TMA has to leave out.
+    const double clipped = columns > kChunkWidth ? round_up(columns, kChunkWidth) - columns : 0;
+    const double weight = side == kA                   ? 1 + rates_.clipped_line_weight * clipped / columns
+                          : columns % kChunkWidth != 0 ? rates_.misaligned_store_weight
+                                                       : 1;
+    return tile * bytes(plan.type.output) * weight;
   }
 
-  [[nodiscard]] double sm_time() const {
+  // The time that an SM takes to store a tile when no main loop hides it. Under ClusterSplitU, each
+  // consumer's rows are stored by another block.
+  [[nodiscard]] double store_us(int columns) const {
+    return plan.row_blocks() * ceil_div(columns, kChunkWidth) * rates_.last_chunk_us +
+           stored_bytes(columns) /
+               (std::min(plan.cluster_splits, plan.consumers) * rates_.sm_store_bytes_per_us);
+  }
+
+  // The tensor cores idle between two main loops, unless another consumer has them meanwhile.
+  [[nodiscard]] double between_tiles_us(int columns) const {
+    if (!plan.is_persistent()) return rates_.next_block_us + store_us(columns);
+    if (plan.ping_pong) return 0;
+    const int chunks =
+        plan.store.route == StoreRoute::direct ? 4 * plan.chunks() : plan.chunks() - plan.store.deferred;
+    return (rates_.tile_cycles + rates_.fit_tile_cycles * plan.fits_tiles() +
+            chunks * plan.consumers * rates_.chunk_cycles) *
+           us_per_cycle_;
+  }
+
+  // Where K ends early in the last k tile, TMA fills the rest with zeros.
+  [[nodiscard]] double tail_us(const Region& region) const {
+    const std::int64_t left = (shape.k - 1) % plan.depth + 1;
+    double cycles = 0;
+    for (const Side side : kSides) {
+      const OperandPlan& operand = plan.operands[side];
+      const double filled = operand.k_major ? round_up(left, operand.line_elements) : left;
+      const double lines = 1.0 * operand.boxes() * box_lines(plan, shape, region, side) / operand.multicast;
+      cycles += lines * ((1 - filled / plan.depth) * operand.panels * rates_.tail_line_cycles +
+                         (filled > left ? rates_.cut_line_cycles : 0));
+    }
+    return cycles * us_per_cycle_;
+  }
+
+  [[nodiscard]] double sm_us() const {
     const auto clusters =
-        std::min<std::int64_t>(split_.workers, device_.resident_clusters[plan_.cluster_blocks()]);
+        std::min<std::int64_t>(split_.workers, device.resident_clusters[plan.cluster_blocks()]);
     double time = 0;
     std::int64_t assigned = 0;
-    for (const Region& region : launch_.regions) {
-      const std::int64_t items =
-          (region.tiles[kA] * region.tiles[kB] * shape_.batch - split_.stream_k_tiles) * split_.splits /
-          plan_.cluster_splits;
+    for (const Region& region : launch.regions) {
+      const std::int64_t items = (region.tiles[kA] * region.tiles[kB] * shape.batch - split_.stream_k_tiles) *
+                                 split_.splits / plan.cluster_splits;
       const std::int64_t own = ceil_div(assigned + items, clusters) - ceil_div(assigned, clusters);
-      const double tile =
-          ceil_div(split_.k_tiles, split_.splits) * k_tile_time(region, own) + between_tiles();
+      const double tile = ceil_div(split_.k_tiles, split_.splits) * k_tile_us(region, own) + tail_us(region) +
+                          between_tiles_us(region.columns);
       // A tile is stored during the next one, which may have to wait for that.
-      const double storing = stored_bytes(plan_, region.columns, rates_) / rates_.l2_store_bytes_per_sm_us;
-      if (own > 0) time += tile;
-      if (own > 1) time += (own - 1) * smooth_max<kMainLoopSharpness>(tile, storing);
+      const double storing = stored_bytes(region.columns) / rates_.l2_store_bytes_per_sm_us;
+      if (own > 0) time += tile + (own - 1) * overlap<8>(tile, storing);
       assigned += items;
     }
-    if (split_.stream_k_workers == 0) return time - between_tiles();
-    return time +
-           split_.longest_stream_k_range() * k_tile_time(launch_.regions[0], 1.0 * split_.tiles / clusters);
+    const Region& last = launch.regions.back();
+    if (split_.stream_k_workers == 0) return std::max(time - between_tiles_us(last.columns), 0.0);
+    return time + split_.longest_stream_k_range() * k_tile_us(last, 1.0 * split_.tiles / clusters);
   }
 
+  // ---- L2 and memory ----
+
+  // The bytes that Stream-K's clusters load while they are at different places in K, and so share nothing.
   [[nodiscard]] double skewed_bytes() const {
-    int rows = 0;
+    if (split_.stream_k_workers == 0 || split_.stream_k_workers % split_.stream_k_tiles == 0) return 0;
+    double row_bytes = 0;
     for (const Side side : kSides) {
-      if (launch_.regions[0].tiles[other(side)] > 1) rows += plan_.tile[side] * plan_.cluster[side];
+      if (launch.regions[0].tiles[other(side)] > 1)
+        row_bytes += plan.tile[side] * plan.cluster[side] * element_bytes(plan, side);
     }
-    return work_.skewed_bytes(split_, rows);
+    return rates_.skew_share * split_.stream_k_tiles * row_bytes * shape.k;
   }
 
-  [[nodiscard]] double l2_time() const {
+  // A line that distant SMs ask for before memory has delivered it costs more than a hit. Neighbouring blocks
+  // that are in no cluster lie near each other, and so count less.
+  [[nodiscard]] double contended_bytes() const {
+    const TileOrder order = make_tile_order(launch.regions[0].tiles, launch.mapping);
+    const bool has_neighbours = plan.cluster_blocks() == 1 && plan.reduction != Reduction::stream_k;
+    const Side shared_by_neighbours = order.band > 1 ? order.along() : order.across;
+    double contended = 0;
+    for (const Side side : kSides) {
+      const double share = side == shared_by_neighbours && has_neighbours ? rates_.neighbour_share : 1;
+      const double readers = std::max(order.tiles[other(side)] * share, 1.0);
+      contended += operand_bytes(*this, side) * (readers - 1) / (readers + rates_.contending_readers);
+    }
+    return contended * shape.batch;
+  }
+
+  // Each group of SMs has one path to L2. A line that several of its SMs request together takes it once.
+  [[nodiscard]] double l2_us() const {
     double sent = 0;
-    for (const Region& region : launch_.regions) {
-      sent += work_.l2_bytes(make_tile_order(region.tiles, launch_.mapping),
-                             wave_clusters_ * plan_.cluster_splits / split_.splits,
-                             region_bytes(plan_, launch_, region, work_), misaligned_);
+    for (const Region& region : launch.regions) {
+      const TileOrder order = make_tile_order(region.tiles, launch.mapping);
+      const PerSide<double> readers = order.readers(clusters_ * plan.cluster_splits / split_.splits);
+      for (const Side side : kSides) {
+        const double share =
+            rates_.sm_groups / std::sqrt(power<2>(rates_.sm_groups) + power<2>(readers[side]) - 1);
+        sent += region_bytes(*this, region, side) * order.tiles[other(side)] * share *
+                std::lerp(1.0, rates_.misaligned_line_weight, misaligned_[side]);
+      }
     }
-    return (sent * shape_.batch + skewed_bytes()) / (rates_.l2_bytes_per_sm_us * served_sms());
+    const double sms = std::min<double>(blocks_ * rates_.sm_spread, device.compute_units);
+    return overlap<4>((sent * shape.batch + skewed_bytes()) / (rates_.l2_bytes_per_sm_us * sms),
+                      contended_ / (rates_.crossing_bytes_per_sm_us * device.compute_units));
   }
 
-  [[nodiscard]] double served_sms() const {
-    return work_.served_sms(wave_clusters_ * plan_.cluster_blocks(), early_share_ < 1);
+  // Memory is fastest with long contiguous reads of whole lines.
+  [[nodiscard]] double read_loss() const {
+    const Side larger = operand_bytes(*this, kA) >= operand_bytes(*this, kB) ? kA : kB;
+    const OperandPlan& operand = plan.operands[larger];
+    if (operand.k_major)
+      return rates_.short_read_loss / operand.panels + rates_.misaligned_read_loss * misaligned_[larger];
+    // Along M or N, neighbouring tiles continue each other's reads, unless Stream-K has them at another K.
+    return (split_.stream_k_workers > 0 ? rates_.scattered_read_loss : rates_.short_read_loss) /
+               operand.panels +
+           rates_.overlapping_read_loss * misaligned_by_tiles(*this, larger, rates_);
   }
 
-  // An operand that is loaded with evict_first may leave L2 before the last cluster has read it.
-  [[nodiscard]] double evicted_bytes() const {
-    double evicted = 0;
-    for (const Side side : kSides) {
-      if (plan_.operands[side].evict_first)
-        evicted += work_.operand_bytes[side] * (1 - 1.0 / launch_.regions[0].tiles[other(side)]);
-    }
-    return rates_.evicted_share * evicted * shape_.batch;
-  }
+  [[nodiscard]] double memory_us() const {
+    const double read = bytes_from_memory(*this, launch.mapping) +
+                        skewed_bytes() * miss_rate(*this, input_bytes_) +
+                        rates_.contended_weight * contended_;
+    const double written = outputs_ * bytes(plan.type.output);
+    // Memory is fastest when all SMs ask, and have many loads in flight.
+    const double idle_sms = std::max(1 - blocks_ / device.compute_units, 0.0);
+    const double in_flight_us =
+        blocks_ * plan.stages * loaded_bytes(plan, shape, launch.regions[0]) / device.memory_bytes_per_us;
+    const double time = (read * (1 + read_loss()) + written) *
+                        (1 + rates_.idle_sm_loss * idle_sms + rates_.queue_us / in_flight_us) /
+                        (rates_.memory_efficiency * device.memory_bytes_per_us);
 
-  [[nodiscard]] double memory_time(double contended_bytes) const {
-    const double lines = 1.0 * plan_.depth * work_.element_bytes / kLineBytes;
-    const double read = read_bytes<1>(plan_, launch_, work_, {launch_.mapping})[0] +
-                        skewed_bytes() * work_.missed(work_.operand_bytes[kA] + work_.operand_bytes[kB]) +
-                        evicted_bytes() + rates_.contended_weight * contended_bytes;
-    // Blocks that are in no cluster may crowd into a few groups of SMs even if they start early.
-    const double loading_sms =
-        plan_.cluster_blocks() > 1 ? served_sms() : std::min<double>(wave_clusters_, device_.compute_units);
-    const double time = (read * (1 + rates_.short_read_loss / lines) + work_.output_bytes) *
-                        work_.memory_us_per_byte *
-                        (1 + rates_.unserved_loss * (1 - loading_sms / device_.compute_units));
-    const auto clusters = static_cast<std::int64_t>(wave_clusters_);
-    const std::int64_t last_wave = split_.tiles % clusters;
-    if (plan_.splits_k() || split_.tiles < clusters || last_wave == 0) return time;
     // The few SMs of a last wave cannot keep memory busy.
-    const double one_tile = read / split_.tiles / plan_.cluster_tiles() / rates_.l2_bytes_per_sm_us;
+    const auto clusters = static_cast<std::int64_t>(clusters_);
+    const std::int64_t last_wave = split_.tiles % clusters;
+    if (plan.splits_k() || split_.tiles < clusters || last_wave == 0) return time;
+    const double one_tile = read / split_.tiles / plan.cluster_tiles() / rates_.lone_sm_bytes_per_us;
     return time + std::max(one_tile - time * last_wave / split_.tiles, 0.0);
   }
 
-  [[nodiscard]] double sm_store_time() const {
-    return store_us(plan_, launch_.regions.back().columns, rates_);
+  // ---- Before the first main loop, and after the last ----
+
+  [[nodiscard]] double start_us() const {
+    const Region& first = launch.regions[0];
+    // Nothing is multiplied until the first stage of every block has arrived.
+    const double first_stage = loaded_bytes(plan, shape, first);
+    return rates_.start_us + rates_.cluster_start_us * std::log2(plan.cluster_tiles()) +
+           rates_.persistent_start_us * plan.is_persistent() + rates_.fit_start_us * plan.fits_tiles() +
+           rates_.block_start_us * blocks_ + first_stage / rates_.first_stage_bytes_per_us;
   }
 
-  // Where K ends early in the last k tile, TMA fills whole panels with zeros.
-  [[nodiscard]] double tail_time() const {
-    const double empty_share =
-        1 - 1.0 * round_up((shape_.k - 1) % plan_.depth + 1, plan_.operands[kA].line_elements) / plan_.depth;
-    const double tiles = std::ceil(split_.tiles / wave_clusters_);
-    return tiles * empty_share * loaded_bytes(plan_, shape_, launch_.regions[0]) / kLineBytes *
-           rates_.tail_line_cycles * work_.us_per_cycle;
+  [[nodiscard]] double reduction_us() const {
+    double time = 0;
+    if (plan.cluster_splits > 1) {
+      const double received = ceil_div(plan.consumers, plan.cluster_splits) * (plan.cluster_splits - 1.0) *
+                              plan.consumer_sum_bytes();
+      time += rates_.cluster_sum_us + received / rates_.cluster_bytes_per_us;
+    }
+    if (plan.reduction == Reduction::second_kernel) {
+      const double one_split =
+          rates_.split_us + 4 * outputs_ / (rates_.sum_bytes_per_sm_us * device.compute_units);
+      time += rates_.second_kernel_us + one_split * split_.splits / plan.cluster_splits;
+    }
+    if (plan.reduction == Reduction::stream_k) time += rates_.stream_k_us;
+    if (split_.stream_k_workers > split_.stream_k_tiles) {
+      // One cluster writes its sums, and then the tile's owner reads those of each peer in turn.
+      const auto transfers =
+          std::max<std::int64_t>(2, ceil_div(split_.k_tiles, split_.longest_stream_k_range()));
+      time +=
+          transfers * (rates_.fix_up_us + 4.0 * plan.tile[kA] * plan.tile[kB] / rates_.fix_up_bytes_per_us);
+    }
+    return time;
   }
 
-  [[nodiscard]] double finish_time() const {
-    const double last_wave =
-        stored_bytes(plan_, launch_.regions.back().columns, rates_) * wave_clusters_ * plan_.cluster_tiles();
-    double time = std::max(sm_store_time(), last_wave * work_.store_us_per_byte);
-    if (plan_.reduction == Reduction::second_kernel)
-      time += work_.split_us * split_.splits / plan_.cluster_splits;
-    return time + serial_fix_ups(split_) * fix_up_us(plan_, rates_);
+  [[nodiscard]] double finish_us() const {
+    const int columns = launch.regions.back().columns;
+    const double last_wave = stored_bytes(columns) * clusters_ * plan.cluster_tiles();
+    // The last k tile is multiplied when nothing is left to load.
+    return rates_.last_multiply_share * multiply_cycles(columns, 0) * us_per_cycle_ + reduction_us() +
+           std::max(store_us(columns),
+                    last_wave / (rates_.last_store_bytes_per_sm_us * device.compute_units));
   }
 
-  const Plan& plan_;
-  const Launch& launch_;
-  const Workload& work_;
-  const WorkSplit& split_ = launch_.split;
-  const Shape& shape_ = work_.shape;
-  const GpuProperties& device_ = work_.device;
-  const Rates& rates_ = work_.rates;
-  double resident_ = device_.resident_clusters[plan_.cluster_blocks()] * plan_.blocks_per_sm;
-  double wave_clusters_ = wave_clusters(plan_, split_, device_);
-  double early_share_ = early_share(resident_, wave_clusters_);
-  PerSide<double> misaligned_ = {misaligned_share(launch_.operands[kA].leading * work_.element_bytes),
-                                 misaligned_share(launch_.operands[kB].leading* work_.element_bytes)};
+  const Rates& rates_;
+  const WorkSplit& split_ = launch.split;
+  double multiplied_bytes_ = bits(plan.type.operands[kA].multiplied) / 8.0;  // of an element that wgmma reads
+  double input_bytes_ = operand_bytes(*this, kA) + operand_bytes(*this, kB);
+  double outputs_ = 1.0 * shape.m * shape.n * shape.batch;
+  double clusters_ = wave_clusters(*this);
+  double blocks_ = clusters_ * plan.cluster_blocks();
+  PerSide<double> misaligned_ = {misaligned_share(*this, kA, rates_), misaligned_share(*this, kB, rates_)};
+  double contended_ = contended_bytes();
+  double load_ = load();
+  double us_per_cycle_ = 1 / std::lerp(rates_.light_cycles_per_us, rates_.loaded_cycles_per_us, load_);
 };
 
 }  // namespace
 
-Cost estimate(const Plan& plan, const Launch& launch, const Workload& work) {
-  return Model(plan, launch, work).cost();
-}
+Cost estimate(const Run& run, const Rates& rates) { return Model(run, rates).cost(); }
 
-int best_mapping(const Plan& plan, const Launch& launch, const Workload& work) {
-  constexpr double kMargin = 1.15;  // by which another mapping must win, since the model of L2 is rough
-  const int usual = work.default_mapping();
-  const std::array mappings = {usual, -usual, 2 * usual, -2 * usual, usual / 2, -usual / 2};
-  std::array read = read_bytes(plan, launch, work, mappings);
-  read[0] /= kMargin;
-  return mappings[std::ranges::min_element(read) - read.begin()];
-}
-
-// Looking ahead bridges memory's slow moments, which few stages cannot. It gains up to a tenth where memory
-// is busy but not the limit, and few blocks wait for the same lines. Elsewhere it loses as much, since TMA
-// and L2 see each line twice. The limits are where gain turns into loss on an H100 and an H200.
-int best_look_ahead(const Plan& plan, const Launch& launch, const Cost& cost, const Workload& work) {
-  constexpr int kDistance = 2;
-  constexpr int kShortestTile = 24;  // in k tiles
-  constexpr int kFewStages = 4;
-  const auto is_aligned = [&](const Strides& strides) {
-    return misaligned_share(strides.leading * work.element_bytes) == 0;
-  };
-  if (plan.reduction == Reduction::second_kernel ||
-      launch.split.k_tiles < kShortestTile * launch.split.splits ||
-      !std::ranges::all_of(launch.operands, is_aligned))
-    return 0;
-  const std::int64_t readers = launch.regions[0].tiles[other(work.larger_side())];
-  const double least_busy = plan.stages <= kFewStages ? 0.4 : readers <= 2 ? 0.65 : 1;
-  const double busy = work.least_memory_us / cost.sm;
-  return busy > least_busy && busy < 0.9 ? kDistance : 0;
+// A band of tiles reads its own rows of one operand in every wave, and all of the other operand once. A line
+// that is read again hits L2 if little enough was read in between.
+double bytes_from_memory(const Run& run, int mapping) {
+  const double waves_per_tile = run.launch.split.splits / (run.plan.cluster_splits * wave_clusters(run));
+  const double columns = operand_bytes(run, run.plan.column_side());
+  // A second region reads all columns again.
+  double read = (run.launch.regions.size() - 1.0) * columns * (miss_rate(run, columns) - 1);
+  for (const Region& region : run.launch.regions) {
+    const PerSide<double> whole = {region_bytes(run, region, kA), region_bytes(run, region, kB)};
+    const double waves = waves_per_tile * region.tiles[kA] * region.tiles[kB];
+    read += whole[kA] + whole[kB];
+    if (waves <= 1) continue;
+    const TileOrder order = make_tile_order(region.tiles, mapping);
+    const double bands = ceil_div(order.tiles[order.across], order.band);
+    const double along = whole[order.along()];
+    const double own = whole[order.across] / bands;
+    if (waves > bands) read += own * (waves - bands) * miss_rate(run, own + along * bands / waves);
+    read += along * (std::min(bands, waves) - 1) * miss_rate(run, own + along);
+  }
+  return read * run.shape.batch;
 }
 
 }  // namespace heddle::nvidia
