@@ -43,7 +43,7 @@ test: test-programs
 
 hopper-only:
 	@tools/install build test
-	$(subst -B build,-B build-hopper,$(CONFIGURE)) -DHEDDLE_AMD=OFF -DCMAKE_BUILD_TYPE=None
+	$(subst -B build,-B build-hopper,$(CONFIGURE)) -DHEDDLE_AMD=OFF -DHEDDLE_TORCH=OFF -DCMAKE_BUILD_TYPE=None
 	cmake --build build-hopper -j $(shell nproc) --target products
 	HEDDLE_PROGRAM=build-hopper/heddle $(PYTEST) -o "pythonpath=build-hopper/python tests" tests/hopper/test_select.py
 	build-hopper/heddle generate examples/sm_90a_bf16.yaml -o build-hopper/kernels

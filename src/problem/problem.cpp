@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "problem/packed_layout.h"
 #include "problem/swizzle.h"
 #include "support/error.h"
 #include "support/math.h"
@@ -21,6 +22,7 @@ void raise(Strides& strides, Extents extents) {
 Extents extents_of(const OperandType& operand, const Shape& shape, Side side) {
   const std::int64_t k = operand.stored_k(shape.k);
   const std::int64_t rows = shape.rows(side);
+  if (operand.is_packed()) return {PackedLayout(operand, rows, k).bytes() * 8 / bits(operand.stored), 1};
   if (operand.swizzled) return {round_up(k, swizzle_depth(operand.stored)), round_up(rows, kSwizzleRows)};
   return operand.k_contiguous ? Extents{k, rows} : Extents{rows, k};
 }

@@ -22,19 +22,33 @@ inline std::string letter(Side side) { return side == kA ? "A" : "B"; }
 template <typename T>
 using PerSide = std::array<T, 2>;
 
+// A weight of 4-bit codes, which lie with their scales as problem/packed_layout.h says.
+enum class Packing : std::uint8_t {
+  none,
+  int4,             // (code - 8) * scale
+  int4_with_zeros,  // (code - zero) * scale, where each block has its own zero
+  mxfp4,
+};
+
 // How an input is encoded in memory. Whatever tells one encoding from another belongs here, so that code
 // describes an operand once and loops over the two.
 struct OperandType {
   DataType stored = DataType::bf16;      // elements narrower than a byte are packed
   DataType multiplied = DataType::bf16;  // what the matrix instruction takes
   bool k_contiguous = true;              // true of both operands in a TN product
-  int scale_block = 0;                   // elements of K that share one e8m0 scale; 0 without block scales
+  int scale_block = 0;                   // elements of K that share one scale; 0 without block scales
+  DataType scale_type = DataType::e8m0;  // of the block scales
   // 2:4 sparsity: two of every four elements along K are zero and are not stored. Strides count those that
   // are.
   bool sparse = false;
   bool metadata_k_contiguous = true;  // the metadata says which elements are stored, in one byte for 8 of K
   bool swizzled = false;  // laid out as problem/swizzle.h says; its leading dimension follows from K
+  int scale_rows = 1;     // that share one block scale
+  // A packed operand is decoded and rounded to `stored`, and then multiplied like any other. Its strides take
+  // all of its bytes as one line of that type.
+  Packing packing = Packing::none;
 
+  [[nodiscard]] bool is_packed() const { return packing != Packing::none; }
   // The number of elements that are stored of a row of length `k`.
   [[nodiscard]] std::int64_t stored_k(std::int64_t k) const { return sparse ? k / 2 : k; }
 

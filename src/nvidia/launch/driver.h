@@ -34,8 +34,8 @@ enum class NodeType : int { kernel = 0 };
 enum class CaptureStatus : int { none = 0, active = 1 };
 enum class CaptureUpdate : unsigned { replace = 1 };
 enum class CaptureMode : int { relaxed = 2 };
-enum class MapElement : int { byte = 0, half_word = 1 };
-enum class MapSwizzle : int { bytes_128 = 3 };
+enum class MapElement : int { byte = 0, half_word = 1, word = 2, double_word = 4 };
+enum class MapSwizzle : int { none = 0, bytes_128 = 3 };
 enum class MapPromotion : int { bytes_128 = 2 };
 
 // CUdevResource and CUexecAffinityParam, when they are asked for SMs.

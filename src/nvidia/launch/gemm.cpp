@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <atomic>
 #include <random>
-#include <span>
 
 #include "nvidia/launch/early_start.h"
+#include "nvidia/launch/tensor_map.h"
 #include "parameters/fields.h"
 #include "runtime/select.h"
 #include "support/math.h"
@@ -23,33 +23,6 @@ std::uint64_t next_token() {
                                                         std::uint64_t{1} << 63)(random);
   }();
   return token++;
-}
-
-// One dimension of a tensor map.
-struct Dimension {
-  std::int64_t size;
-  std::int64_t stride;  // in elements
-  int box = 1;
-};
-
-// The dimensions come innermost first. A box is one swizzled line wide.
-void encode(TensorMap& map, Address address, int element_bytes, std::span<const Dimension> dimensions) {
-  constexpr std::size_t kMostDimensions = 4;
-  std::array<std::uint64_t, kMostDimensions> sizes = {};
-  std::array<std::uint64_t, kMostDimensions> strides = {};
-  std::array<std::uint32_t, kMostDimensions> box = {};
-  const std::array<std::uint32_t, kMostDimensions> steps = {1, 1, 1, 1};
-  // The driver checks even the stride of a dimension of size 1.
-  const std::int64_t unused = round_up(dimensions[0].size * element_bytes, kTmaAlignment);
-  for (std::size_t i = 0; i < dimensions.size(); ++i) {
-    sizes.at(i) = dimensions[i].size;
-    strides.at(i) = dimensions[i].size > 1 ? dimensions[i].stride * element_bytes : unused;
-    box.at(i) = dimensions[i].box;
-  }
-  check(driver().encode_tensor_map(&map, element_bytes == 1 ? MapElement::byte : MapElement::half_word,
-                                   dimensions.size(), address, sizes.data(), &strides[1], box.data(),
-                                   steps.data(), 0, MapSwizzle::bytes_128, MapPromotion::bytes_128, 0),
-        "describe a matrix to TMA");
 }
 
 // The solution for K = 0. Only its split-K reduction kernel runs, which applies the epilogue to sums of 0.
@@ -153,6 +126,10 @@ Arguments Gemm::arguments_for(const Call& call, Address workspace) const {
 void Gemm::describe_operands(Arguments& arguments, const PerSide<Address>& operands,
                              Address workspace) const {
   for (const Side side : kSides) {
+    if (plan_.type.operands[side].is_packed()) {
+      describe_packed(arguments, plan_, shape_, operands[side]);
+      continue;
+    }
     const OperandPlan& operand = plan_.operands[side];
     const Address read = operand.repacked ? workspace + launch_.workspace.repacked[side] : operands[side];
     arguments.repack[side].from.address = operands[side];

@@ -88,6 +88,7 @@ struct RepackArguments {
 struct Arguments {
   TensorMap row_map;
   std::array<TensorMap, kMaxRegions> column_maps;
+  PerSide<TensorMap> scale_maps;  // of block scales
   // The maps of D have four coordinates: M, N, a tile and the batch. The output map has one tile, which is
   // all of D. An inner map has all tiles of a strip but the last, and counts the columns from the start of
   // the tile, so that TMA clips a chunk where its tile ends.

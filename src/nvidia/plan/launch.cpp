@@ -120,7 +120,8 @@ Launch make_launch(const Plan& plan, const Solution& solution, const Shape& shap
   if (plan.has_work_queue()) launch.tickets = plan_tickets(launch.split, shortest_run(plan, launch.split));
   launch.blocks = launch.split.workers * plan.cluster_blocks();
   for (const Side side : kSides)
-    launch.overlaps_edge[side] = plan.operands[side].k_major && rounds_alike(plan, launch.split, side);
+    launch.overlaps_edge[side] = plan.operands[side].k_major && !plan.type.operands[side].is_packed() &&
+                                 rounds_alike(plan, launch.split, side);
   lay_out_workspace(launch, plan, shape);
   return launch;
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "problem/packed_layout.h"
 #include "support/error.h"
 
 namespace heddle::nvidia {
@@ -82,8 +83,32 @@ void plan_parts(Plan& plan, const Solution& solution) {
     reject_invalid("SumParts cuts K at multiples of {}, which DepthU {} does not divide", unit, plan.depth);
 }
 
+void plan_packed_operand(Plan& plan, const Solution& solution) {
+  constexpr int kDeepest = kTmaMaxBox * kPackedMapBytes / kPackedCodeBytes * kPackedDepth;
+  const PackedLayout layout(plan.type.operands[kA], plan.tile[kA], plan.depth);
+  if (plan.row_side != kA)
+    reject_invalid("SourceSwap: wgmma takes only its rows from registers, where A is decoded");
+  if (solution.fit_tiles || solution.load_route[kA] == LoadRoute::repack)
+    reject_unsupported("FitTiles and LoadRouteA Repack cannot be used with a packed A");
+  if (plan.depth > kDeepest ||
+      (plan.depth > layout.scale_depth() && plan.depth % layout.scale_depth() != 0)) {
+    reject_unsupported("DepthU {}: with this packed A it is {}, or a multiple of {} up to {}", plan.depth,
+                       kPackedDepth, layout.scale_depth(), kDeepest);
+  }
+  OperandPlan& operand = plan.operands[kA];
+  operand.panels = 1;
+  operand.lines = operand.box_lines = layout.groups() * layout.group_code_bytes() / kLineBytes;
+  operand.scale_offset = operand.panel_bytes();
+  operand.scale_bytes = layout.groups() * layout.group_scale_bytes();
+  plan.stage_bytes = round_up(operand.scale_offset + operand.scale_bytes, kSwizzleLines * kLineBytes);
+  // One part of a k tile is decoded while another is multiplied, so a k tile has an even number of them.
+  const bool has_room = plan.depth % (2 * kPackedDepth) == 0 && plan.row_blocks() == 1;
+  plan.decoded_depth = has_room ? kPackedDepth : kPackedWordDepth;
+}
+
 void plan_operand(Plan& plan, const Solution& solution, Side side) {
   const OperandType& type = plan.type.operands[side];
+  if (type.is_packed()) return plan_packed_operand(plan, solution);
   const bool transposed = bits(type.stored) == 8 && !type.k_contiguous;
   if (transposed && solution.load_route[side] == LoadRoute::tma) {
     reject_invalid("LoadRoute{} TMA: wgmma reads 8-bit operands only with K contiguous", letter(side));
@@ -149,6 +174,8 @@ int spend_registers(Plan& plan, const Solution& solution, int available, int wid
   const int held =
       (plan.adds_parts_in_turn() ? 2 : 1) * plan.accumulators() + plan.store.deferred * kChunkRegisters;
   int working = kBookkeepingRegisters;
+  // Two parts of a packed operand as 16-bit values, and a k tile of its codes and scales.
+  if (plan.decoded_depth != 0) working += plan.row_blocks() * (plan.decoded_depth / 2 + plan.depth / 16 + 4);
   plan.instruction_columns = wgmma_columns(plan, widest);
   if (solution.promote_sums && plan.element_bytes() == 1) {
     const int spare = available - held - kLoopRegisters;

@@ -21,11 +21,15 @@ inline constexpr int kChunkBytes = kChunkWidth * kLineBytes;
 // SumParts cuts K at multiples of this many lines, which every usual DepthU divides.
 inline constexpr int kPartUnitLines = 4;
 
+// TMA moves a packed operand in elements of this size, since a box has at most 256 of them in a line.
+inline constexpr int kPackedMapBytes = 8;
+
 constexpr Side other(Side side) { return side == kA ? kB : kA; }
 inline int bytes(DataType type) { return bits(type) / 8; }
 
 // An operand's part of a stage consists of panels of swizzled 128-byte lines. In a K-major operand a line is
 // 128 bytes of K of one row, and successive panels advance along K. Otherwise K and the rows change roles.
+// The codes of a packed operand count as one panel, which is not swizzled.
 struct OperandPlan {
   bool repacked = false;
   bool k_major = true;
@@ -33,9 +37,11 @@ struct OperandPlan {
   int line_elements = 0;
   int lines = 0;  // of each panel
   int panels = 0;
-  int multicast = 1;  // the blocks that receive each load; each loads a slice of every panel
-  int box_lines = 0;  // the lines that one TMA instruction loads
-  int offset = 0;     // in the stage
+  int multicast = 1;     // the blocks that receive each load; each loads a slice of every panel
+  int box_lines = 0;     // the lines that one TMA instruction loads
+  int offset = 0;        // in the stage
+  int scale_offset = 0;  // of its block scales, in the stage
+  int scale_bytes = 0;
 
   [[nodiscard]] int panel_bytes() const { return lines * kLineBytes; }
   [[nodiscard]] int boxes() const { return lines / box_lines; }  // of each panel
@@ -71,6 +77,7 @@ struct Plan {
   int instruction_columns = 0;  // of one wgmma; the last of a tile may have fewer
   int least_columns = 0;        // the narrowest that FitTiles may make a tile at launch
   int promotion_buffers = 0;    // sets of temporary accumulators for 8-bit products; 0 without promotion
+  int decoded_depth = 0;        // how much of K of a packed operand is decoded at once; 0 without one
   int blocks_per_sm = 1;
   int threads = 0;
   int consumer_registers = 0;

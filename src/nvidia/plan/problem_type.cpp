@@ -21,10 +21,13 @@ void check_inputs(const ProblemType& type) {
     }
     if (operand.sparse) reject_unsupported("Sparse operands are not supported on sm_90a");
     if (operand.swizzled) reject_unsupported("SwizzleTensorA and SwizzleTensorB are not supported on sm_90a");
-    if (operand.scale_block != 0) reject_unsupported("block scales are not supported on sm_90a");
+    if (operand.scale_block != 0 && !operand.is_packed())
+      reject_unsupported("block scales are not supported on sm_90a");
   }
   const DataType a = type.operands[kA].stored;
   const DataType b = type.operands[kB].stored;
+  if (type.operands[kB].is_packed() || (type.operands[kA].is_packed() && !is_half(a)))
+    reject_unsupported("only A can be packed on sm_90a, and it decodes to bf16 or f16");
   if (a != b && !(is_fp8(a) && is_fp8(b))) reject_invalid("wgmma cannot multiply {} by {}", name(a), name(b));
 }
 

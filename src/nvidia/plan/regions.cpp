@@ -90,7 +90,7 @@ std::vector<Region> cut_regions(const Plan& plan, const Shape& shape, std::int64
 
 int box_lines(const Plan& plan, const Shape& shape, const Region& region, Side side) {
   const OperandPlan& operand = plan.operands[side];
-  if (!operand.k_major) return operand.box_lines;
+  if (!operand.k_major || plan.type.operands[side].is_packed()) return operand.box_lines;
   const int rows = side == plan.row_side ? plan.tile[side] : region.columns;
   if (operand.boxes() == 1) return std::min<std::int64_t>(rows, shape.rows(side));
   return round_up(ceil_div(rows, operand.boxes()), kSwizzleLines);
@@ -100,7 +100,7 @@ int loaded_bytes(const Plan& plan, const Shape& shape, const Region& region) {
   int lines = 0;
   for (const Side side : kSides)
     lines += plan.operands[side].panels * plan.operands[side].boxes() * box_lines(plan, shape, region, side);
-  return lines * kLineBytes;
+  return lines * kLineBytes + plan.operands[kA].scale_bytes + plan.operands[kB].scale_bytes;
 }
 
 }  // namespace heddle::nvidia

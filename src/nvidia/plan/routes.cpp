@@ -30,9 +30,10 @@ struct Matrix {
 void route_operand(Solution& solution, const Problem& problem, Side side, int alignment) {
   const OperandType& type = problem.type.operands[side];
   const Shape& shape = problem.shape;
-  const Matrix matrix{alignment, bytes(type.stored), extents(shape, side, type.k_contiguous), shape.batch,
-                      shape.operands[side]};
+  const auto [length, lines] = extents_of(type, shape, side);
+  const Matrix matrix{alignment, bytes(type.stored), {length, lines}, shape.batch, shape.operands[side]};
   if (matrix.suits_tma()) return;
+  if (type.is_packed()) reject_unsupported("a packed weight must lie at a multiple of 16 bytes");
   if (solution.load_route[side] == LoadRoute::tma) {
     reject_invalid("LoadRoute{} TMA needs an address and strides that are multiples of 16 bytes",
                    letter(side));

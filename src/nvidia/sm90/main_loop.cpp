@@ -1,7 +1,9 @@
-// Hopper's main loops. One lets wgmma accumulate in place, and two promote 8-bit products to f32 registers.
+// Hopper's main loops. Two let wgmma accumulate in place, one of them on a packed weight, and two promote
+// 8-bit products to f32 registers.
 #include <algorithm>
 #include <utility>
 
+#include "nvidia/sm90/decoder.h"
 #include "nvidia/sm90/parts.h"
 #include "nvidia/sm90/wgmma.h"
 #include "support/math.h"
@@ -48,11 +50,11 @@ class WgmmaLoop : public MainLoop {
 
 // wgmma adds straight into the accumulators. One k tile's instructions are always in flight, so each stage is
 // released one iteration after it was multiplied.
-class InPlaceLoop final : public WgmmaLoop {
+class InPlaceLoop : public WgmmaLoop {
  public:
   using WgmmaLoop::WgmmaLoop;
 
- private:
+ protected:
   static constexpr int kSlicesPerPanel = kLineBytes / kWgmmaDepthBytes;
 
   void iterate(const Reg& k_tiles, const Hooks& hooks) override {
@@ -60,8 +62,7 @@ class InPlaceLoop final : public WgmmaLoop {
     const Reg started = code_.variable(Type::pred, 0);
     const Reg previous_stage = code_.integer(0);
     code_.repeat("main_loop", [&] {
-      multiply_k_tile(acquire_operands(), started);
-      release_.release(previous_stage, started);
+      multiply_k_tile(acquire_operands(), started, [&] { release_.release(previous_stage, started); });
       previous_stage.set(state_.stage());
       started.set(1);
       state_.advance();
@@ -74,16 +75,19 @@ class InPlaceLoop final : public WgmmaLoop {
     release_.release(previous_stage);
   }
 
-  // Issues this k tile's instructions, and waits for those of the previous one.
-  void multiply_k_tile(const Wgmma::Descriptors& operands, const Reg& accumulate) {
+  // Issues this k tile's instructions, and runs `after_previous` once those of the previous one have ended.
+  virtual void multiply_k_tile(const Wgmma::Descriptors& operands, const Reg& accumulate,
+                               const GemmBuilder::Body& after_previous) {
     if (plan_.loops_over_slices()) {
       for_tile_width([&](int columns) { loop_over_slices(operands, columns, accumulate); });
-      return mma_.wait(kSlicesPerPanel);
+      mma_.wait(kSlicesPerPanel);
+    } else {
+      for_tile_width([&](int columns) {
+        mma_.issue(mma_.blocks(columns), operands, 0, plan_.depth, accumulate);
+        mma_.wait(1);
+      });
     }
-    for_tile_width([&](int columns) {
-      mma_.issue(mma_.blocks(columns), operands, 0, plan_.depth, accumulate);
-      mma_.wait(1);
-    });
+    after_previous();
   }
 
   // A slice is one instruction's K. Each is a commit group of its own, because with a single commit after the
@@ -100,6 +104,34 @@ class InPlaceLoop final : public WgmmaLoop {
       });
     }
   }
+};
+
+// The same for a packed weight. A consumer decodes each part of a k tile while the tensor cores multiply the
+// part before it.
+class DecodingLoop final : public InPlaceLoop {
+ public:
+  using InPlaceLoop::InPlaceLoop;
+
+ private:
+  void iterate(const Reg& k_tiles, const Hooks& hooks) override {
+    InPlaceLoop::iterate(k_tiles, hooks);
+    decoder_.finish(accumulators());
+  }
+
+  void multiply_k_tile(const Wgmma::Descriptors& operands, const Reg& accumulate,
+                       const GemmBuilder::Body& after_previous) override {
+    const Decoder::Words words = decoder_.read(state_.stage());
+    const int depth = plan_.decoded_depth;
+    for (int k = 0; k < plan_.depth; k += depth) {
+      const std::vector<Reg> rows =
+          decoder_.decode(std::span(words).subspan(k / kPackedWordDepth, depth / kPackedWordDepth));
+      mma_.issue(mma_.blocks(plan_.columns()), operands, k, depth, k == 0 ? accumulate : Operand(1), rows);
+      mma_.wait(1);
+      if (k == 0) after_previous();
+    }
+  }
+
+  Decoder decoder_{code_};
 };
 
 // wgmma keeps only about 14 bits of a sum of 8-bit products. So it multiplies each 128 of K into temporary
@@ -228,6 +260,7 @@ class DoubleBufferedLoop final : public PromotingLoop {
 }  // namespace
 
 std::unique_ptr<MainLoop> make_main_loop(GemmBuilder& code) {
+  if (code.plan.decoded_depth != 0) return std::make_unique<DecodingLoop>(code);
   if (code.plan.promotion_buffers == 0) return std::make_unique<InPlaceLoop>(code);
   if (code.plan.promotion_buffers == 1) return std::make_unique<SingleBufferedLoop>(code);
   return std::make_unique<DoubleBufferedLoop>(code);

@@ -10,6 +10,7 @@
 namespace heddle::nvidia {
 
 std::unique_ptr<OperandLoader> make_loader(GemmBuilder& code, Side side);
+std::unique_ptr<OperandLoader> make_packed_loader(GemmBuilder& code);
 std::unique_ptr<MainLoop> make_main_loop(GemmBuilder& code);
 std::unique_ptr<OutputStore> make_output_store(GemmBuilder& code);
 

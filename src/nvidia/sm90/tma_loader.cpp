@@ -80,6 +80,7 @@ class TmaLoader final : public OperandLoader {
 }  // namespace
 
 std::unique_ptr<OperandLoader> make_loader(GemmBuilder& code, Side side) {
+  if (code.plan.type.operands[side].is_packed()) return make_packed_loader(code);
   return std::make_unique<TmaLoader>(code, side);
 }
 
@@ -87,6 +88,10 @@ void prefetch_operand_maps(GemmBuilder& code) {
   const Reg fetches = equal(code.thread.index, kGroupThreads - kWarpThreads);
   code.emit_if(fetches, "prefetch.tensormap", {at(code.address_of(kArguments.row_map))});
   code.emit_if(fetches, "prefetch.tensormap", {at(code.address_of(kArguments.column_maps[0]))});
+  for (const Side side : kSides) {
+    if (code.plan.operands[side].scale_bytes != 0)
+      code.emit_if(fetches, "prefetch.tensormap", {at(code.address_of(kArguments.scale_maps[side]))});
+  }
 }
 
 }  // namespace heddle::nvidia

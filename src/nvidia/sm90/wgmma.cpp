@@ -19,7 +19,7 @@ Wgmma::Wgmma(GemmBuilder& code) : KernelPart(code), accumulators_(code.zeros(pla
   for (const Side side : kSides) {
     const OperandPlan& operand = plan_.operands[side];
     Reg address = thread_.shared + operand.offset;
-    if (side == plan_.row_side && !plan_.ping_pong)
+    if (side == plan_.row_side && !plan_.ping_pong && plan_.decoded_depth == 0)
       address =
           address + thread_.warpgroup * (descriptor_offset(side, plan_.consumer_rows(), 0) * kUnitBytes);
     const int panel_distance = operand.k_major ? 1 : operand.panel_bytes() / kUnitBytes;
@@ -46,19 +46,23 @@ Reg Wgmma::descriptor(const Descriptors& operands, Side side, int row, int k) {
 }
 
 void Wgmma::issue(std::span<const Block> blocks, const Descriptors& operands, int first_k, int k_count,
-                  const Operand& accumulate) {
+                  const Operand& accumulate, std::span<const Reg> decoded) {
   const Side rows = plan_.row_side;
   const Side columns = plan_.column_side();
   code_.emit("wgmma.fence.sync.aligned");
   for (int k = first_k; k < first_k + k_count; k += depth()) {
     for (const Block& block : blocks) {
+      const int instruction = (k - first_k) / depth() * plan_.row_blocks() + block.row_block;
       std::vector<Operand> fields = {ptx::braced(block.sums),
-                                     descriptor(operands, rows, block.row_block * kWgmmaRows, k),
+                                     decoded.empty()
+                                         ? descriptor(operands, rows, block.row_block * kWgmmaRows, k)
+                                         : ptx::braced(decoded.subspan(instruction * 4, 4)),
                                      descriptor(operands, columns, block.column, k)};
       fields.insert(fields.end(),
                     {k == first_k ? accumulate : Operand(1), 1, 1});  // the scales of D, A and B
-      if (plan_.element_bytes() == 2) {  // only 16-bit operands can be transposed
-        for (const Side side : {rows, columns}) fields.emplace_back(plan_.operands[side].k_major ? 0 : 1);
+      if (plan_.element_bytes() == 2) {  // only 16-bit operands in a stage can be transposed
+        if (decoded.empty()) fields.emplace_back(plan_.operands[rows].k_major ? 0 : 1);
+        fields.emplace_back(plan_.operands[columns].k_major ? 0 : 1);
       }
       code_.emit(
           fmt::format("wgmma.mma_async.sync.aligned.m64n{}k{}.f32.{}.{}", block.sums.size() * 2, depth(),

@@ -27,9 +27,10 @@ class Wgmma : KernelPart {
   // What a descriptor must advance by to reach element (row, k) of its operand.
   [[nodiscard]] int descriptor_offset(Side side, int row, int k) const;
   // Issues one commit group that multiplies `k_count` of K, from `first_k` on, into each of the blocks.
-  // Unless `accumulate` holds, the first instruction of each block overwrites its sums.
+  // Unless `accumulate` holds, the first instruction of each block overwrites its sums. The rows come from
+  // the stage, or else from `decoded`, which Decoder::decode() gives.
   void issue(std::span<const Block> blocks, const Descriptors& operands, int first_k, int k_count,
-             const Operand& accumulate);
+             const Operand& accumulate, std::span<const Reg> decoded = {});
   void wait(int groups_in_flight) { code_.emit("wgmma.wait_group.sync.aligned", {groups_in_flight}); }
 
   // Ordered by row block, and then as wgmma orders them: four for each 8 columns.

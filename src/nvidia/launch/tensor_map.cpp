@@ -1,0 +1,50 @@
+#include "nvidia/launch/tensor_map.h"
+
+#include <array>
+
+#include "problem/packed_layout.h"
+#include "support/math.h"
+
+namespace heddle::nvidia::cuda {
+
+void encode(TensorMap& map, Address address, int element_bytes, std::span<const Dimension> dimensions,
+            MapSwizzle swizzle) {
+  constexpr std::size_t kMostDimensions = 5;
+  std::array<std::uint64_t, kMostDimensions> sizes = {};
+  std::array<std::uint64_t, kMostDimensions> strides = {};
+  std::array<std::uint32_t, kMostDimensions> box = {};
+  const std::array<std::uint32_t, kMostDimensions> steps = {1, 1, 1, 1, 1};
+  // The driver checks even the stride of a dimension of size 1.
+  const std::int64_t unused = round_up(dimensions[0].size * element_bytes, kTmaAlignment);
+  for (std::size_t i = 0; i < dimensions.size(); ++i) {
+    sizes.at(i) = dimensions[i].size;
+    strides.at(i) = dimensions[i].size > 1 ? dimensions[i].stride * element_bytes : unused;
+    box.at(i) = dimensions[i].box;
+  }
+  const MapElement element = element_bytes == 1   ? MapElement::byte
+                             : element_bytes == 2 ? MapElement::half_word
+                             : element_bytes == 4 ? MapElement::word
+                                                  : MapElement::double_word;
+  check(driver().encode_tensor_map(&map, element, dimensions.size(), address, sizes.data(), &strides[1],
+                                   box.data(), steps.data(), 0, swizzle, MapPromotion::bytes_128, 0),
+        "describe a matrix to TMA");
+}
+
+void describe_packed(Arguments& arguments, const Plan& plan, const Shape& shape, Address address) {
+  const OperandPlan& operand = plan.operands[kA];
+  const PackedLayout layout(plan.type.operands[kA], shape.m, shape.k);
+  const int groups = plan.tile[kA] / kPackedRows;
+  const std::int64_t batch_bytes = shape.operands[kA].batch * plan.element_bytes();
+  const auto describe = [&](TensorMap& map, Address first, std::int64_t length, int box_bytes) {
+    encode(map, first, kPackedMapBytes,
+           std::array<Dimension, 3>{{{length / kPackedMapBytes, 1, box_bytes / groups / kPackedMapBytes},
+                                     {layout.groups(), layout.group_bytes() / kPackedMapBytes, groups},
+                                     {batch_bytes == 0 ? 1 : shape.batch, batch_bytes / kPackedMapBytes}}},
+           MapSwizzle::none);
+  };
+  describe(arguments.row_map, address, layout.group_code_bytes(), operand.panel_bytes());
+  describe(arguments.scale_maps[kA], address + layout.group_code_bytes(), layout.group_scale_bytes(),
+           operand.scale_bytes);
+}
+
+}  // namespace heddle::nvidia::cuda
