@@ -33,7 +33,6 @@ inline int bytes(DataType type) { return bits(type) / 8; }
 struct OperandPlan {
   bool repacked = false;
   bool k_major = true;
-  bool evict_first = false;
   int line_elements = 0;
   int lines = 0;  // of each panel
   int panels = 0;
