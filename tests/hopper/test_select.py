@@ -5,7 +5,15 @@ import pytest
 import heddle
 
 # Parameters that a launch is given, and that make no other kernel.
-AT_LAUNCH = ("WorkGroupMapping", "FirstLoads", "LookAhead", "StreamKParts")
+AT_LAUNCH = (
+    "WorkGroupMapping",
+    "FirstLoads",
+    "LookAhead",
+    "StreamKParts",
+    "PrefetchSteps",
+    "NonTemporalA",
+    "NonTemporalB",
+)
 
 
 def kernel_of(parameters):
@@ -22,10 +30,22 @@ def test_few_kernels_serve_every_m():
 
 
 @pytest.mark.parametrize("dtype", ["bf16", "fp8"])
-def test_few_tiles_split_k_unless_the_batch_must_not_matter(dtype):
-    assert splits_k(heddle.select(16, 256, 32768, dtype))
+@pytest.mark.parametrize(("n", "parts"), [(256, 8), (2048, 2), (8192, 1)])
+def test_the_batch_invariant_mode_cuts_k_alike_at_every_m(dtype, n, parts):
     with heddle.batch_invariant():
-        assert not splits_k(heddle.select(16, 256, 32768, dtype))
+        for m in (1, 16, 300, 20000):
+            parameters = heddle.select(m, n, 32768, dtype)
+            assert (parameters["SumParts"], parameters["StreamK"], parameters["GlobalSplitU"]) == (
+                parts,
+                0,
+                1,
+            )
+            assert parameters["ClusterSplitU"] in (1, parts)
+
+
+@pytest.mark.parametrize("dtype", ["bf16", "fp8"])
+def test_few_tiles_split_k(dtype):
+    assert splits_k(heddle.select(16, 256, 32768, dtype))
 
 
 def test_a_large_product_gets_a_large_shared_tile():

@@ -37,6 +37,17 @@ Problem not_empty(Problem problem) {
   return problem;
 }
 
+// The SumParts of the batch-invariant mode: enough for a D with few rows to fill the GPU. It decides the
+// order of sums, so it must not depend on n, the batch or the card.
+int invariant_parts(const Problem& problem) {
+  constexpr std::int64_t kRowsThatFill = 4096;
+  constexpr std::int64_t kLeastPartBytes = 1024;
+  const std::int64_t row_bytes = problem.shape.k * bits(problem.type.operands[kA].multiplied) / 8;
+  if (row_bytes < 4 * kLeastPartBytes) return 1;
+  const std::int64_t parts = std::min(kRowsThatFill / problem.shape.m, row_bytes / kLeastPartBytes);
+  return std::bit_floor<unsigned>(std::clamp<std::int64_t>(parts, 1, kMaxClusterBlocks));
+}
+
 // Prices solutions for one request.
 class Scorer {
  public:
@@ -67,7 +78,7 @@ class Scorer {
  private:
   [[nodiscard]] Plan plan_of(const Solution& solution) const {
     Plan plan = make_plan(problem_.type, with_routes(solution, problem_, {}));
-    if (request_.batch_invariant && plan.splits_k()) {
+    if (request_.batch_invariant && plan.splits_k() && !plan.has_fixed_parts) {
       reject_invalid(
           "StreamK, GlobalSplitU and ClusterSplitU change the order of sums, which the batch-invariant mode "
           "fixes");
@@ -84,6 +95,7 @@ class Scorer {
   // Gives the solution the forced parameters, and the launch settings that are not forced.
   [[nodiscard]] Scored completed(Solution solution) const {
     const auto is_free = [&](std::string_view name) { return request_.forced.find(name) == nullptr; };
+    if (request_.batch_invariant && request_.may_split_k) solution.sum_parts = invariant_parts(problem_);
     if (!request_.forced.empty()) solution = make_solution(request_.forced, solution);
     const Plan plan = plan_of(solution);
     Launch launch = make_launch(plan, solution, problem_.shape, device_);

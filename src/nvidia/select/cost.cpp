@@ -187,7 +187,7 @@ class Model : Run {
   [[nodiscard]] double store_us(int columns) const {
     return plan.row_blocks() * ceil_div(columns, kChunkWidth) * rates_.last_chunk_us +
            stored_bytes(columns) /
-               (std::min(plan.cluster_splits, plan.consumers) * rates_.sm_store_bytes_per_us);
+               (std::min(plan.sum_owners(), plan.consumers) * rates_.sm_store_bytes_per_us);
   }
 
   // The tensor cores idle between two main loops, unless another consumer has them meanwhile.
@@ -329,7 +329,7 @@ class Model : Run {
   [[nodiscard]] double reduction_us() const {
     double time = 0;
     if (plan.cluster_splits > 1) {
-      const double received = ceil_div(plan.consumers, plan.cluster_splits) * (plan.cluster_splits - 1.0) *
+      const double received = ceil_div(plan.consumers, plan.sum_owners()) * (plan.cluster_splits - 1.0) *
                               plan.consumer_sum_bytes();
       time += rates_.cluster_sum_us + received / rates_.cluster_bytes_per_us;
     }
