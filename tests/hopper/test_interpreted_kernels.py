@@ -46,7 +46,7 @@ FAULTS = {
         "cooperative",
         r"(fence.proxy.async.*\n)(.*\n)?.*bar.sync.*",
         r"\1",
-        "was written while",
+        f"was written while|{WRONG}",  # by whether the late warps write before the store is waited for
     ),
     "no release": ("cooperative", r"@%p\d+ mbarrier.arrive.shared::cluster.*", "", "deadlock"),
     "too few bytes expected": (
