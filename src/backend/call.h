@@ -22,7 +22,8 @@ struct Call {
   Address gate = 0;
   PerSide<Address> operands = {};
   PerSide<Address> block_scales = {};
-  PerSide<Strides> block_scale_strides = {};
+  PerSide<Strides> block_scale_strides = {};  // of MX scales; the shape has those of f32 ones
+  Address d_scales = 0;
   Address metadata = 0;  // of a sparse operand
   Strides metadata_strides;
   std::array<Address, kEpilogueInputCount> epilogue_inputs = {};  // by EpilogueInput

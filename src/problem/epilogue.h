@@ -10,6 +10,8 @@
 //
 // where the activation `none` gives 1. Last of all, a gate G, which has the shape of D, makes G * D + G of
 // it.
+//
+// A gated linear unit (Glu) joins two rows of the product in each row of D, which has half of the shape's M.
 #pragma once
 
 #include <array>
@@ -81,6 +83,13 @@ enum class BiasSource : std::uint8_t { d, a, b };
 // wrap.
 enum class Convention : std::uint8_t { tensilelite, pytorch };
 
+// The first half of A's rows give the gate g, and the second half u, each with its own scales and bias.
+enum class Glu : std::uint8_t {
+  none,
+  plain,    // activation(g) * u: SwiGLU with silu, and GeGLU with either gelu
+  clamped,  // gpt-oss's, without an activation: c * sigmoid(1.702 c) * (clamp(u, -7, 7) + 1), c = min(g, 7)
+};
+
 struct Epilogue {
   Scaling scale_a = Scaling::none;
   Scaling scale_b = Scaling::none;
@@ -96,12 +105,14 @@ struct Epilogue {
   BiasSource bias_source = BiasSource::d;
   std::vector<DataType> gate_types;  // a launch chooses one of them; empty without a gate
   Convention convention = Convention::tensilelite;
+  Glu glu = Glu::none;
 
   [[nodiscard]] bool follows_pytorch() const { return convention == Convention::pytorch; }
   [[nodiscard]] bool is_plain() const { return *this == Epilogue{.convention = convention}; }
   [[nodiscard]] bool adds_bias() const { return bias != VectorAxis::none && !gradient; }
   [[nodiscard]] bool sums_bias() const { return bias != VectorAxis::none && gradient; }
   [[nodiscard]] bool has_gate() const { return !gate_types.empty(); }
+  [[nodiscard]] bool has_glu() const { return glu != Glu::none; }
   [[nodiscard]] bool activates() const { return any_activation || activation != Activation::none; }
 
   bool operator==(const Epilogue&) const = default;

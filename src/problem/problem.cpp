@@ -56,8 +56,8 @@ DataType accumulator_type(const ProblemType& type) {
 
 Shape with_least_strides(const ProblemType& type, Shape shape) {
   for (const Side side : kSides) raise(shape.operands[side], extents_of(type.operands[side], shape, side));
-  raise(shape.c, {shape.m, shape.n});
-  raise(shape.d, {shape.m, shape.n});
+  raise(shape.c, output_extents(type, shape));
+  raise(shape.d, output_extents(type, shape));
   return shape;
 }
 

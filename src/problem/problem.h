@@ -49,6 +49,14 @@ struct OperandType {
   Packing packing = Packing::none;
 
   [[nodiscard]] bool is_packed() const { return packing != Packing::none; }
+  // Whether the launch narrows the operand and works out its block scales, so that the caller gives none.
+  [[nodiscard]] bool is_quantised_at_launch() const {
+    return scale_type == DataType::f32 && scale_block != 0 && bits(stored) > bits(multiplied);
+  }
+  // Whether the caller gives f32 block scales, which lie as Shape::scales says.
+  [[nodiscard]] bool has_strided_scales() const {
+    return scale_type == DataType::f32 && scale_block != 0 && !is_quantised_at_launch();
+  }
   // The number of elements that are stored of a row of length `k`.
   [[nodiscard]] std::int64_t stored_k(std::int64_t k) const { return sparse ? k / 2 : k; }
 
@@ -67,7 +75,14 @@ struct ProblemType {
   // What is narrowed to an 8-bit float, be it an operand or D, goes to either neighbour at random, the nearer
   // one more often, so that the mean is the value itself.
   bool stochastic_rounding = false;
+  // So many elements of D along M share an f32 scale, which is an output too; 0 if D has no block scales.
+  int output_scale_block = 0;
+  // A scale that a launch works out is its block's largest magnitude over the narrow type's. This rounds it
+  // up.
+  bool power_of_two_scales = false;
 
+  // The parts of equal size into which an operand's rows fall. Each starts a new row of block scales.
+  [[nodiscard]] int row_parts(Side side) const { return side == kA && epilogue.has_glu() ? 2 : 1; }
   bool operator==(const ProblemType&) const = default;
 };
 
@@ -77,6 +92,15 @@ struct Strides {
   std::int64_t batch = 0;
 
   bool operator==(const Strides&) const = default;
+};
+
+// The same for f32 block scales. Those of D count N as rows, so that D can be the next product's B.
+struct ScaleStrides {
+  std::int64_t row = 0;
+  std::int64_t block = 0;
+  std::int64_t batch = 0;
+
+  bool operator==(const ScaleStrides&) const = default;
 };
 
 // Everything about a problem that is given at launch, except addresses and scalars.
@@ -90,6 +114,8 @@ struct Shape {
   Strides d;
   Strides e = {};
   Strides gate = {};
+  PerSide<ScaleStrides> scales = {};
+  ScaleStrides d_scales = {};
 
   [[nodiscard]] std::int64_t rows(Side side) const { return side == kA ? m : n; }
   [[nodiscard]] bool is_empty() const { return m == 0 || n == 0 || batch == 0; }  // D has no elements
@@ -109,6 +135,11 @@ struct Extents {
 
 // Those of a swizzled operand include its padding.
 Extents extents_of(const OperandType& operand, const Shape& shape, Side side);
+
+// Those of C and D.
+inline Extents output_extents(const ProblemType& type, const Shape& shape) {
+  return {shape.m / type.row_parts(kA), shape.n};
+}
 
 // Powers of two, in bytes, that divide the addresses of A, B and D. No kernel gains from more than 16.
 struct Alignments {

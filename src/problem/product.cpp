@@ -59,7 +59,7 @@ bool keeps_integers(const Product& product) {
   const bool has_floats =
       product.scalings != PerSide<Scaling>{} || (product.bias && !is_integer(*product.bias));
   return (product.factors == Factors::whole || (product.factors == Factors::unknown && !has_floats)) &&
-         is_integer(product.output) &&
+         is_integer(product.output) && product.glu == Glu::none &&
          (activation == none || activation == abs || activation == relu || activation == clipped_relu ||
           activation == clamp);
 }
@@ -73,7 +73,10 @@ Problem problem_of(const Product& product) {
                    .epilogue = {.scale_a = product.scalings[kA],
                                 .scale_b = product.scalings[kB],
                                 .activation = product.activation,
-                                .convention = Convention::pytorch}};
+                                .convention = Convention::pytorch,
+                                .glu = product.glu},
+                   .output_scale_block = product.output_scale_block,
+                   .power_of_two_scales = product.power_of_two_scales};
   if (product.bias) {
     type.epilogue.bias = product.bias_axis;
     type.epilogue.bias_types = {*product.bias};

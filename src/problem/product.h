@@ -23,6 +23,7 @@ struct BufferNames {
   std::string c = "C";
   std::string d = "D";
   std::string bias = "the bias";
+  std::string d_scales = "the scales of D";
 };
 
 // D = activation(alpha * scale_a * scale_b * op(A) op(B) + beta * C + bias). Each launch gives the addresses,
@@ -35,6 +36,9 @@ struct Product {
   std::optional<DataType> bias;
   VectorAxis bias_axis = VectorAxis::m;
   Activation activation = Activation::none;
+  Glu glu = Glu::none;
+  int output_scale_block = 0;  // these two are as in ProblemType
+  bool power_of_two_scales = false;
   Factors factors = Factors::unknown;
   Shape shape;
   Alignments alignments;

@@ -39,6 +39,7 @@ std::string epilogue_name(const Epilogue& epilogue) {
   if (epilogue.alpha_vector != VectorAxis::none) name += "_SAV" + axis_suffix(epilogue.alpha_vector);
   if (epilogue.has_gate()) name += "_Gate";
   for (const DataType type : epilogue.gate_types) name += letters(type);
+  if (epilogue.has_glu()) name += fmt::format("_GLU{}", static_cast<int>(epilogue.glu));
   return name;
 }
 
@@ -60,11 +61,15 @@ std::string problem_type_name(const ProblemType& type) {
   for (const Side side : kSides) {
     if (const int block = type.operands[side].scale_block)
       name += fmt::format("_MX{}{}", letter(side), block);
+    if (type.operands[side].scale_block != 0 && type.operands[side].scale_type == DataType::f32)
+      name += fmt::format("_Rows{}{}", letter(side), type.operands[side].scale_rows);
     if (type.operands[side].is_packed())
       name += fmt::format("_Pack{}{}", letter(side), static_cast<int>(type.operands[side].packing));
     if (type.operands[side].sparse)
       name += "_SP" + letter(side) + (type.operands[side].metadata_k_contiguous ? "" : "ML1");
   }
+  if (type.output_scale_block != 0) name += fmt::format("_MXD{}", type.output_scale_block);
+  if (type.power_of_two_scales) name += "_Pow2";
   return name + (type.grouped ? "_GG" : "") + (type.stochastic_rounding ? "_SR" : "") +
          epilogue_name(type.epilogue);
 }

@@ -53,7 +53,14 @@ void check_epilogue(const Plan& plan) {
 }  // namespace
 
 void check_problem(const Plan& plan) {
+  const std::string_view arch = name(plan.target->arch);
+  if (plan.type.epilogue.has_glu()) reject_unsupported("gated activations are not supported on {}", arch);
+  if (plan.type.output_scale_block != 0 || plan.type.power_of_two_scales)
+    reject_unsupported("working out block scales is not supported on {}", arch);
   for (const OperandType& operand : plan.type.operands) {
+    if (operand.is_packed()) reject_unsupported("packed 4-bit weights are not supported on {}", arch);
+    if (operand.scale_block != 0 && (operand.scale_type == DataType::f32 || operand.scale_rows != 1))
+      reject_unsupported("block scales in f32, or for several rows, are not supported on {}", arch);
     if (operand.scale_block != 0 && operand.scale_block != kScaleBlock &&
         operand.scale_block != kShortScaleBlock) {
       reject_unsupported("MXBlock {}: Heddle has block scales for {} or {} elements only",

@@ -34,6 +34,8 @@ class NameReader {
     type_.use_beta = take_part("_BH") || take_part("_B");
     take_part("_H");
     for (const Side side : kSides) read_operand(type_.operands[side], letter(side));
+    if (take("_MXD")) type_.output_scale_block = take_number();
+    type_.power_of_two_scales = take("_Pow2");
     type_.grouped = take("_GG");
     type_.stochastic_rounding = take("_SR");
     read_epilogue(type_.epilogue);
@@ -67,6 +69,10 @@ class NameReader {
 
   void read_operand(OperandType& operand, const std::string& letter) {
     if (take("_MX" + letter)) operand.scale_block = take_number();
+    if (take("_Rows" + letter)) {
+      operand.scale_type = DataType::f32;
+      operand.scale_rows = take_number();
+    }
     operand.sparse = take("_SP" + letter);
     operand.metadata_k_contiguous = !take("ML1");
   }
@@ -89,6 +95,7 @@ class NameReader {
     epilogue.scale_cd = take("_SCD");
     if (take("_SAV")) epilogue.alpha_vector = take_axis();
     if (take("_Gate")) epilogue.gate_types = take_types();
+    if (take("_GLU")) epilogue.glu = take_number() == 1 ? Glu::plain : Glu::clamped;
   }
 
   std::string_view rest_;
