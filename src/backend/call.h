@@ -19,6 +19,7 @@ struct Call {
   Address c = 0;
   Address e = 0;
   Address amax = 0;
+  Address gate = 0;
   PerSide<Address> operands = {};
   PerSide<Address> block_scales = {};
   PerSide<Strides> block_scale_strides = {};
@@ -26,6 +27,7 @@ struct Call {
   Strides metadata_strides;
   std::array<Address, kEpilogueInputCount> epilogue_inputs = {};  // by EpilogueInput
   EpilogueArguments arguments;
+  std::uint32_t rounding_seed = 0;  // of stochastic rounding
   Settings work_split;  // GlobalSplitU, StaggerU and the like, where they differ from the solution's
   std::uint64_t workspace_limit = UINT64_MAX;  // in bytes
 

@@ -8,7 +8,8 @@
 //
 //   D = scale_d * activation(E) * (alpha * alpha_vector * scale_a * scale_b * AB + beta * scale_c * C)
 //
-// where the activation `none` gives 1.
+// where the activation `none` gives 1. Last of all, a gate G, which has the shape of D, makes G * D + G of
+// it.
 #pragma once
 
 #include <array>
@@ -21,7 +22,8 @@
 
 namespace heddle {
 
-// The values are those of TensileLite's activation argument.
+// The values stand in the names of kernels and of tuning records, so they never move. Up to `clamp` they are
+// those of TensileLite's activation argument, before it had `drelu`.
 enum class Activation : std::uint8_t {
   none,
   abs,
@@ -34,11 +36,20 @@ enum class Activation : std::uint8_t {
   dgelu,
   scaled_gelu,
   silu,
+  swish,
+  clamp,
+  drelu,
+  // TensileLite lacks these. They are only ever compiled in, so no launch gives them a number.
+  gelu_erf,  // the exact form
+  squared_relu,
 };
 
-inline constexpr std::array<std::string_view, 11> kActivationNames = {
-    "none",    "abs",  "clipped_relu", "gelu",        "leaky_relu", "relu",
-    "sigmoid", "tanh", "dgelu",        "scaled_gelu", "silu"};
+inline constexpr std::array<std::string_view, 16> kActivationNames = {
+    "none",  "abs",         "clipped_relu", "gelu",  "leaky_relu", "relu",  "sigmoid",  "tanh",
+    "dgelu", "scaled_gelu", "silu",         "swish", "clamp",      "drelu", "gelu_erf", "squared_relu"};
+
+// With Epilogue::any_activation, a launch chooses among so many, from `none` on.
+inline constexpr int kLaunchActivationCount = static_cast<int>(Activation::gelu_erf);
 
 constexpr std::string_view name(Activation activation) {
   return kActivationNames.at(static_cast<std::size_t>(activation));
@@ -47,10 +58,11 @@ constexpr std::string_view name(Activation activation) {
 // Takes TensileLite's spellings too, in any letter case. Throws an InputError that lists the names.
 Activation activation_named(std::string_view name);
 
-// The arguments of an activation that a caller only names: those of PyTorch's leaky_relu and relu6, or
-// else 1.
+// The arguments of an activation that a caller only names: those of PyTorch's leaky_relu, relu6 and
+// hardtanh, or else 1.
 constexpr std::array<double, 2> usual_activation_arguments(Activation activation) {
   if (activation == Activation::clipped_relu) return {0, 6};
+  if (activation == Activation::clamp) return {-1, 1};
   return {activation == Activation::leaky_relu ? 0.01 : 1, 1};
 }
 
@@ -64,8 +76,9 @@ enum class Scaling : std::uint8_t { none, scalar, vector };
 enum class BiasSource : std::uint8_t { d, a, b };
 
 // TensileLite and PyTorch differ at the edges (docs/epilogues.md). A kernel from a config or a logic file
-// follows TensileLite, and one for heddle.matmul or the C API follows PyTorch: relu and clipped_relu keep NaN
-// and -0, a product of alpha and scales leaves the range only if the result does, and integers never wrap.
+// follows TensileLite, and one for heddle.matmul or the C API follows PyTorch: the piecewise activations keep
+// NaN and -0, a product of alpha and scales leaves the range only if the result does, and integers never
+// wrap.
 enum class Convention : std::uint8_t { tensilelite, pytorch };
 
 struct Epilogue {
@@ -81,12 +94,14 @@ struct Epilogue {
   bool amax = false;                  // the output amax is an f32
   bool gradient = false;
   BiasSource bias_source = BiasSource::d;
+  std::vector<DataType> gate_types;  // a launch chooses one of them; empty without a gate
   Convention convention = Convention::tensilelite;
 
   [[nodiscard]] bool follows_pytorch() const { return convention == Convention::pytorch; }
   [[nodiscard]] bool is_plain() const { return *this == Epilogue{.convention = convention}; }
   [[nodiscard]] bool adds_bias() const { return bias != VectorAxis::none && !gradient; }
   [[nodiscard]] bool sums_bias() const { return bias != VectorAxis::none && gradient; }
+  [[nodiscard]] bool has_gate() const { return !gate_types.empty(); }
   [[nodiscard]] bool activates() const { return any_activation || activation != Activation::none; }
 
   bool operator==(const Epilogue&) const = default;
@@ -98,10 +113,11 @@ struct EpilogueArguments {
   double beta = 0;
   Activation activation = Activation::none;  // with any_activation
   // clipped_relu: x > [0] ? min(x, [1]) : 0. leaky_relu: the slope [0]. tanh: [1] tanh([0] x).
-  // scaled_gelu: [0] gelu(x).
+  // scaled_gelu: [0] gelu(x). swish: x sigmoid([0] x). clamp: max([0], min(x, [1])).
   std::array<double, 2> activation_arguments = {1, 1};
   DataType bias_type = DataType::f32;
   VectorAxis axis = VectorAxis::m;  // of the vectors that may run along either
+  DataType gate_type = DataType::f32;
 
   [[nodiscard]] VectorAxis resolve(VectorAxis compiled) const {
     return compiled == VectorAxis::either ? axis : compiled;

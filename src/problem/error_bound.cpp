@@ -22,15 +22,20 @@ constexpr double kApproximationError = 2e-5;
 bool is_exact_factor(double factor) { return std::abs(factor) <= 16 && factor * 8 == std::round(factor * 8); }
 
 bool is_piecewise_linear(Activation activation) {
-  constexpr std::array kLinear = {Activation::none, Activation::abs, Activation::clipped_relu,
-                                  Activation::leaky_relu, Activation::relu};
+  constexpr std::array kLinear = {Activation::none,       Activation::abs,  Activation::clipped_relu,
+                                  Activation::leaky_relu, Activation::relu, Activation::clamp,
+                                  Activation::drelu};
   return std::ranges::count(kLinear, activation) != 0;
 }
 
-double steepest_slope(Activation activation, const std::array<double, 2>& arguments) {
-  constexpr double kOfGelu = 1.13;  // which also bounds the slopes of silu, sigmoid and dgelu
+// The steepest slope at any input of at most the magnitude `reach`.
+double steepest_slope(Activation activation, const std::array<double, 2>& arguments, double reach) {
+  constexpr double kOfGelu =
+      1.13;  // which also bounds the slopes of gelu_erf, silu, swish, sigmoid and dgelu
   const auto [p, q] = arguments;
   if (activation == Activation::leaky_relu) return std::max(std::abs(p), 1.0);
+  if (activation == Activation::drelu) return 0;
+  if (activation == Activation::squared_relu) return 2 * reach;
   if (activation == Activation::tanh) return std::abs(p * q);
   if (activation == Activation::scaled_gelu) return std::abs(p) * kOfGelu;
   return is_piecewise_linear(activation) ? 1 : kOfGelu;
@@ -135,7 +140,6 @@ PatchValues ErrorBound::errors_before_activation(const Patch& patch, const Patch
 void ErrorBound::pass_through_activation(const Patch& patch, const PatchValues& inputs, double scale,
                                          Expected& expected) const {
   const Epilogue& epilogue = type_.epilogue;
-  const double slope = steepest_slope(activation_, arguments_.activation_arguments);
   const double threshold = arguments_.activation_arguments[0];
   for (std::int64_t i = 0; i < std::ssize(inputs); ++i) {
     double& error = expected.errors[i];
@@ -143,11 +147,13 @@ void ErrorBound::pass_through_activation(const Patch& patch, const PatchValues& 
       const double e = epilogue.auxiliary ? data_.e(patch.batch, patch.first[kA] + i % patch.size[kA],
                                                     patch.first[kB] + i / patch.size[kA])
                                           : 0;
-      error *= slope * std::abs(e) + 1;
+      error *= std::abs(activated(epilogue, arguments_, e)) + 1;
     } else if (activation_ == Activation::clipped_relu && std::abs(inputs[i] - threshold) < error) {
       error += std::abs(threshold);  // either side of the step
+    } else if (activation_ == Activation::drelu && std::abs(inputs[i]) < error) {
+      error = 1;
     } else {
-      error *= slope;
+      error *= steepest_slope(activation_, arguments_.activation_arguments, std::abs(inputs[i]) + error);
     }
     error *= scale;
     if (is_approximated_) {

@@ -50,6 +50,9 @@ struct ProblemType {
   bool batched = true;
   bool grouped = false;  // one launch serves a list of problems, each with its own shape and addresses
   Epilogue epilogue;
+  // What is narrowed to an 8-bit float, be it an operand or D, goes to either neighbour at random, the nearer
+  // one more often, so that the mean is the value itself.
+  bool stochastic_rounding = false;
 
   bool operator==(const ProblemType&) const = default;
 };
@@ -72,6 +75,7 @@ struct Shape {
   Strides c;
   Strides d;
   Strides e = {};
+  Strides gate = {};
 
   [[nodiscard]] std::int64_t rows(Side side) const { return side == kA ? m : n; }
   [[nodiscard]] bool is_empty() const { return m == 0 || n == 0 || batch == 0; }  // D has no elements

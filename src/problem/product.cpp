@@ -60,7 +60,8 @@ bool keeps_integers(const Product& product) {
       product.scalings != PerSide<Scaling>{} || (product.bias && !is_integer(*product.bias));
   return (product.factors == Factors::whole || (product.factors == Factors::unknown && !has_floats)) &&
          is_integer(product.output) &&
-         (activation == none || activation == abs || activation == relu || activation == clipped_relu);
+         (activation == none || activation == abs || activation == relu || activation == clipped_relu ||
+          activation == clamp);
 }
 
 }  // namespace

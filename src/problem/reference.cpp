@@ -47,30 +47,36 @@ std::array<Group, kGroup> multiply_groups(const Group* a, const Group* b, std::i
   return sums;
 }
 
-double activate(const Epilogue& epilogue, const EpilogueArguments& given, double x) {
-  const std::array<double, 2>& arguments = given.activation_arguments;
+}  // namespace
+
+double activated(const Epilogue& epilogue, const EpilogueArguments& arguments, double x) {
+  const auto [p, q] = arguments.activation_arguments;
   constexpr double kCubic = 0.044715;
   constexpr double kGain = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   // (1 + tanh(u)) / 2, in a form that does not cancel where it is small.
   const auto gate = [](double y) { return 1 / (1 + std::exp(-2 * kGain * y * (1 + kCubic * y * y))); };
   const auto is_cut = [&](double least) { return epilogue.follows_pytorch() ? x < least : !(x > least); };
-  switch (activation_of(epilogue, given)) {
+  switch (activation_of(epilogue, arguments)) {
     case Activation::none: break;
     case Activation::abs: return std::abs(x);
-    case Activation::clipped_relu: return is_cut(arguments[0]) ? 0 : std::min(x, arguments[1]);
+    case Activation::clipped_relu: return is_cut(p) ? 0 : std::min(x, q);
     case Activation::gelu: return x * gate(x);
-    case Activation::leaky_relu: return x > 0 ? x : x * arguments[0];
+    case Activation::leaky_relu: return x > 0 ? x : x * p;
     case Activation::relu: return is_cut(0) ? 0 : x;
     case Activation::sigmoid: return 1 / (1 + std::exp(-x));
-    case Activation::tanh: return std::tanh(x * arguments[0]) * arguments[1];
+    case Activation::tanh: return std::tanh(x * p) * q;
     case Activation::dgelu: return gate(x) * (1 + 2 * x * gate(-x) * kGain * (1 + 3 * kCubic * x * x));
-    case Activation::scaled_gelu: return arguments[0] * x * gate(x);
+    case Activation::scaled_gelu: return p * x * gate(x);
     case Activation::silu: return x / (1 + std::exp(-x));
+    case Activation::swish: return x / (1 + std::exp(-p * x));
+    case Activation::clamp:
+      return epilogue.follows_pytorch() && std::isnan(x) ? x : std::max(p, std::min(q, x));
+    case Activation::drelu: return x > 0 ? 1 : 0;
+    case Activation::gelu_erf: return x * std::erfc(-x / std::numbers::sqrt2) / 2;
+    case Activation::squared_relu: return is_cut(0) ? 0 : x * x;
   }
   return x;
 }
-
-}  // namespace
 
 PatchValues reference_product(const Problem& problem, const Inputs& inputs, const Patch& patch) {
   const auto [rows, columns] = patch.size;
@@ -121,9 +127,13 @@ PatchValues apply_epilogue(const ProblemType& type, const EpilogueArguments& arg
       if (epilogue.adds_bias()) x += along(EpilogueInput::bias, epilogue.bias, 0);
       if (stage != EpilogueStage::summed && activation != Activation::none) {
         const double e = epilogue.gradient && epilogue.auxiliary ? inputs.e(patch.batch, m, n) : 0;
-        x = epilogue.gradient ? x * activate(epilogue, arguments, e) : activate(epilogue, arguments, x);
+        x = epilogue.gradient ? x * activated(epilogue, arguments, e) : activated(epilogue, arguments, x);
       }
-      *value = stage == EpilogueStage::scaled ? scale_d * x : x;
+      if (stage == EpilogueStage::scaled) {
+        x *= scale_d;
+        if (epilogue.has_gate()) x = inputs.gate(patch.batch, m, n) * (x + 1);
+      }
+      *value = x;
     }
   }
   return product;

@@ -22,6 +22,10 @@ class EpilogueInputs {
 
   [[nodiscard]] virtual double c(std::int64_t batch, std::int64_t m, std::int64_t n) const = 0;
   [[nodiscard]] virtual double e(std::int64_t batch, std::int64_t m, std::int64_t n) const = 0;
+  // Few problems have a gate, so only the inputs of those need to give one.
+  [[nodiscard]] virtual double gate(std::int64_t /*batch*/, std::int64_t /*m*/, std::int64_t /*n*/) const {
+    return 0;
+  }
   [[nodiscard]] virtual double epilogue_input(EpilogueInput input, std::int64_t index) const = 0;
 };
 
@@ -41,13 +45,17 @@ using PatchValues = std::vector<double>;
 // A patch of op(A) op(B), block scales included.
 PatchValues reference_product(const Problem& problem, const Inputs& inputs, const Patch& patch);
 
-// How far the epilogue is taken: up to the activation, as for E; through it, as for amax; or to D.
+// How far the epilogue is taken: up to the activation, as for E; through it, as for amax; or to D, with
+// its scale and its gate.
 enum class EpilogueStage : std::uint8_t { summed, activated, scaled };
 
 // A patch of D, not yet rounded to its type, from that patch of the product.
 PatchValues apply_epilogue(const ProblemType& type, const EpilogueArguments& arguments,
                            const EpilogueInputs& inputs, const Patch& patch, PatchValues product,
                            EpilogueStage stage = EpilogueStage::scaled);
+
+// The value at `x` of the activation that applies.
+double activated(const Epilogue& epilogue, const EpilogueArguments& arguments, double x);
 
 // The activation that applies: the one compiled in, or the one chosen at launch.
 Activation activation_of(const Epilogue& epilogue, const EpilogueArguments& arguments);

@@ -17,7 +17,8 @@ enum Stream : std::uint8_t {
   kC = 4,
   kEpilogue = 5,
   kE = kEpilogue + kEpilogueInputCount,
-  kSparsity
+  kSparsity,
+  kGate
 };
 
 // The finaliser of SplitMix64.
@@ -182,6 +183,11 @@ double TestData::e(std::int64_t batch, std::int64_t m, std::int64_t n) const {
              : integer_from(random, 0);
 }
 
+double TestData::gate(std::int64_t batch, std::int64_t m, std::int64_t n) const {
+  const std::uint64_t random = hash(kGate, distinct_batch(problem_.shape.gate, batch), m, n);
+  return choice_.values == Values::reals ? real_addend(choice_.gate_type, random) : integer_from(random, 0);
+}
+
 double TestData::epilogue_input(EpilogueInput input, std::int64_t index) const {
   if (choice_.omits_vectors) return input == EpilogueInput::bias ? 0 : 1;
   const std::uint64_t random = hash(kEpilogue + static_cast<int>(input), 0, index, 0);
@@ -215,6 +221,7 @@ EpilogueArguments test_arguments(const ProblemType& type, Values values) {
   }
   if (!type.use_beta) arguments.beta = 0;
   if (!type.epilogue.bias_types.empty()) arguments.bias_type = type.epilogue.bias_types.front();
+  if (type.epilogue.has_gate()) arguments.gate_type = type.epilogue.gate_types.front();
   arguments.activation = type.epilogue.any_activation ? Activation::leaky_relu : type.epilogue.activation;
   arguments.activation_arguments = test_activation_arguments(type, arguments.activation, values);
   return arguments;
@@ -224,7 +231,7 @@ std::array<double, 2> test_activation_arguments(const ProblemType& type, Activat
                                                 Values values) {
   if (values == Values::reals && !is_integer(type.compute))
     return {rounded(type.compute, 1.0 / 3), rounded(type.compute, 7.0 / 3)};
-  if (activation == Activation::clipped_relu) return {2, 40};
+  if (activation == Activation::clipped_relu || activation == Activation::clamp) return {2, 40};
   if (is_integer(type.compute)) return {2, 2};
   return {activation == Activation::tanh ? 0.03125 : 0.5, 2};
 }

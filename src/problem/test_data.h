@@ -22,6 +22,7 @@ struct DataChoice {
   Values values = Values::integers;
   DataType bias_type = DataType::f32;
   bool omits_vectors = false;  // the epilogue's inputs are null, which is 0 for the bias and 1 for the others
+  DataType gate_type = DataType::f32;
 };
 
 class TestData final : public Inputs {
@@ -47,6 +48,7 @@ class TestData final : public Inputs {
                                    std::int64_t block) const override;
   [[nodiscard]] double c(std::int64_t batch, std::int64_t m, std::int64_t n) const override;
   [[nodiscard]] double e(std::int64_t batch, std::int64_t m, std::int64_t n) const override;
+  [[nodiscard]] double gate(std::int64_t batch, std::int64_t m, std::int64_t n) const override;
   [[nodiscard]] double epilogue_input(EpilogueInput input, std::int64_t index) const override;
 
  private:

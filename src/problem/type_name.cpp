@@ -37,6 +37,8 @@ std::string epilogue_name(const Epilogue& epilogue) {
   }
   if (epilogue.scale_cd) name += "_SCD";
   if (epilogue.alpha_vector != VectorAxis::none) name += "_SAV" + axis_suffix(epilogue.alpha_vector);
+  if (epilogue.has_gate()) name += "_Gate";
+  for (const DataType type : epilogue.gate_types) name += letters(type);
   return name;
 }
 
@@ -61,7 +63,8 @@ std::string problem_type_name(const ProblemType& type) {
     if (type.operands[side].sparse)
       name += "_SP" + letter(side) + (type.operands[side].metadata_k_contiguous ? "" : "ML1");
   }
-  return name + (type.grouped ? "_GG" : "") + epilogue_name(type.epilogue);
+  return name + (type.grouped ? "_GG" : "") + (type.stochastic_rounding ? "_SR" : "") +
+         epilogue_name(type.epilogue);
 }
 
 }  // namespace heddle

@@ -22,11 +22,12 @@ constexpr auto kReadKeys = std::to_array<std::string_view>(
      // The epilogue, groups and sparsity.
      "UseBias", "BiasDataTypeList", "Activation", "ActivationType", "ActivationComputeDataType", "UseScaleAB",
      "UseScaleCD", "UseScaleAlphaVec", "GroupedGemm", "Gradient", "UseE", "OutputAmaxD", "BiasSrc",
-     "DataTypeE", "DataTypeAmaxD", "Sparse", "MetadataLayout"});
+     "DataTypeE", "DataTypeAmaxD", "Sparse", "MetadataLayout", "StochasticRounding", "UseGateResidual",
+     "GateResidualDataTypeList"});
 
 // Features that Heddle lacks. They are refused unless they are False, 0 or empty.
 constexpr auto kLackedKeys = std::to_array<std::string_view>(
-    {"StochasticRounding", "UseGateResidual", "ComplexConjugateA", "ComplexConjugateB",
+    {"ComplexConjugateA", "ComplexConjugateB",
      // Strides, mirrored dimensions and fused operations.
      "UseInitialStridesAB", "UseInitialStridesCD", "SetConstStrideA", "SetConstStrideB", "SparseA",
      "MirrorDimsA", "MirrorDimsB", "MirrorDimsMetadata", "B2BGemm", "MirrorDimsMXSA", "MirrorDimsMXSB",
@@ -34,8 +35,7 @@ constexpr auto kLackedKeys = std::to_array<std::string_view>(
 
 constexpr auto kInertKeys = std::to_array<std::string_view>(
     {// Details of the features above. Every kernel takes the stride of the bias as an argument.
-     "SupportUserArgs", "SetConstStrideBias", "DataTypeMetadata", "ActivationFused",
-     "GateResidualDataTypeList", "ActivationNoGuard",
+     "SupportUserArgs", "SetConstStrideBias", "DataTypeMetadata", "ActivationFused", "ActivationNoGuard",
      // Keys that TensileLite itself no longer reads, or derives.
      "ActivationGuard", "ActivationHPA", "BiasTypeList", "BetaOnlyUseBias", "SilentHighPrecisionAccumulate",
      "AllowNoFreeDims", "AssignedDerivedParameters", "TileAwareSelection", "TotalIndices", "isMixMode"});
@@ -124,6 +124,7 @@ class TypeReader {
     read_epilogue();
     read_side_outputs();
     type().grouped = flag("GroupedGemm", false);
+    type().stochastic_rounding = flag("StochasticRounding", false);
     return result_;
   }
 
@@ -207,13 +208,14 @@ class TypeReader {
       type().compute = accumulator_type(type());
   }
 
-  void read_bias_types() {
-    std::vector<DataType>& list = type().epilogue.bias_types;
-    if (const Node* given = node_.find("BiasDataTypeList")) {
-      for (const Node* item : given->list("BiasDataTypeList")) {
-        const auto bias_type = read_data_type(*item, "BiasDataTypeList", arch_);
-        if (!bias_type) refuse("BiasDataTypeList");
-        list.push_back(bias_type.value_or(type().compute));
+  // The types among which a launch chooses that of the bias or of the gate.
+  std::vector<DataType> read_type_list(std::string_view key) {
+    std::vector<DataType> list;
+    if (const Node* given = node_.find(key)) {
+      for (const Node* item : given->list(key)) {
+        const auto listed = read_data_type(*item, key, arch_);
+        if (!listed) refuse(key);
+        list.push_back(listed.value_or(type().compute));
       }
     }
     if (list.empty()) {
@@ -223,6 +225,7 @@ class TypeReader {
     }
     std::ranges::sort(list);
     list.erase(std::unique(list.begin(), list.end()), list.end());
+    return list;
   }
 
   [[nodiscard]] Scaling read_scaling() const {
@@ -253,7 +256,8 @@ class TypeReader {
     epilogue.scale_cd = flag("UseScaleCD", false);
     epilogue.alpha_vector = static_cast<VectorAxis>(integer("UseScaleAlphaVec", 3));
     epilogue.bias = static_cast<VectorAxis>(integer("UseBias", 3));
-    if (epilogue.bias != VectorAxis::none) read_bias_types();
+    if (epilogue.bias != VectorAxis::none) epilogue.bias_types = read_type_list("BiasDataTypeList");
+    if (flag("UseGateResidual", false)) epilogue.gate_types = read_type_list("GateResidualDataTypeList");
     const Node* kind = node_.find("ActivationType");
     if (kind == nullptr && flag("Activation", false))
       result_.unused.emplace_back("Activation (without ActivationType)");
@@ -332,6 +336,10 @@ Json stored_problem_type(const ProblemType& type) {
   put(epilogue.auxiliary.has_value(), "DataTypeE", tensile_number(epilogue.auxiliary.value_or(type.output)));
   put(epilogue.amax, "OutputAmaxD", true);
   put(epilogue.gradient, "Gradient", true);
+  put(epilogue.has_gate(), "UseGateResidual", true);
+  for (const DataType gate : epilogue.gate_types)
+    keys["GateResidualDataTypeList"].push_back(tensile_number(gate));
+  put(type.stochastic_rounding, "StochasticRounding", true);
   return keys;
 }
 

@@ -144,7 +144,8 @@ TEST(Reference, HasTheUsualActivations) {
                                           {Activation::silu, 0.7310586},
                                           {Activation::sigmoid, 0.7310586},
                                           {Activation::tanh, 0.7615942},
-                                          {Activation::dgelu, 1.0829641}}) {
+                                          {Activation::dgelu, 1.0829641},
+                                          {Activation::gelu_erf, 0.8413447}}) {
     EXPECT_NEAR(
         apply_epilogue({.epilogue = {.activation = activation}}, {}, Primes(), {0, {0, 0}, {1, 1}}, {1})[0],
         value, 1e-6);

@@ -18,7 +18,16 @@ inline constexpr heddle::Pipeline kClassic{"classic"};
 enum class SplitAlgorithm : std::uint8_t { multiple_buffer, single_buffer, multiple_buffer_single_kernel };
 enum class LoadInstruction : std::uint8_t { automatic, tdm, buffer_load, global_load };
 // Whose host code packs an AMD kernel's arguments and runs its helper kernels.
-enum class Launcher : std::uint8_t { heddle, hipblaslt_2024, hipblaslt_2026 };
+enum class Launcher : std::uint8_t {
+  heddle,
+  rocm_6_3,
+  hipblaslt_2024,
+  rocm_6_4,
+  rocm_7_0,
+  rocm_7_1,
+  rocm_7_2,
+  hipblaslt_2026
+};
 
 // The parameters that TensileLite has once for A and once for B.
 struct OperandTuning {

@@ -40,6 +40,8 @@ void check_epilogue(const Plan& plan) {
       reject_unsupported("BiasSrc: Heddle sums no operand that is sparse or has block scales");
     check_stored_type(plan, "BiasSrc of type", source.stored);
   }
+  if (epilogue.has_gate() || type.stochastic_rounding)
+    reject_unsupported("UseGateResidual and StochasticRounding are not supported");
   if (working == DataType::f32) return;
   if (is_transcendental(epilogue.activation)) {
     reject_invalid("ActivationType {} needs a ComputeDataType of f32, not {}", name(epilogue.activation),

@@ -78,7 +78,9 @@ inline DataType working_type(const ProblemType& type) {
 
 // Whether the activation is one of those that only f32 has.
 inline bool is_transcendental(Activation activation) {
-  return activation == Activation::gelu || activation >= Activation::sigmoid;
+  return activation == Activation::gelu ||
+         (activation >= Activation::sigmoid && activation <= Activation::swish) ||
+         activation == Activation::gelu_erf;
 }
 
 // Plans the Remap, unless a batch's lanes cannot be made to run further along M. It takes LDS from `lds_end`

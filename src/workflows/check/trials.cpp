@@ -204,7 +204,7 @@ class TrialList {
   }
 
   void add_activations() {
-    for (std::size_t i = 1; epilogue_.any_activation && i < kActivationNames.size(); ++i) {
+    for (int i = 1; epilogue_.any_activation && i < kLaunchActivationCount; ++i) {
       Trial trial = on(ragged_);
       EpilogueArguments& arguments = trial.call.arguments;
       arguments.activation = static_cast<Activation>(i);

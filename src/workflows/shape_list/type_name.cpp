@@ -35,6 +35,7 @@ class NameReader {
     take_part("_H");
     for (const Side side : kSides) read_operand(type_.operands[side], letter(side));
     type_.grouped = take("_GG");
+    type_.stochastic_rounding = take("_SR");
     read_epilogue(type_.epilogue);
     return type_;
   }
@@ -87,6 +88,7 @@ class NameReader {
     if (take("_SAB")) epilogue.scale_a = epilogue.scale_b = take("V") ? Scaling::vector : Scaling::scalar;
     epilogue.scale_cd = take("_SCD");
     if (take("_SAV")) epilogue.alpha_vector = take_axis();
+    if (take("_Gate")) epilogue.gate_types = take_types();
   }
 
   std::string_view rest_;

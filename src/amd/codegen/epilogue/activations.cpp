@@ -2,9 +2,11 @@
 #include <algorithm>
 #include <bit>
 #include <numbers>
+#include <span>
 
 #include "amd/codegen/epilogue/arithmetic.h"
 #include "amd/plan/output.h"
+#include "problem/normal_tail.h"
 
 namespace heddle::amd {
 namespace {
@@ -28,8 +30,12 @@ class Transcendentals {
     for (int first = 0; first < values.count; first += kTogether) {
       x_ = values.slice(first, std::min(kTogether, values.count - first));
       switch (activation) {
-        case Activation::sigmoid: sigmoid(x_); break;
-        case Activation::silu: finish(isa::v_mul_f32, sigmoid(), x_); break;
+        case Activation::sigmoid: sigmoid(x_, x_); break;
+        case Activation::silu: finish(isa::v_mul_f32, sigmoid(x_), x_); break;
+        case Activation::swish:
+          finish(isa::v_mul_f32, sigmoid(step(isa::v_mul_f32, arguments_[0], x_)), x_);
+          break;
+        case Activation::gelu_erf: finish(isa::v_mul_f32, normal_gate(), x_); break;
         case Activation::gelu: finish(isa::v_mul_f32, gate(), x_); break;
         case Activation::scaled_gelu:
           finish(isa::v_mul_f32, arguments_[0], step(isa::v_mul_f32, gate(), x_));
@@ -81,8 +87,8 @@ class Transcendentals {
   }
   [[nodiscard]] double exponent_gain() const { return keeps_tails_ ? kToPowerOfTwo / 2 : kToPowerOfTwo; }
 
-  Reg sigmoid(Reg result = {}) {
-    return logistic_with_tail(step(isa::v_mul_f32, constant(exponent_gain()), x_), result);
+  Reg sigmoid(Reg x, Reg result = {}) {
+    return logistic_with_tail(step(isa::v_mul_f32, constant(exponent_gain()), x), result);
   }
 
   // x (linear + cubic x^2)
@@ -94,6 +100,22 @@ class Transcendentals {
   }
 
   Reg gate() { return logistic_with_tail(odd_cubic(exponent_gain() * kLinear, exponent_gain() * kCubic)); }
+
+  // P(X < x) for a standard normal X.
+  Reg normal_gate() {
+    const Reg distance = step(isa::v_and_b32, INT32_MAX, x_);
+    const Reg tail = step(isa::v_mov_b32, constant(kLog2NormalTail[0]));
+    for (const float coefficient : std::span(kLog2NormalTail).subspan(1))
+      into(tail, isa::v_fma_f32, tail, distance, b_.in_scalar(constant(coefficient)));
+    into(tail, isa::v_exp_f32, tail);
+    const Reg rest = step(isa::v_sub_f32, constant(1), tail);
+    const Arithmetic numbers(b_, DataType::f32);
+    for (int i = 0; i < x_.count; ++i) {
+      numbers.compare_less(0, x_[i]);
+      numbers.choose(tail[i], rest[i], tail[i]);
+    }
+    return tail;
+  }
 
   // 2 logistic(2 x) - 1 cancels near 0, where the series takes over.
   void tanh() {
@@ -150,14 +172,31 @@ void activate(const Arithmetic& numbers, Activation activation, Convention conve
     return;
   }
   const bool keeps_nan = convention == Convention::pytorch;
-  const Reg most =
-      keeps_nan && activation == Activation::clipped_relu ? numbers.b.in_vector(arguments[1]) : Reg{};
+  const bool clamps = activation == Activation::clamp;
+  const Reg most = keeps_nan && (clamps || activation == Activation::clipped_relu)
+                       ? numbers.b.in_vector(arguments[1])
+                       : Reg{};
+  const Reg least = keeps_nan && clamps ? numbers.b.in_vector(arguments[0]) : Reg{};
+  const Reg one = activation == Activation::drelu ? numbers.fresh() : Reg{};
+  set_to(numbers.b, one, numbers.type, 1);
   for (int i = 0; i < numbers.count(values); ++i) {
     const Reg x = numbers.element(values, i);
     if (activation == Activation::abs) {
       numbers.magnitude(x, x);
-    } else if (activation == Activation::relu) {
+    } else if (activation == Activation::relu || activation == Activation::squared_relu) {
       keeps_nan ? cut_below(numbers, 0, x) : numbers.max(x, 0, x);
+      if (activation == Activation::squared_relu) numbers.multiply(x, x, x);
+    } else if (activation == Activation::drelu) {
+      numbers.compare_less(0, x);
+      numbers.choose(x, one, 0);
+    } else if (clamps && keeps_nan) {
+      numbers.compare_less(most, x);
+      numbers.choose(x, most, x);
+      numbers.compare_less(x, least);
+      numbers.choose(x, least, x);
+    } else if (clamps) {
+      numbers.min(x, arguments[1], x);
+      numbers.max(x, arguments[0], x);
     } else if (activation == Activation::clipped_relu && keeps_nan) {
       cut_below(numbers, arguments[0], x);
       numbers.compare_less(most, x);

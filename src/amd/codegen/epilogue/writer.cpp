@@ -171,11 +171,14 @@ void EpilogueWriter::run_activation(Reg values) const {
     return in_parts(values, [&](Reg part) { apply(epilogue.activation, part); });
   }
   Scalar chosen = arguments_.word(Field::activation);
-  if (context_.plan.solution.launcher == Launcher::hipblaslt_2026)
-    chosen = select(chosen > static_cast<int>(kLastUnmovedActivation), chosen - 1, chosen);
+  if (context_.plan.solution.launcher == Launcher::hipblaslt_2026) {
+    constexpr int kInserted = static_cast<int>(kLastUnmovedActivation) + 1;
+    const Scalar unmoved = select(chosen > kInserted, chosen - 1, chosen);
+    chosen = select(chosen == kInserted, static_cast<int>(Activation::drelu), unmoved);
+  }
   when(chosen != 0, [&] {
     in_parts(values, [&](Reg part) {
-      dispatch(chosen - 1, kActivationNames.size() - 1,
+      dispatch(chosen - 1, kLaunchActivationCount - 1,
                [&](int i) { apply(static_cast<Activation>(i + 1), part); });
     });
   });
