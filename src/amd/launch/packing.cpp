@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "amd/launch/launch.h"
+#include "amd/plan/release.h"
 #include "amd/plan/split.h"
 #include "problem/number.h"
 #include "support/error.h"
@@ -34,6 +35,7 @@ std::pair<Address, Strides> tensor(const Call& call, const LaunchValues& values,
     case Buffer::block_scale_b: return {call.block_scales[kB], call.block_scale_strides[kB]};
     case Buffer::metadata: return {call.metadata, call.metadata_strides};
     case Buffer::e: return {call.e, shape.e};
+    case Buffer::gate: return {call.gate, shape.gate};
     case Buffer::workspace: return {values.workspace, {shape.m, shape.m * shape.n}};
   }
   throw InternalError("a buffer has no address");
@@ -42,11 +44,6 @@ std::pair<Address, Strides> tensor(const Call& call, const LaunchValues& values,
 // A 16-bit scalar fills both halves of its word.
 std::uint64_t scalar(DataType type, double value) {
   return encode(type, value) * (bits(type) == 16 ? 0x10001 : 1);
-}
-
-int activation_number(Activation activation, Launcher launcher) {
-  const bool is_moved = launcher == Launcher::hipblaslt_2026 && activation > kLastUnmovedActivation;
-  return static_cast<int>(activation) + (is_moved ? 1 : 0);
 }
 
 std::uint64_t value_of(const Argument& argument, const Plan& plan, const Call& call,
@@ -79,10 +76,12 @@ std::uint64_t value_of(const Argument& argument, const Plan& plan, const Call& c
     case Field::bias_stride:
       if (!sums_own_operand(plan.type, plan.solution)) return values.bias_stride;
       return call.shape.rows(plan.type.epilogue.bias_source == BiasSource::a ? kA : kB);
+    case Field::gate_type: return tensile_number(epilogue.gate_type);
+    case Field::rounding_seed: return call.rounding_seed;
     case Field::factor_axis: return epilogue.axis == VectorAxis::n ? 1 : 0;
     case Field::activation_alpha: return scalar(plan.type.compute, epilogue.activation_arguments[0]);
     case Field::activation_beta: return scalar(plan.type.compute, epilogue.activation_arguments[1]);
-    case Field::activation: return activation_number(epilogue.activation, plan.solution.launcher);
+    case Field::activation: return activation_number(release_of(plan.solution.launcher), epilogue.activation);
     case Field::amax: return call.amax;
     case Field::amax_flags: return values.amax_flags;
     case Field::flags: return values.flags;

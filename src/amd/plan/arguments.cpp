@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "amd/plan/release.h"
 #include "amd/plan/split.h"
 
 namespace heddle::amd {
@@ -57,6 +58,15 @@ class ArgumentList {
     }
     if (epilogue_.alpha_vector != VectorAxis::none) pointer(Field::alpha_vector, "alpha_vector");
   }
+  void gate() {
+    if (!epilogue_.has_gate()) return;
+    pointers({Buffer::gate});
+    value(Field::gate_type, "gate_type");
+    strides({Buffer::gate});
+  }
+  void rounding_seed(const Release& release) {
+    if (type_.stochastic_rounding && release.passes_seed) value(Field::rounding_seed, "rounding_seed");
+  }
   void activation() {
     if (!epilogue_.activates()) return;
     value(Field::activation_alpha, "activation_alpha", scalar_bytes_);
@@ -80,6 +90,7 @@ class ArgumentList {
       value(Field::bias_type, "bias_type");
       value(Field::bias_stride, "bias_stride");
     }
+    gate();
     if (epilogue_.bias == VectorAxis::either || epilogue_.alpha_vector == VectorAxis::either) {
       value(Field::factor_axis, "factor_axis");
     }
@@ -95,7 +106,7 @@ class ArgumentList {
 
  private:
   static std::string name_of(Buffer buffer) {
-    constexpr std::array kNames = {"D", "C", "A", "B", "MXSA", "MXSB", "E", "workspace", "metadata"};
+    constexpr std::array kNames = {"D", "C", "A", "B", "MXSA", "MXSB", "E", "workspace", "metadata", "gate"};
     return kNames.at(static_cast<int>(buffer));
   }
 
@@ -113,8 +124,7 @@ std::vector<Buffer> operand_buffers(const ProblemType& type) {
   return buffers;
 }
 
-// TensileLite's Stream-K arguments of 2024. The unused words stand for divisions and totals that Heddle's
-// kernels work out themselves.
+// The unused words stand for divisions and totals that Heddle's kernels work out themselves.
 void add_long_stream_k(ArgumentList& arguments, int mode) {
   for (const char* name : {"tiles_M_multiplier", "tiles_M_shift"}) arguments.value(Field::unused, name);
   arguments.value(Field::tile_steps, "tile_steps");
@@ -129,12 +139,13 @@ void add_long_stream_k(ArgumentList& arguments, int mode) {
   arguments.value(Field::unused, "extra_steps");
 }
 
-void add_short_stream_k(ArgumentList& arguments, const Solution& solution) {
+void add_short_stream_k(ArgumentList& arguments, const Solution& solution, StreamKWords words) {
   arguments.value(Field::tile_steps, "tile_steps");
   if (solution.stream_k_whole_tiles != 0 && solution.kern_args_version == 3)
     return arguments.value(Field::stream_grid, "grid");
   arguments.value(Field::queue_items, "queue_items");
   arguments.value(Field::queue_tiles, "queue_tiles");
+  if (words == StreamKWords::seven) arguments.value(Field::unused, "all_steps");
   arguments.value(Field::share_steps, "share_steps_or_pieces");
   if (solution.stream_k == 1) return;
   arguments.value(Field::stream_grid, "grid_or_piece_steps");
@@ -174,17 +185,20 @@ std::vector<Argument> kernel_arguments(const ProblemType& type, const Solution& 
   const std::vector<Buffer> metadata(type.operands[kA].sparse || type.operands[kB].sparse ? 1 : 0,
                                      Buffer::metadata);
   const bool streams = solution.stream_k != 0;
-  const bool is_of_2026 = version == 3 || solution.launcher == Launcher::hipblaslt_2026;
-  const bool short_words = streams && (is_of_2026 || solution.stream_k > 3);
-  const bool has_slots =
-      streams && solution.stream_k_atomic == 0 && (!is_of_2026 || solution.stream_k_whole_tiles == 0);
+  const Release& release = release_of(solution.launcher);
+  // Version 3 and the queue came with the six words.
+  const StreamKWords words =
+      version == 3 || solution.stream_k > 3 ? StreamKWords::six : release.stream_k_words;
+  const bool short_words = streams && words != StreamKWords::twelve;
+  const bool omits_slots = solution.stream_k_whole_tiles != 0 && (version == 3 || release.knows_whole_tiles);
+  const bool has_slots = streams && solution.stream_k_atomic == 0 && !omits_slots;
   if (version == 3) {
     arguments.pointers(operands);
     arguments.strides(operands);
     arguments.strides(metadata);
     arguments.pointers(metadata);
     if (has_slots) arguments.pointer(Field::flags, "flags");
-    if (short_words) add_short_stream_k(arguments, solution);
+    if (short_words) add_short_stream_k(arguments, solution, words);
     arguments.alpha_and_beta(true);
     if (has_slots) arguments.pointers({Buffer::workspace});
     arguments.pointers(results);
@@ -199,7 +213,7 @@ std::vector<Argument> kernel_arguments(const ProblemType& type, const Solution& 
     arguments.strides(operands);
     arguments.strides(metadata);
     arguments.alpha_and_beta(type.use_beta);
-    if (short_words) add_short_stream_k(arguments, solution);
+    if (short_words) add_short_stream_k(arguments, solution, words);
   }
   arguments.epilogue(solution);
   if (sums_own_parts(solution)) {
@@ -208,7 +222,8 @@ std::vector<Argument> kernel_arguments(const ProblemType& type, const Solution& 
     arguments.value(Field::unused, "split_sync");
   }
   if (streams && !short_words) add_long_stream_k(arguments, solution.stream_k);
-  if (solution.launcher == Launcher::hipblaslt_2026 && !type.grouped)
+  arguments.rounding_seed(release);
+  if (release.takes_lists && !type.grouped)
     arguments.batch_offsets({Buffer::d, Buffer::c, Buffer::a, Buffer::b});
   return std::move(arguments.list);
 }
@@ -229,18 +244,20 @@ std::vector<Argument> reduction_arguments(const ProblemType& type, Launcher laun
   if (has_bias) arguments.value(Field::bias_stride, "bias_stride");
   arguments.sizes();
   arguments.value(Field::splits, "splits");
-  const bool is_of_2026 = launcher == Launcher::hipblaslt_2026;
+  const Release& release = release_of(launcher);
   if ((has_bias && epilogue.bias == VectorAxis::either) || epilogue.alpha_vector == VectorAxis::either ||
-      (epilogue.alpha_vector != VectorAxis::none && !is_of_2026)) {
+      (epilogue.alpha_vector != VectorAxis::none && release.always_passes_axis)) {
     arguments.value(Field::factor_axis, "factor_axis");
   }
-  if (is_of_2026) {
+  if (release.takes_lists) {
     arguments.value(Field::lists, "lists");
     arguments.value(Field::unused, "idle_threads");
     arguments.align_for_pointer();
     arguments.batch_offsets({Buffer::d, Buffer::c});
   }
+  arguments.gate();
   arguments.amax();
+  arguments.rounding_seed(release);
   return std::move(arguments.list);
 }
 

@@ -11,7 +11,7 @@
 namespace heddle::amd {
 
 // The tensors that have a pointer and strides among the arguments.
-enum class Buffer : std::uint8_t { d, c, a, b, block_scale_a, block_scale_b, e, workspace, metadata };
+enum class Buffer : std::uint8_t { d, c, a, b, block_scale_a, block_scale_b, e, workspace, metadata, gate };
 
 enum class Field : std::uint8_t {
   gemm_count,  // bits 0-29; bits 30-31 are an ArgumentPlace
@@ -37,12 +37,14 @@ enum class Field : std::uint8_t {
   unrounded,  // null, or a dense copy of D in the working type, from which a helper sums the bias gradient
   bias_type,  // TensileLite's number for it
   bias_stride,
+  gate_type,    // as bias_type
   factor_axis,  // 0 for M, 1 for N
   activation_alpha,
   activation_beta,
   activation,
   amax,
   amax_flags,
+  rounding_seed,
   flags,    // words that are 0 before and after a launch
   final_d,  // the real D of a kernel that sums_own_parts, whose D argument is the workspace
   splits,   // how many arrays of partial sums a reduction adds

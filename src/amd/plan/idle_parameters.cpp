@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "amd/plan/release.h"
 #include "amd/plan/split.h"
 #include "amd/plan/stages.h"
 #include "parameters/fields.h"
@@ -137,7 +138,7 @@ class IdleParameters {
   void of_split() {
     const int mode = built_.stream_k;
     // Only hipBLASLt of 2026 chooses a split itself when GlobalSplitU is -1.
-    needs("GlobalSplitU", asked_.global_split_u != kAuto || built_.launcher == Launcher::hipblaslt_2026);
+    needs("GlobalSplitU", asked_.global_split_u != kAuto || release_of(built_.launcher).chooses_splits);
     for (const char* name :
          {"GlobalSplitUAlgorithm", "GlobalSplitUCoalesced", "GlobalSplitUWorkGroupMappingRoundRobin"})
       needs(name, built_.global_split_u != 0);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "amd/plan/helpers.h"
+#include "amd/plan/release.h"
 #include "amd/plan/split.h"
 #include "amd/plan/stages.h"
 #include "support/error.h"
@@ -66,7 +67,7 @@ bool is_launched_flat(const Plan& plan) {
   const Solution& solution = plan.solution;
   if (solution.kern_args_version == 0) return false;
   return plan.target->entry.workgroup_ids == WorkgroupIds::scalar_registers ||
-         (solution.launcher == Launcher::hipblaslt_2026 && solution.cluster_dim == std::array{1, 1});
+         (release_of(solution.launcher).always_flat && solution.cluster_dim == std::array{1, 1});
 }
 
 PerSide<std::int64_t> count_clusters(const Plan& plan, const Shape& shape) {

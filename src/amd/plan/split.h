@@ -6,6 +6,7 @@
 #include <string>
 
 #include "amd/plan/output.h"
+#include "amd/plan/release.h"
 
 namespace heddle::amd {
 
@@ -22,7 +23,8 @@ inline bool sums_own_parts(const Solution& solution) {
 inline bool can_add_into_d(const ProblemType& type) {
   const Epilogue& epilogue = type.epilogue;
   return type.output == accumulator_type(type) && type.output == working_type(type) &&
-         !epilogue.activates() && !epilogue.scale_cd && !epilogue.auxiliary && !epilogue.amax;
+         !epilogue.activates() && !epilogue.scale_cd && !epilogue.auxiliary && !epilogue.amax &&
+         !epilogue.has_gate();
 }
 
 // Whether the solution does add them to D, by atomics, and so needs no workspace.
@@ -36,11 +38,11 @@ inline bool shares_tiles_in_slots(const Solution& solution) {
   return solution.stream_k != 0 && solution.stream_k_atomic == 0 && solution.stream_k_whole_tiles == 0;
 }
 
-// Whether hipBLASLt of 2026 may pass the Stream-K kernel null flags. Each workgroup then stores one part of
+// Whether hipBLASLt may pass the Stream-K kernel null flags. Each workgroup then stores one part of
 // one tile, as GlobalSplitU does, and a reduction kernel follows. The arguments of StreamK 1 and 4 have no
 // word that counts parts.
 inline bool may_leave_parts(const Solution& solution) {
-  return solution.launcher == Launcher::hipblaslt_2026 && shares_tiles_in_slots(solution) &&
+  return release_of(solution.launcher).asks_for_parts && shares_tiles_in_slots(solution) &&
          solution.stream_k != 1 && solution.stream_k != 4;
 }
 

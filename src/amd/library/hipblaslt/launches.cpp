@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "amd/library/hipblaslt/records.h"
+#include "amd/plan/arguments.h"
 #include "amd/plan/split.h"
 #include "support/text.h"
 
@@ -16,9 +17,13 @@ namespace {
 constexpr int kLaunchedThreads = 256;
 constexpr int kMostSummedColumns = 32;
 
+std::string loader_title(const Release& release) {
+  return fmt::format("the loader of `--rocm {}`", release.name);
+}
+
 std::string loader_letters(const ServedType& served, DataType type) {
   std::string letters(tensile_letters(type));
-  if (!served.is_of_2026()) std::erase(letters, 'N');
+  if (!served.release().names_fnuz) std::erase(letters, 'N');
   return letters;
 }
 
@@ -79,43 +84,87 @@ HelperKernel row_sum_kernel(const ServedType& served, DataType bias_type, int co
   return {name, true, served.type, bias_type, threads, threads / columns * width};
 }
 
+// Changes a solution, and lists the parameters that changed.
+class Fitting {
+ public:
+  Fitting(const ProblemType& type, Solution& solution)
+      : type_(type), solution_(solution), release_(release_of(solution.launcher)) {}
+
+  // A hand-written kernel comes with its loader, which packs whatever words it reads.
+  void stream_k(bool is_generated) {
+    // The loader does not prepare D for atomics, and parts of tiles are no work for a kernel of whole ones.
+    set("StreamKAtomic", solution_.stream_k_atomic, 0);
+    if (release_.asks_for_parts && !release_.knows_whole_tiles)
+      set("StreamKForceDPOnly", solution_.stream_k_whole_tiles, 0);
+    // Stream-K's flags are also those of amax, and its workspace is also that of the gradient of the bias.
+    if (solution_.stream_k_whole_tiles == 0 && (type_.epilogue.amax || keeps_unrounded(type_, solution_)))
+      set("StreamK", solution_.stream_k, 0);
+    if (solution_.stream_k == 0) return;
+    const auto [first, last] = release_.stream_k_modes;
+    if (is_generated) {
+      set("StreamK", solution_.stream_k, std::clamp(solution_.stream_k, first, last));
+    } else if (!release_.takes_hand_written_stream_k || solution_.stream_k > 3) {
+      set("StreamK", solution_.stream_k, 0);
+    }
+  }
+
+  void clusters() {
+    if (release_.has_clusters && !shares_tiles_in_slots(solution_) && !sums_own_operand(type_, solution_))
+      return;
+    set("ClusterDim", solution_.cluster_dim, std::array{1, 1});
+    set("ClusterMulticast", solution_.cluster_multicast, false);
+  }
+
+  // The parts of a split K are summed by a helper kernel or by the kernel itself, if either can.
+  void split_k(bool helper_sums, bool kernel_sums) {
+    using enum SplitAlgorithm;
+    int& splits = solution_.global_split_u;
+    // The host rounds the grid up to whole clusters after it has multiplied it by the splits.
+    const bool may_split =
+        !type_.epilogue.amax && solution_.cluster_dim[kB] == 1 && (helper_sums || kernel_sums);
+    if (splits > 1 ? !may_split : splits < 0 && !(may_split && release_.chooses_splits))
+      set("GlobalSplitU", splits, 1);
+
+    SplitAlgorithm& algorithm = solution_.global_split_u_algorithm;
+    if (!helper_sums && splits != 0 && splits != 1) {
+      set("GlobalSplitUAlgorithm", algorithm, multiple_buffer_single_kernel);
+    } else if (algorithm == single_buffer || (!kernel_sums && splits != 0)) {
+      set("GlobalSplitUAlgorithm", algorithm, multiple_buffer);
+    }
+  }
+
+  void argument_words() {
+    solution_.kern_args_version = std::min(solution_.kern_args_version, release_.kern_args_version);
+    const ArgumentBits bits = argument_bits(solution_.kern_args_version);
+    if (bits.chiplets.count == 0) set("WorkGroupMappingXCC", solution_.work_group_mapping_xcc, 1);
+    if (bits.coalesced.count == 0) set("GlobalSplitUCoalesced", solution_.global_split_u_coalesced, false);
+    if (bits.round_robin.count == 0)
+      set("GlobalSplitUWorkGroupMappingRoundRobin", solution_.global_split_u_round_robin, false);
+  }
+
+  std::vector<std::string> changed;
+
+ private:
+  template <typename Value>
+  void set(const char* name, Value& field, Value value) {
+    if (std::exchange(field, value) != value) changed.emplace_back(name);
+  }
+
+  const ProblemType& type_;
+  Solution& solution_;
+  const Release& release_;
+};
+
 }  // namespace
 
 std::vector<std::string> fit_to_launcher(const ProblemType& type, Solution& solution, bool has_helpers) {
-  std::vector<std::string> changed;
-  const auto set = [&](const char* name, auto& field, auto value) {
-    if (std::exchange(field, value) != value) changed.emplace_back(name);
-  };
-  const bool is_of_2026 = solution.launcher == Launcher::hipblaslt_2026;
-
-  // The loader does not prepare D for atomics. Stream-K's flags are also those of amax, and its workspace is
-  // also that of the gradient of the bias.
-  set("StreamKAtomic", solution.stream_k_atomic, 0);
-  if (solution.stream_k_whole_tiles == 0 && (type.epilogue.amax || keeps_unrounded(type, solution)))
-    set("StreamK", solution.stream_k, 0);
-  if (solution.stream_k != 0) {
-    const int mode = solution.stream_k;
-    set("StreamK", solution.stream_k, is_of_2026 ? std::max(mode, 3) : std::min(mode, 3));
-  }
-
-  if (!is_of_2026 || shares_tiles_in_slots(solution) || sums_own_operand(type, solution)) {
-    set("ClusterDim", solution.cluster_dim, std::array{1, 1});
-    set("ClusterMulticast", solution.cluster_multicast, false);
-  }
-
-  // The host rounds the grid up to whole clusters after it has multiplied it by the splits.
-  const bool may_split = !type.epilogue.amax && solution.cluster_dim[kB] == 1;
-  if (solution.global_split_u > 1 ? !may_split : solution.global_split_u < 0 && !(may_split && is_of_2026))
-    set("GlobalSplitU", solution.global_split_u, 1);
-
+  Fitting fitting(type, solution);
+  fitting.argument_words();
+  fitting.stream_k(true);
+  fitting.clusters();
   // The host has no second kernel for a group whose arguments the user keeps on the device.
-  if ((type.grouped || !has_helpers) && solution.global_split_u != 0 && solution.global_split_u != 1) {
-    set("GlobalSplitUAlgorithm", solution.global_split_u_algorithm,
-        SplitAlgorithm::multiple_buffer_single_kernel);
-  } else if (solution.global_split_u_algorithm == SplitAlgorithm::single_buffer) {
-    set("GlobalSplitUAlgorithm", solution.global_split_u_algorithm, SplitAlgorithm::multiple_buffer);
-  }
-  return changed;
+  fitting.split_k(has_helpers && !type.grouped, !release_of(solution.launcher).hides_strides_when_split);
+  return std::move(fitting.changed);
 }
 
 bool needs_helpers(const ProblemType& type, const Solution& solution) {
@@ -126,11 +175,18 @@ bool needs_helpers(const ProblemType& type, const Solution& solution) {
 
 std::optional<Rejection> why_not_launchable(const ServedType& served) {
   const ProblemType& type = served.type;
-  if (!served.is_of_2026() && served.has_block_scales())
-    return Rejection(Rejection::Kind::unsupported, "the loader of 2024 has no block scales");
-  if (!served.is_of_2026() && (type.operands[kA].swizzled || type.operands[kB].swizzled)) {
+  const Release& release = served.release();
+  const auto lacks = [&](std::string_view what) {
+    return Rejection(Rejection::Kind::unsupported, fmt::format("{} has no {}", loader_title(release), what));
+  };
+  if (!release.has_block_scales && served.has_block_scales()) return lacks("block scales");
+  if (!release.has_swizzled_operands && (type.operands[kA].swizzled || type.operands[kB].swizzled))
+    return lacks("SwizzleTensorA or SwizzleTensorB");
+  if (type.epilogue.activation > release.last_activation)
+    return lacks(fmt::format("activation {}", name(type.epilogue.activation)));
+  if (type.epilogue.has_gate()) {
     return Rejection(Rejection::Kind::unsupported,
-                     "the loader of 2024 has no SwizzleTensorA or SwizzleTensorB; that of 2026 has");
+                     "Heddle cannot describe a kernel with UseGateResidual to hipBLASLt");
   }
   if (!type.batched)
     return Rejection(Rejection::Kind::invalid, "hipBLASLt asks only for problem types that are Batched");
@@ -142,15 +198,16 @@ std::optional<Rejection> why_not_launchable(const ServedType& served) {
 
 std::optional<Rejection> why_not_launchable(const ProblemType& type, const Solution& hand_written) {
   Solution fitted = hand_written;
-  std::vector<std::string> needs = fit_to_launcher(type, fitted);
+  Fitting fitting(type, fitted);
+  fitting.stream_k(false);
+  fitting.clusters();
+  fitting.split_k(!type.grouped, true);
+  std::vector<std::string>& needs = fitting.changed;
   if (sums_own_operand(type, hand_written)) needs.emplace_back("BiasSrc");
-  if (hand_written.stream_k != 0 && hand_written.launcher == Launcher::hipblaslt_2026)
-    needs.emplace_back("StreamK");
   if (needs.empty()) return std::nullopt;
-  return Rejection(
-      Rejection::Kind::unsupported,
-      fmt::format("Heddle cannot describe a hand-written kernel with this {} to the loader of {}",
-                  needs.front(), hand_written.launcher == Launcher::hipblaslt_2026 ? 2026 : 2024));
+  return Rejection(Rejection::Kind::unsupported,
+                   fmt::format("Heddle cannot describe a hand-written kernel with this {} to {}",
+                               needs.front(), loader_title(release_of(hand_written.launcher))));
 }
 
 // A caller may ask any solution for split-K, so the reductions are listed even if no solution has it.
@@ -188,7 +245,8 @@ HelperKernel row_sums_for(const ServedType& served, const Shape& shape, DataType
   constexpr std::int64_t kManyColumns = 8192;
   if (shape.n >= kMostSummedColumns)
     return row_sum_kernel(served, bias_type, kMostSummedColumns, shape.n >= kManyColumns ? 4 : 1);
-  return row_sum_kernel(served, bias_type, served.is_of_2026() ? 1 : std::max<int>(shape.n / 2 * 2, 1), 1);
+  return row_sum_kernel(served, bias_type,
+                        served.release().sums_few_columns ? std::max<int>(shape.n / 2 * 2, 1) : 1, 1);
 }
 
 std::string helper_file_name(Arch arch) { return fmt::format("Kernels.so-000-{}.hsaco", name(arch)); }

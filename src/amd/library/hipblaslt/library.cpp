@@ -26,12 +26,18 @@ bool ServedType::has_scales_of(const ServedType& other) const {
   return arch == other.arch && type.operands == other.type.operands && has_block_scales();
 }
 
-// Only the loader of 2026 compares PCI IDs, and only on some targets. Every chip falls back to the solutions
+ServedType served_type(const tensile::Logic& logic, Launcher loader) {
+  ServedType served{logic.arch, loader, logic.type, logic.host};
+  if (!served.release().has_hipblaslt_all) served.host.only_hipblaslt_activations = false;
+  return served;
+}
+
+// A loader that compares PCI IDs does so only on some targets. Every chip falls back to the solutions
 // of the target's first chip, so a file for that chip serves them all.
 Card card_of(const tensile::Logic& logic, Launcher loader) {
   const int first_chip = target_of(logic.arch).pci_device_id;
   Card card{.compute_units = logic.compute_units};
-  if (loader == Launcher::hipblaslt_2026 && first_chip != 0 &&
+  if (release_of(loader).compares_pci_ids && first_chip != 0 &&
       std::ranges::count(logic.devices, first_chip) == 0) {
     std::ranges::copy_if(logic.devices, std::back_inserter(card.devices),
                          [&](int device) { return device >> 8 == first_chip >> 8; });
@@ -42,7 +48,10 @@ Card card_of(const tensile::Logic& logic, Launcher loader) {
 tensile::LibraryType LibrarySource::table() const {
   using enum tensile::LibraryType;
   if (tuned) return equality;
-  return served.is_of_2026() || (kind != range && kind != prediction) ? kind : free_size;
+  const Release& release = served.release();
+  const bool is_lacked =
+      (kind == range && !release.has_range_tables) || (kind == prediction && !release.has_prediction_tables);
+  return is_lacked ? free_size : kind;
 }
 
 }  // namespace heddle::amd::hipblaslt

@@ -1,5 +1,5 @@
 // The contents of hipBLASLt's run-time library: which solution serves which problem, and how it is launched
-// (docs/library.md). The loader is the part of hipBLASLt, of 2024 or of 2026, that reads the library.
+// (docs/library.md). The loader is the part of hipBLASLt that reads the library.
 #pragma once
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "amd/parameters/solution.h"
+#include "amd/plan/release.h"
 #include "tensile/logic.h"
 
 namespace heddle::amd::hipblaslt {
@@ -22,7 +23,7 @@ struct ServedType {
   ProblemType type;
   tensile::HostFeatures host;
 
-  [[nodiscard]] bool is_of_2026() const { return loader == Launcher::hipblaslt_2026; }
+  [[nodiscard]] const Release& release() const { return release_of(loader); }
   [[nodiscard]] bool has_block_scales() const {
     return std::ranges::any_of(type.operands, &OperandType::scale_block);
   }
@@ -36,6 +37,8 @@ struct ServedType {
 
   bool operator==(const ServedType&) const = default;
 };
+
+ServedType served_type(const tensile::Logic& logic, Launcher loader);
 
 // The cards of a target that a logic file is for.
 struct Card {

@@ -1,5 +1,6 @@
 // Reads back the .dat files that an earlier run wrote.
 #include <nlohmann/json.hpp>
+#include <ranges>
 #include <set>
 
 #include "amd/library/hipblaslt/records.h"
@@ -114,8 +115,8 @@ class TreeReader {
 
 std::map<int, LibrarySource> read_library_data(const std::filesystem::path& folder, Arch arch) {
   for (const bool lazy : {true, false}) {
-    for (const Launcher loader : {Launcher::hipblaslt_2026, Launcher::hipblaslt_2024}) {
-      const std::string root = root_name(arch, loader, lazy);
+    for (const Release& release : hipblaslt_releases() | std::views::reverse) {
+      const std::string root = root_name(arch, release.launcher, lazy);
       if (std::error_code absent; exists(folder / root, absent))
         return TreeReader(folder, arch, lazy).read(root);
     }

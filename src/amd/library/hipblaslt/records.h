@@ -16,6 +16,9 @@ Json indexed_predicate(std::string_view type, int index, const Json& value);
 std::string activation_name(const ServedType& served);
 std::string operation_identifier(const ProblemType& type);
 Json problem_type_record(const ServedType& served);
+// What a later run needs to know of the type, and no loader reads. A solution's record has it under kOwnKey.
+Json own_record(const ServedType& served);
+inline constexpr const char* kOwnKey = "heddle";
 // The predicates that a call must meet for the type's part of the library to be loaded, as an array.
 Json part_predicates(const ServedType& served);
 // Those, and the others that every solution of the type has.

@@ -8,6 +8,7 @@
 #include "amd/plan/launch_limits.h"
 #include "amd/plan/split.h"
 #include "amd/target/target.h"
+#include "support/math.h"
 #include "support/msgpack.h"
 
 namespace heddle::amd::hipblaslt {
@@ -43,7 +44,8 @@ int flags_per_tile(const LibrarySolution& entry) {
   return entry.is_custom ? entry.macro_tile[kA] * entry.macro_tile[kB] / entry.solution.wavefront_size : 1;
 }
 
-void add_size_predicates(Json& all, const ProblemType& type, const LibrarySolution& entry) {
+void add_size_predicates(Json& all, const ServedType& served, const LibrarySolution& entry) {
+  const ProblemType& type = served.type;
   const Solution& solution = entry.solution;
   const auto multiple = [&](const char* name, int index, int value) {
     if (value > 1) all.push_back(indexed_predicate(name, index, value));
@@ -51,8 +53,10 @@ void add_size_predicates(Json& all, const ProblemType& type, const LibrarySoluti
   multiple("Free0SizeMultiple", 0, solution.operands[kA].assert_free_multiple);
   multiple("Free1SizeMultiple", 0, solution.operands[kB].assert_free_multiple);
   multiple("BoundSizeMultiple", -1, solution.assert_summation_multiple);
-  if (entry.intensity[0] > 0) all.push_back(predicate("AIGreaterThanEqual", entry.intensity[0]));
-  if (entry.intensity[1] > 0) all.push_back(predicate("AILessThanEqual", entry.intensity[1]));
+  if (served.release().checks_intensity) {
+    if (entry.intensity[0] > 0) all.push_back(predicate("AIGreaterThanEqual", entry.intensity[0]));
+    if (entry.intensity[1] > 0) all.push_back(predicate("AILessThanEqual", entry.intensity[1]));
+  }
 
   // A tile's slice of A or B must lie within 4 GiB of its first element. The loader computes that from the
   // number of lines and their length.
@@ -77,28 +81,36 @@ void add_size_predicates(Json& all, const ProblemType& type, const LibrarySoluti
   all.push_back(predicate("BufferStoreOffsetLimitCheck", entry.macro_tile[kB]));
 }
 
+Json synchronizer_check(const Release& release, const LibrarySolution& entry) {
+  const Solution& solution = entry.solution;
+  const auto [m, n, depth] = entry.macro_tile;
+  if (release.synchronizer_check == SynchronizerCheck::waves_and_splits)
+    return {m, n, flags_per_tile(entry), 1, 1, default_splits(solution)};
+  const int wave_tiles = solution.matrix_instruction[5] * solution.matrix_instruction[6];
+  const int waves = wave_count(solution);
+  return {m, n, wave_tiles, 1,
+          release.synchronizer_check == SynchronizerCheck::waves
+              ? waves
+              : std::max(64, waves * solution.wavefront_size)};
+}
+
 void add_split_predicates(Json& all, const ServedType& served, const LibrarySolution& entry) {
   const Solution& solution = entry.solution;
   const int splits = default_splits(solution);
-  if (!served.is_of_2026()) {
+  if (!served.release().has_task_predicates) {
     all.push_back(indexed_predicate(
         "WorkspaceCheck", 0, {partial_bytes(served.type), unrounded_bytes(served.type, solution), splits}));
   }
   all.push_back(predicate("GlobalSplitUCheckMinK", {kLeastKPerSplit, splits}));
   if (!sums_own_parts(solution)) return;
-  const auto [m, n, depth] = entry.macro_tile;
-  const int wave_tiles = solution.matrix_instruction[5] * solution.matrix_instruction[6];
-  const int threads = std::max(64, wave_count(solution) * solution.wavefront_size);
-  all.push_back(indexed_predicate("SynchronizerSizeCheck", 0,
-                                  served.is_of_2026() ? Json{m, n, flags_per_tile(entry), 1, 1, splits}
-                                                      : Json{m, n, wave_tiles, 1, threads}));
+  all.push_back(indexed_predicate("SynchronizerSizeCheck", 0, synchronizer_check(served.release(), entry)));
   if (splits != 1 && entry.is_custom) all.push_back(predicate("DeterministicMode", false));
 }
 
-// The loader of 2024 has no predicate on the grid, and would cut one of 2^32 threads short. But its check of
+// A loader with no predicate on the grid would cut one of 2^32 threads short. But its check of
 // the synchronizer bounds the tiles of one batch: ceil(M / [0]) * ceil(N / [1]) * [2] may be 40960. Coarser
 // tiles along either side raise that bound, and each range of batch sizes gets its own.
-Json grid_limit_of_2024(const LibrarySolution& entry, std::int64_t most_tiles) {
+Json limit_by_synchronizer(const LibrarySolution& entry, std::int64_t most_tiles) {
   constexpr std::int64_t kSynchronizerWords = 40960;
   const auto within = [&](std::int64_t along_m, std::int64_t along_n, std::int64_t weight) {
     return indexed_predicate("SynchronizerSizeCheck", 0,
@@ -117,22 +129,33 @@ Json grid_limit_of_2024(const LibrarySolution& entry, std::int64_t most_tiles) {
   return predicate("Or", ranges);
 }
 
-// Stream-K's grid does not grow with the problem. In 2026 the task's LaunchLimits counts the threads.
+// WorkgroupNumberCheck lets ceil(M / [0]) * ceil(N / [1]) * [2] * batches be 2^24. If nothing else counts the
+// threads, [2] is weighted to keep them below 2^32.
+Json limit_by_workgroups(const Release& release, const LibrarySolution& entry, std::int64_t most) {
+  constexpr std::int64_t kCheckedWorkgroups = 1 << 24;
+  const int splits = default_splits(entry.solution);
+  const std::int64_t weighted = std::max(splits, 1) * ceil_div(kCheckedWorkgroups, most);
+  return indexed_predicate(
+      "WorkgroupNumberCheck", 0,
+      {entry.macro_tile[kA], entry.macro_tile[kB], release.checks_threads ? splits : weighted});
+}
+
+// Stream-K's grid does not grow with the problem.
 void add_grid_predicates(Json& all, const ServedType& served, const LibrarySolution& entry) {
   const Solution& solution = entry.solution;
   if (solution.stream_k != 0) return;
   const int splits = std::max(default_splits(solution), 1);
-  if (served.is_of_2026()) {
-    all.push_back(indexed_predicate("WorkgroupNumberCheck", 0,
-                                    {entry.macro_tile[kA], entry.macro_tile[kB], default_splits(solution)}));
+  const Release& release = served.release();
+  const std::int64_t most = most_workgroups(wave_count(solution) * solution.wavefront_size);
+  if (release.checks_workgroups) {
+    all.push_back(limit_by_workgroups(release, entry, most));
   } else if (!served.type.grouped) {  // that check would also limit a group to 16 problems
-    all.push_back(
-        grid_limit_of_2024(entry, most_workgroups(wave_count(solution) * solution.wavefront_size) / splits));
+    all.push_back(limit_by_synchronizer(entry, most / splits));
   }
   // A grid with three dimensions has only 16 bits for y and z, where workgroup IDs arrive in trap registers.
   const bool has_wide_ids = target_of(served.arch).entry.workgroup_ids == WorkgroupIds::scalar_registers;
   const bool is_unbounded =
-      served.is_of_2026() ? solution.cluster_dim == std::array{1, 1} : has_wide_ids || served.type.grouped;
+      release.always_flat ? solution.cluster_dim == std::array{1, 1} : has_wide_ids || served.type.grouped;
   if (is_unbounded) return;
   const std::int64_t columns = std::int64_t{entry.macro_tile[kB]} * solution.cluster_dim[kB];
   all.push_back(indexed_predicate("SizeLessThan", 1, UINT16_MAX / splits * columns + 1));
@@ -141,7 +164,7 @@ void add_grid_predicates(Json& all, const ServedType& served, const LibrarySolut
 
 Json problem_predicate(const ServedType& served, const LibrarySolution& entry) {
   Json all = type_predicates(served);
-  add_size_predicates(all, served.type, entry);
+  add_size_predicates(all, served, entry);
   add_split_predicates(all, served, entry);
   add_grid_predicates(all, served, entry);
   return predicate("And", all);
@@ -185,8 +208,9 @@ Json size_mapping(const ProblemType& type, const LibrarySolution& entry) {
           {"CustomKernelName", entry.is_custom ? entry.kernel : ""}};
 }
 
-// Most of these only feed the model by which the host ranks the solutions of a Prediction table.
-Json size_mapping_of_2026(const LibrarySolution& entry) {
+// Most of these only feed the model by which the host ranks the solutions of a Prediction table. A loader
+// passes over the fields that it does not know.
+Json ranking_fields(const LibrarySolution& entry) {
   const Solution& solution = entry.solution;
   Json mapping = {{"streamKForceDPOnly", solution.stream_k_whole_tiles},
                   {"prefetchAcrossPersistent", solution.prefetch_across_persistent},
@@ -215,11 +239,13 @@ Json size_mapping_of_2026(const LibrarySolution& entry) {
   return mapping;
 }
 
-void add_fields_of_2026(Json& record, const LibrarySolution& entry) {
+void add_task_fields(Json& record, const Release& release, const LibrarySolution& entry) {
   const Solution& solution = entry.solution;
-  record["taskPredicate"] = predicate(
-      "And", Json::array({predicate("WorkspaceCheck", nullptr), predicate("LaunchLimits", nullptr)}));
-  record["sizeMapping"].update(size_mapping_of_2026(entry));
+  const Json workspace = predicate("WorkspaceCheck", nullptr);
+  record["taskPredicate"] =
+      release.checks_threads ? predicate("And", Json::array({workspace, predicate("LaunchLimits", nullptr)}))
+                             : workspace;
+  record["sizeMapping"].update(ranking_fields(entry));
   record["internalArgsSupport"]["useSFC"] = false;
   record["internalArgsSupport"]["persistentLoopArgsVersion"] =
       solution.kern_args_version == 3 ? solution.stream_k_whole_tiles : 0;
@@ -267,8 +293,9 @@ StoredSolution stored(const ServedType& served, const LibrarySolution& entry) {
                    {"staggerU", support.stagger},
                    {"useUniversalArgs", support.universal}}},
                  {"ideals", Json::object()},
-                 {"linearModel", Json::object()}};
-  if (served.is_of_2026()) add_fields_of_2026(record, entry);
+                 {"linearModel", Json::object()},
+                 {kOwnKey, own_record(served)}};
+  if (served.release().has_task_predicates) add_task_fields(record, served.release(), entry);
   return stored(record);
 }
 

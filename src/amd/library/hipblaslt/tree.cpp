@@ -12,6 +12,8 @@
 namespace heddle::amd::hipblaslt {
 namespace {
 
+constexpr std::string_view kSharedMappingName = "TensileLiteLibrary_lazy_Mapping.dat";
+
 using Parts = std::vector<const LibraryPart*>;
 
 Json hardware_predicate(Arch arch, const Card& card) {
@@ -86,15 +88,18 @@ std::map<tensile::LibraryType, std::vector<tensile::LogicRow>> tables_of(const L
   return tables;
 }
 
+Json table_predicate(const Release& release, tensile::LibraryType kind) {
+  using enum tensile::LibraryType;
+  if (!release.selects_every_table && kind == grid_based) return predicate("TruePred", nullptr);
+  if (!release.selects_every_table && kind == prediction) kind = free_size;
+  return predicate(fmt::format("{}Matching", name(kind)), nullptr);
+}
+
 Json size_node(const LibraryPart& part) {
   Json node = rows_node("Problem");
-  for (const auto& [kind, rows] : tables_of(part)) {
-    const std::string condition =
-        kind == tensile::LibraryType::grid_based && !part.first().served.is_of_2026()
-            ? "TruePred"
-            : fmt::format("{}Matching", name(kind));
-    node["rows"].push_back(tree_row(predicate(condition, nullptr), table_node(kind, rows)));
-  }
+  for (const auto& [kind, rows] : tables_of(part))
+    node["rows"].push_back(
+        tree_row(table_predicate(part.first().served.release(), kind), table_node(kind, rows)));
   return node;
 }
 
@@ -154,10 +159,25 @@ Json mapping_of(const Parts& parts) {
   return mapping;
 }
 
+// Empty if the source's loader needs no such file.
+std::string mapping_name(const LibrarySource& source) {
+  const IndexMapping mapping = source.served.release().mapping;
+  if (!source.lazy || mapping == IndexMapping::none) return "";
+  if (mapping == IndexMapping::shared) return std::string(kSharedMappingName);
+  return fmt::format("TensileLiteLibrary_lazy_{}_Mapping.dat", name(source.served.arch));
+}
+
 }  // namespace
 
+bool is_shared_file(std::string_view name) { return name == kSharedRootName || name == kSharedMappingName; }
+
+bool is_in_shared_file(const LibrarySource& source) {
+  return is_shared_file(root_name(source.served.arch, source.served.loader, source.lazy)) ||
+         is_shared_file(mapping_name(source));
+}
+
 std::string root_name(Arch arch, Launcher loader, bool lazy) {
-  if (!lazy && loader != Launcher::hipblaslt_2026) return std::string(kSharedRootName);
+  if (!lazy && release_of(loader).shares_root) return std::string(kSharedRootName);
   return fmt::format("TensileLibrary_{}{}.dat", lazy ? "lazy_" : "", name(arch));
 }
 
@@ -169,19 +189,18 @@ std::vector<std::string> write_library_data(std::span<const LibraryPart> parts,
                   [&](std::ostream& out) { write_data_file(out, tree, with_solutions); });
   };
   std::map<std::string, Parts> by_root;
+  std::map<std::string, Parts> by_mapping;
   for (const LibraryPart& part : parts) {
     const LibrarySource& source = part.first();
     if (source.lazy) write(part.stem + ".dat", size_node(part), {&part});
     by_root[root_name(source.served.arch, source.served.loader, source.lazy)].push_back(&part);
+    if (const std::string mapping = mapping_name(source); !mapping.empty())
+      by_mapping[mapping].push_back(&part);
   }
-  for (const auto& [root, its_parts] : by_root) {
-    const LibrarySource& any = its_parts.front()->first();
-    if (any.lazy && any.served.is_of_2026()) {
-      names.push_back(fmt::format("TensileLiteLibrary_lazy_{}_Mapping.dat", name(any.served.arch)));
-      outputs.write(folder / names.back(), to_msgpack(mapping_of(its_parts)));
-    }
-    write(root, root_node(its_parts), any.lazy ? Parts() : its_parts);
-  }
+  for (const auto& [mapping, its_parts] : by_mapping)
+    outputs.write(folder / names.emplace_back(mapping), to_msgpack(mapping_of(its_parts)));
+  for (const auto& [root, its_parts] : by_root)
+    write(root, root_node(its_parts), its_parts.front()->first().lazy ? Parts() : its_parts);
   return names;
 }
 

@@ -14,10 +14,13 @@
 
 namespace heddle::amd::hipblaslt {
 
-// The root file that all targets share under the loader of 2024 without lazy loading.
+// The root file that all targets share without lazy loading, in some releases.
 inline constexpr std::string_view kSharedRootName = "TensileLibrary.dat";
 
 std::string root_name(Arch arch, Launcher loader, bool lazy);
+// Whether the file is for all targets, so that a run for one of them writes it again for all.
+bool is_shared_file(std::string_view name);
+bool is_in_shared_file(const LibrarySource& source);
 
 // `parts` come from arrange_parts(), and their solutions must have indices. Returns the names of the files.
 std::vector<std::string> write_library_data(std::span<const LibraryPart> parts,

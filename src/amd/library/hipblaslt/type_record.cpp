@@ -13,17 +13,23 @@ namespace {
 constexpr std::array<std::string_view, kDataTypeCount> kLoaderTypes = {
     "Double",  "Float",       "XFloat32",     "Half",   "BFloat16", "Int32",  "Int8", "Float8",
     "BFloat8", "Float8_fnuz", "BFloat8_fnuz", "Float6", "BFloat6",  "Float4", "E8"};
-constexpr std::array<std::string_view, kActivationNames.size()> kLoaderActivations = {
-    "None",    "Abs",  "Clippedrelu", "Gelu",        "Leakyrelu", "Relu",
-    "Sigmoid", "Tanh", "Dgelu",       "Geluscaling", "Silu"};
+constexpr std::array<std::string_view, kLaunchActivationCount> kLoaderActivations = {
+    "None", "Abs",   "Clippedrelu", "Gelu", "Leakyrelu", "Relu",  "Sigmoid",
+    "Tanh", "Dgelu", "Geluscaling", "Silu", "Swish",     "Clamp", "Drelu"};
 constexpr std::array<std::string_view, 3> kLoaderScalings = {"", "Scalar", "Vector"};
 // In the order of BiasSource. The loader numbers its tensors A, B, C, D.
 constexpr std::array kLoaderBiasSources = {3, 0, 1};
 
-// The loader of 2024 knows one encoding of the 8-bit floats, and names it without a suffix.
+std::string without_encoding(std::string_view name) { return std::string(name.substr(0, name.find('_'))); }
+
 std::string loader_name(const ServedType& served, DataType type) {
   const std::string_view name = kLoaderTypes.at(static_cast<std::size_t>(type));
-  return std::string(served.is_of_2026() ? name : name.substr(0, name.find('_')));
+  return served.release().names_fnuz ? std::string(name) : without_encoding(name);
+}
+
+// One name for both inputs. B's follows A's if it differs, and the encoding stands once.
+std::string joint_name(std::string_view a, std::string_view b) {
+  return (a == b ? "" : without_encoding(a)) + std::string(b);
 }
 
 std::string loader_name(Activation activation) {
@@ -39,14 +45,14 @@ std::string input_name(const ServedType& served, Side side) {
 // Only f32 has the activations that are not piecewise linear.
 Json activation_list(const ServedType& served) {
   using enum Activation;
-  const bool has_all = !served.host.only_hipblaslt_activations;
-  std::vector list = {none, relu, gelu};
-  if (has_all || served.is_of_2026()) list.insert(list.end(), {sigmoid, silu});
-  if (has_all) list.insert(list.end(), {abs, clipped_relu, leaky_relu, tanh, scaled_gelu});
-  if (served.type.epilogue.gradient) list = {none, dgelu};
+  std::vector list = served.release().asked_activations;
+  if (!served.host.only_hipblaslt_activations)
+    list = {none, relu, gelu, sigmoid, silu, abs, clipped_relu, leaky_relu, tanh, scaled_gelu, swish, clamp};
+  if (served.type.epilogue.gradient) list = {none, dgelu, drelu};
   Json names = Json::array();
   for (const Activation activation : list) {
-    if (working_type(served.type) == DataType::f32 || !is_transcendental(activation))
+    if (activation <= served.release().last_activation &&
+        (working_type(served.type) == DataType::f32 || !is_transcendental(activation)))
       names.push_back(loader_name(activation));
   }
   return names;
@@ -69,21 +75,21 @@ Enum position_in(const Table& table, const Json& value) {
   return static_cast<Enum>(found - table.begin());
 }
 
-// To the loader of 2024, an 8-bit float has the target's encoding.
 DataType type_named(const ServedType& served, const Json& name) {
   const auto type = position_in<DataType>(kLoaderTypes, name);
-  if (served.is_of_2026() || !has_fnuz_floats(served.arch)) return type;
+  if (served.release().names_fnuz || !has_fnuz_floats(served.arch)) return type;
   return type == DataType::e4m3 ? DataType::e4m3_fnuz : type == DataType::e5m2 ? DataType::e5m2_fnuz : type;
 }
 
-// The loader of 2024 has one field for both inputs. B's type follows A's if it differs.
 DataType multiplied_type(const ServedType& served, const Json& record, Side side) {
   if (record.at("f32XdlMathOp") == "XFloat32") return DataType::xf32;
-  if (served.is_of_2026()) return type_named(served, record.at("computeInputType" + letter(side)));
+  if (served.release().has_input_type_per_operand)
+    return type_named(served, record.at("computeInputType" + letter(side)));
   const auto both = record.at("computeInputType").get<std::string>();
   for (const std::string_view a : kLoaderTypes) {
     for (const std::string_view b : kLoaderTypes) {
-      if (both == fmt::format("{}{}", a, a == b ? "" : b)) return type_named(served, side == kA ? a : b);
+      if (both == joint_name(a, b) && a.ends_with("_fnuz") == b.ends_with("_fnuz"))
+        return type_named(served, side == kA ? a : b);
     }
   }
   throw InputError("it has the input type {}", both);
@@ -148,12 +154,11 @@ Json problem_type_record(const ServedType& served) {
                  {"useInitialStridesAB", false},
                  {"useInitialStridesCD", false},
                  {"sparse", sparse_side}};
-  if (!served.is_of_2026())
-    record["computeInputType"] =
-        input_name(served, kA) + (a.multiplied == b.multiplied ? "" : input_name(served, kB));
+  const bool names_each = served.release().has_input_type_per_operand;
+  if (!names_each) record["computeInputType"] = joint_name(input_name(served, kA), input_name(served, kB));
   for (const Side side : kSides) {
     const OperandType& operand = type.operands[side];
-    if (served.is_of_2026()) record["computeInputType" + letter(side)] = input_name(served, side);
+    if (names_each) record["computeInputType" + letter(side)] = input_name(served, side);
     if (operand.sparse && !operand.metadata_k_contiguous) record["metadataLayout"] = 1;
     if (operand.swizzled) record["swizzleTensor" + letter(side)] = true;
     if (operand.scale_block == 0) continue;
@@ -211,15 +216,20 @@ Json part_predicates(const ServedType& served) {
   // The Activation predicate accepts every call without an activation, but this kernel would apply its own.
   if (served.type.epilogue.activation != Activation::none)
     all.push_back(predicate("Not", predicate("Activation", "None")));
-  if (!served.is_of_2026()) return all;
-  // A predicate that is left out holds for every call, so each feature that Heddle lacks needs its own.
-  for (const char* lacked : {"UseGateResidual", "FusedGemmA2A"}) all.push_back(predicate(lacked, false));
-  if (served.type.epilogue.auxiliary) all.push_back(predicate("DataTypeE", type["eType"]));
+  // A predicate that is left out holds for every call, so each feature that the loader has needs its own. One
+  // that it does not know makes it refuse the library.
+  const Release& release = served.release();
+  if (release.has_gates_and_peers) {
+    for (const char* lacked : {"UseGateResidual", "FusedGemmA2A"}) all.push_back(predicate(lacked, false));
+  }
+  if (release.compares_type_of_e && served.type.epilogue.auxiliary)
+    all.push_back(predicate("DataTypeE", type["eType"]));
   for (const Side side : kSides) {
     const std::string x = letter(side);
     const int block = served.type.operands[side].scale_block;
-    all.push_back(predicate("SwizzleTensor" + x, served.type.operands[side].swizzled));
-    all.push_back(predicate("MXBlock" + x, block));
+    if (release.has_swizzled_operands)
+      all.push_back(predicate("SwizzleTensor" + x, served.type.operands[side].swizzled));
+    if (release.has_block_scales) all.push_back(predicate("MXBlock" + x, block));
     if (block != 0) all.push_back(predicate("DataTypeMXS" + x, type["mxType" + x]));
   }
   return all;
@@ -241,11 +251,17 @@ Json type_predicates(const ServedType& served) {
   return all;
 }
 
+Json own_record(const ServedType& served) {
+  return {{"release", served.release().name}, {"stochasticRounding", served.type.stochastic_rounding}};
+}
+
 ServedType read_served_type(const Json& record, Arch arch) {
   const Json& stated = record.at("problemType");
+  const Json own = record.value(kOwnKey, Json::object());
   ServedType served{
       .arch = arch,
-      .loader = record.contains("taskPredicate") ? Launcher::hipblaslt_2026 : Launcher::hipblaslt_2024,
+      .loader =
+          release_named(own.value("release", record.contains("taskPredicate") ? "newest" : "2024")).launcher,
       .host = {.high_precision_accumulate = stated.at("highPrecisionAccumulate").get<bool>(),
                .only_hipblaslt_activations = stated.at("activationType") == "Hipblaslt_all",
                .activation_no_guard = stated.at("activationNoGuard").get<bool>()}};
@@ -264,6 +280,7 @@ ServedType read_served_type(const Json& record, Arch arch) {
   type.compute = type_named(served, stated.at("computeType"));
   stated.at("useBeta").get_to(type.use_beta);
   stated.at("groupedGemm").get_to(type.grouped);
+  type.stochastic_rounding = own.value("stochasticRounding", false);
   type.epilogue = epilogue_of(served, stated);
 
   Json again = problem_type_record(served);
