@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "backend/backend.h"
+#include "backend/hand_written.h"
 #include "support/files.h"
 #include "tensile/problem_type.h"
 #include "tensile/yaml_json.h"
@@ -19,10 +20,7 @@ constexpr std::string_view kConfigMark = "; config: ";
 }  // namespace
 
 std::string config_comment(const BuiltKernel& built) {
-  const ParameterValue* hand_written = built.given.find("CustomKernelName");
-  if (built.code.code_object.empty() ||
-      (hand_written != nullptr && !std::get<std::string>(*hand_written).empty()))
-    return "";
+  if (built.code.code_object.empty() || names_hand_written(built.given)) return "";
   Json fork = Json::array();
   const Json given = to_json(built.given);
   for (const auto& [parameter, value] : given.items()) {

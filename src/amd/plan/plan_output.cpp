@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "amd/plan/occupancy.h"
 #include "amd/plan/output.h"
 #include "amd/plan/smaller_tiles.h"
 #include "amd/plan/split.h"
@@ -34,12 +35,8 @@ void derive_store_width(Plan& plan) {
 
 // The workgroups that a compute unit holds, if each wave has so many registers beside its accumulators.
 int resident_workgroups(const Plan& plan, int registers, int lds_bytes) {
-  const Target& target = *plan.target;
-  const int by_registers = target.simd_file /
-                           round_up(accumulator_registers(plan.tile) + registers, target.vgpr_unit) *
-                           kSimdsPerComputeUnit / plan.tile.wave_count();
-  return std::min(std::max(by_registers, 1),
-                  target.lds_file_bytes / round_up(std::max(lds_bytes, 1), target.lds_unit_bytes));
+  return std::max(1, resident_workgroups(*plan.target, plan.tile.wave_count(),
+                                         accumulator_registers(plan.tile) + registers, lds_bytes));
 }
 
 // What PrefetchAcrossPersistent holds for the loop: addresses, and the next tile's loads into registers.

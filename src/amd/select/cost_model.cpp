@@ -8,6 +8,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "amd/plan/occupancy.h"
 #include "amd/target/matrix_instruction.h"
 #include "amd/target/target.h"
 #include "support/error.h"
@@ -38,7 +39,6 @@ constexpr std::int64_t kChannelPeriodBytes = 4096;
 constexpr double kChannelConflictLoss = 0.025;
 
 constexpr int kAddressRegisters = 40;
-constexpr int kMaxWavesPerSimd = 8;
 constexpr double kLdsPadding = 1.06;
 
 double squared(double value) { return value * value; }
@@ -110,10 +110,10 @@ void estimate_occupancy(TileCosts& tile, const Target& target, const Solution& s
       lds_bytes += slice_bytes * (solution.one_lds_buffer == 1 ? 1 : 2);
   }
   tile.registers = static_cast<int>(bytes / register_bytes) + kAddressRegisters;
-  const double by_registers =
-      std::min(target.simd_file / tile.registers, kMaxWavesPerSimd) * kSimdsPerComputeUnit / tile.waves;
-  const double by_lds = target.lds_file_bytes / (lds_bytes * (solution.use_subtile_impl ? 1 : kLdsPadding));
-  tile.occupancy = std::clamp<double>(std::floor(std::min(by_registers, by_lds)), 1, solution.max_occupancy);
+  if (!solution.use_subtile_impl) lds_bytes *= kLdsPadding;
+  tile.occupancy = std::clamp(
+      resident_workgroups(target, static_cast<int>(tile.waves), tile.registers, static_cast<int>(lds_bytes)),
+      1, solution.max_occupancy);
 }
 
 }  // namespace
