@@ -111,7 +111,7 @@ class Parameters final : public Command {
       json["parameters"].push_back(describe(parameter));
     }
     describe_problem_type(json, text);
-    for (const char* program : {"Tensile", "TensileCreateLibrary"}) {
+    for (const char* program : {"Tensile", "TensileCreateLibrary", "TensileLogic"}) {
       const auto entry = std::ranges::find(commands(), program, &CommandEntry::name);
       if (entry != commands().end()) describe_flags(*entry, json, text);
     }

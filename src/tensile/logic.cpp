@@ -119,7 +119,9 @@ class LogicReader {
     if (!has_batch) row.sizes[3] = std::exchange(row.sizes[2], 1);
     const auto& result = halves[1]->children;
     row.winner = static_cast<int>(result[0]->integer("a solution index", 0, std::numeric_limits<int>::max()));
-    if (result.size() > 1 && !result[1]->read(row.gflops))
+    // A run too short to time leaves an infinite speed, which says as little as none.
+    if (result.size() > 1 && result[1]->scalar != ".inf" && result[1]->scalar != ".nan" &&
+        !result[1]->read(row.gflops))
       result[1]->fail("a speed must be a number, not {}", result[1]->description());
     return row;
   }

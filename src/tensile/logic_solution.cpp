@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "parameters/table.h"
+#include "support/spelling.h"
 #include "tensile/keys.h"
 #include "tensile/logic.h"
 #include "tensile/sweep.h"
@@ -22,18 +23,20 @@ constexpr auto kDerivedStems = std::to_array<std::string_view>(
      // Tiles and matrix instructions.
      "MacroTile", "MatrixInst", "MFMA_", "MfmaInitCVgprs", "MIBlock", "MIInputPerThread", "MIOutput",
      "MIRegPerOut", "MIWave", "NumElementsPerThread", "numSubTiles", "NumThreads", "NumWaves",
-     "NumWaveSplitK", "SubGroup", "ThreadTile", "VectorWidthM",
+     "NumWaveSplitK", "SubGroup", "ThreadTile", "UseDirect32XEmulation", "UseDot2F32XEmulation",
+     "UseDotInstruction", "UseF32XEmulation", "UseMFMAF32XEmulation", "VectorWidthM",
      // Global reads.
      "ClusterBarrier", "GlobalReadVectorWidthM", "GuaranteeNoPartial", "L1CacheSwizzle", "LSC", "LSP", "LVC",
      "LVP", "Multicast", "NumLoads", "NumTotalPacked", "reorderGR", "ULSGRODoubleG2L", "UseGeneralizedNLC",
      "WaveSeparateGlobalReadM",
      // The LDS.
-     "DirectToLds", "lds", "LdsBytes", "LdsInitCVgprs", "LdsNum", "LdsOffset", "LDSSegInterleaveOffsets",
-     "LocalReadVectorWidthM", "LocalSplitUReuseLDS", "LocalWriteUseSgpr", "NoLdsWriteCode", "NumLdsBlk",
-     "StoreSwapAddr", "UnrollMajorLDS",
+     "DirectToLds", "lds", "LdsAlignPow2", "LdsBytes", "LdsInitCVgprs", "LdsNum", "LdsOffset",
+     "LDSSegInterleaveOffsets", "LocalReadVectorWidthM", "LocalSplitUReuseLDS", "LocalWriteUseSgpr",
+     "NoLdsWriteCode", "NumLdsBlk", "StoreSwapAddr", "UnrollMajorLDS",
      // The loop and the epilogue.
-     "EdgeType", "ESMRuntimeGate", "GlobalWriteVectorWidth", "HalfPLR", "Loop", "NonDTLTailLoop",
-     "NoTailLoop", "NumGlobalWrite", "PackedC", "Synchronizer", "tailLoopOpt", "WorkspaceCheck"});
+     "DisableXdlArbStall", "EdgeType", "ESMRuntimeGate", "GlobalWriteVectorWidth", "HalfPLR", "Loop",
+     "NonDTLTailLoop", "NoTailLoop", "NumGlobalWrite", "PackedC", "Synchronizer", "tailLoopOpt",
+     "WorkspaceCheck"});
 
 // A config may set these. In a logic file they only restate the target, or TDMInst.
 constexpr auto kRestatedParameters = std::to_array<std::string_view>({"ISA", "MaxLDS", "MXLoadInst"});
@@ -43,14 +46,18 @@ constexpr auto kOtherStoredKeys =
     std::to_array<std::string_view>({"SolutionIndex", "InternalSupportParams", "MIBlock", "MIWaveTile",
                                      "MIWaveGroup", "DirectToLdsA", "DirectToLdsB", "CustomKernel"});
 
-// A misspelt key would leave its parameter at the default.
-void check_spelling(const Node& key) {
+// A misspelt key would leave its parameter at the default. One that stands beside the parameter which it
+// resembles is another key, of a later TensileLite.
+void check_spelling(const Node& key, const Node& map) {
   // A large file has the same 150 such keys in thousands of solutions.
   constexpr std::size_t kMostRemembered = 4096;
   thread_local std::unordered_set<std::string> passed;
   if (key.scalar.starts_with('_') || passed.contains(key.scalar)) return;
-  if (!is_known_key(key, kOtherStoredKeys, "a solution"))
+  if (!is_known_key(key, kOtherStoredKeys, "a solution")) {
+    const std::string_view meant = misspelt_name(key.scalar, parameter_table().names());
+    if (!meant.empty() && map.find(meant) != nullptr) return;
     is_known_key(key, parameter_table().names(), "a solution");
+  }
   if (passed.size() < kMostRemembered) passed.insert(key.scalar);
 }
 
@@ -59,7 +66,7 @@ void read_stored_pairs(const Node& map, LogicSolution& solution, std::set<std::s
     const std::string& name = key->scalar;
     const std::optional<std::size_t> row = parameter_table().position_of(name);
     if (!row) {
-      check_spelling(*key);
+      check_spelling(*key, map);
       const auto begins_it = [&name](std::string_view stem) { return name.starts_with(stem); };
       if (std::ranges::none_of(kDerivedStems, begins_it)) unknown_keys.insert(name);
     } else if (value->kind != Node::Kind::null && std::ranges::count(kRestatedParameters, name) == 0) {

@@ -218,7 +218,7 @@ def test_any_damage_to_a_stored_kernel_is_seen(cli, tmp_path):
     [
         ("gfx90a_gfx942", None, "gfx90a: Heddle has no generator"),
         ("gfx942;gfx1250", None, "has no logic file"),
-        ("all", ([solution()], {}, "gfx90a", "FreeSize"), "no generator for gfx90a"),
+        ("all", ([solution()], {}, "gfx90a", "FreeSize"), "gfx90a: Heddle has no generator"),
         ("all", ([small(1, 1), TOO_LARGE], {(8, 8, 1, 8): 1}), "1 of its 1 sizes lost the winner"),
     ],
 )

@@ -123,11 +123,8 @@ def test_what_cannot_be_built_is_listed_and_leaves_no_entry(built):
     folder, report = built
     assert report["valid"]
     assert len(report["results"]) == 2 * len(report["kernels"]) == 16
-    assert [(each["kind"], each["logic_index"]) for each in report["rejected"]] == [
-        ("unsupported", 0),
-        ("invalid", 1),
-    ]
-    assert "gfx90a" in report["rejected"][0]["reason"]
+    assert [(each["kind"], each["logic_index"]) for each in report["rejected"]] == [("invalid", 1)]
+    assert "gfx90a: Heddle has no generator for it." in report["missing"]
     assert report["dropped_sizes"] == 1
     library = host.Library(folder, LAZY_ROOT)
     assert next(library.find(host.Problem(512, 512, 512)))["sizeMapping"]["macroTile"][:2] == [64, 128]

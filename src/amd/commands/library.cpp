@@ -12,14 +12,16 @@ class Library final : public LibraryCommand {
         {"-o,--output", &output_, "The library goes into the folder `library` in this one", true},
         {"--arch", &architectures_, "Take only the files for these targets, such as gfx942,gfx950"},
         {"--no-lazy-loading", &eager_, "Write all solutions into the root .dat file"},
+        {"--target-folders", &options_.target_folders, "Give each target a folder in `library`"},
         {"--keep-assembly", &options_.keep_assembly, "Also write each kernel's .s file"},
     };
-    std::ranges::move(shared_options(), std::back_inserter(all));
+    add_build_options(all);
     return all;
   }
 
   cli::Status run(Json& json, std::string& text) override {
     options_.lazy = !eager_;
+    finish_options(json, text);
     return build(json, text);
   }
 

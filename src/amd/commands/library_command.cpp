@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "amd/library/logic_inputs.h"
+#include "amd/library/validate.h"
 #include "cli/progress.h"
 #include "cli/sweep_command.h"
 #include "support/msgpack.h"
@@ -20,6 +22,8 @@ constexpr std::size_t kFailuresShown = 10;
 
 // Reads a list such as "gfx942:xnack-;gfx950". An empty result means all targets.
 std::set<std::string> architectures_in(std::string list) {
+  if (list.find('[') != std::string::npos)
+    throw InputError("'{}': Heddle takes whole targets; choose cards with --logic-filter", excerpt(list));
   for (char& c : list) c = c == ',' || c == ';' || c == '_' ? ' ' : ascii_lower(c);
   std::set<std::string> names;
   std::istringstream words(list);
@@ -27,8 +31,7 @@ std::set<std::string> architectures_in(std::string list) {
     if (word == "all") return {};
     if (!word.starts_with(hipblaslt::kTargetPrefix))
       throw InputError("'{}' is not an AMD architecture{}", excerpt(word), did_you_mean(word, kArchNames));
-    const std::optional<Arch> known = arch_named(word.substr(0, word.find(':')));
-    names.insert(known ? std::string(name(*known)) : word.substr(0, word.find_first_of(":-")));
+    names.insert(library_target_named(word).value());
   }
   return names;
 }
@@ -65,43 +68,80 @@ std::string folder_text(const LibrarySummary& built, bool allows_partial) {
 
 }  // namespace
 
-std::vector<cli::Option> LibraryCommand::shared_options() {
-  return {
-      {"--logic-filter", &options_.filter, "Take only the files that match, such as 'gfx942/Equality/*'"},
-      {"--custom-kernels", &custom_kernels_, "The folder of the hand-written .s files that solutions name"},
-      {"--check", &options_.check, "Run every generated kernel in the emulator on two ragged sizes"},
-      {"--allow-partial", &options_.allow_partial,
-       "Succeed though a target, a file or the winners of some sizes are missing from the library"},
-      {"--loader", &loader_year_,
-       "The hipBLASLt to write for: 2024 (the default for gfx942) or 2026 (for the others)"},
-      {"--kern-args-version", &options_.kern_args_version,
-       "The layout of the kernels' arguments: 2 (the default) or 3, which needs the loader of 2026"},
-      {"-j,--jobs", &options_.threads, "Threads (default: one a core)"},
-  };
+std::string describe_tree(const SourceTree& tree, const Release& release) {
+  const auto version = tree.version();
+  return fmt::format("{} is hipBLASLt{}; the library is for --rocm {}.\n", tree.root().string(),
+                     version ? fmt::format(" {}", fmt::join(*version, ".")) : "", release.name);
 }
 
-void LibraryCommand::finish_options() {
-  if (output_.empty()) throw InputError("the output needs the name of a folder");
+void LibraryCommand::add_logic_options(std::vector<cli::Option>& all) {
+  all.insert(
+      all.end(),
+      {{"--logic-filter", &options_.filter, "Take only the files that match, such as 'gfx942/Equality/*'"},
+       {"--hipblaslt", &tree_folder_, "The source tree to build for (default: the one around LOGIC_DIR)"},
+       {"--custom-kernels", &custom_kernels_,
+        "The folder of the hand-written .s files that solutions name (default: that tree's)"},
+       {"--allow-partial", &options_.allow_partial,
+        "Succeed though a target, a file or the winners of some sizes are missing from the library"},
+       {"--rocm", &rocm_, kRocmHelp},
+       {"--loader", &loader_year_,
+        "The hipBLASLt to write for: 2024 (the default for gfx942) or 2026 (for the others)"},
+       {"-j,--jobs", &options_.threads, "Threads (default: one a core)"}});
+}
+
+void LibraryCommand::add_build_options(std::vector<cli::Option>& all) {
+  add_logic_options(all);
+  all.insert(
+      all.end(),
+      {{"--check", &options_.check, "Run every generated kernel in the emulator on two ragged sizes"},
+       {"--kern-args-version", &options_.kern_args_version,
+        "The layout of the kernels' arguments: 2 (the default) or 3, which needs the loader of 2026"}});
+}
+
+void LibraryCommand::take_from_tree(Json& json, std::string& text) {
+  if (custom_kernels_.empty()) options_.custom_kernels = tree_->custom_kernels();
+  options_.target_folders = options_.target_folders || tree_->has_target_folders();
+  json["hipblaslt"] = tree_->root().string();
+  try {
+    if (!options_.loader) {
+      options_.loader = tree_->release().launcher;
+      options_.only_known_targets = true;
+    }
+    text += describe_tree(*tree_, release_of(*options_.loader));
+  } catch (const InputError& error) {
+    if (!tree_folder_.empty()) throw;
+    text += fmt::format("{}\n", error.what());  // the logic files may be meant for another hipBLASLt
+  }
+}
+
+void LibraryCommand::finish_options(Json& json, std::string& text) {
   if (options_.threads != -1)
     cli::check_threads(options_.threads);  // hipBLASLt's build says -1 for all cores
   if (options_.kern_args_version != 2 && options_.kern_args_version != 3)
     throw InputError("--kern-args-version must be 2 or 3, not {}", options_.kern_args_version);
   if (loader_year_ != 0 && loader_year_ != 2024 && loader_year_ != 2026)
     throw InputError("--loader must be 2024 or 2026, not {}", loader_year_);
-  if (loader_year_ == 2024 && options_.kern_args_version == 3)
-    throw InputError("the loader of 2024 cannot pack --kern-args-version 3");
+  if (loader_year_ != 0 && !rocm_.empty()) throw InputError("give --rocm or --loader, not both");
   if (loader_year_ != 0)
     options_.loader = loader_year_ == 2024 ? Launcher::hipblaslt_2024 : Launcher::hipblaslt_2026;
+  if (!rocm_.empty()) options_.loader = release_named(rocm_).launcher;
+  options_.only_known_targets = !rocm_.empty();
   if (!custom_kernels_.empty() && !std::filesystem::is_directory(custom_kernels_))
     throw InputError("--custom-kernels: there is no folder {}", custom_kernels_);
   options_.logic = logic_;
   options_.output = output_;
   options_.custom_kernels = custom_kernels_;
   options_.architectures = architectures_in(architectures_);
+  tree_ = tree_folder_.empty() ? SourceTree::around(logic_) : SourceTree(tree_folder_);
+  if (tree_) take_from_tree(json, text);
+  if (!options_.loader) return;
+  const Release& release = release_of(*options_.loader);
+  json["rocm"] = release.name;
+  if (options_.kern_args_version == 3 && release.kern_args_version < 3)
+    throw InputError("the loader of {} cannot pack --kern-args-version 3", release.name);
 }
 
-void LibraryCommand::note(const LibraryOutcome& outcome) {
-  const auto add = [&](const char* list, const Json& item) { long_lists[list].add(serialised(item)); };
+void LibraryCommand::count(const LibraryOutcome& outcome) {
   ++solutions_;
   cli::show_progress(excerpt(std::filesystem::path(outcome.origin.place).filename().string(), 60),
                      outcome.position + 1, outcome.of);
@@ -113,8 +153,14 @@ void LibraryCommand::note(const LibraryOutcome& outcome) {
     if (!as_json) return;
     Json item = to_json(RejectedSolution{&outcome.origin, outcome.built.given, *outcome.rejection});
     item["logic_index"] = outcome.entry.logic_index;
-    return add("rejected", item);
+    long_lists["rejected"].add(serialised(item));
   }
+}
+
+void LibraryCommand::note(const LibraryOutcome& outcome) {
+  const auto add = [&](const char* list, const Json& item) { long_lists[list].add(serialised(item)); };
+  count(outcome);
+  if (outcome.rejection) return;
   reused_ += outcome.reused ? 1 : 0;
   checked_ += outcome.checks.empty() ? 0 : 1;
   if (outcome.is_wrong() && wrong_++ < kFailuresShown) {
@@ -141,15 +187,24 @@ void LibraryCommand::list_kernels(const LibrarySummary& built) {
   }
 }
 
-std::string LibraryCommand::summary(const LibrarySummary& built) const {
+std::string LibraryCommand::findings(const LibrarySummary& summary, Json& json) const {
+  json["logic_files"] = summary.logic_files;
+  json["solutions"] = solutions_;
+  json["unknown_keys"] = summary.unknown_keys;
+  json["missing"] = summary.missing;
+  json["notes"] = summary.notes;
   std::string text = failures_;
   for (const auto& [why, reason] : reasons_)
     text += fmt::format("{}: {} {}\n", reason.first, cli::counted(reason.count, "solution"), why);
-  if (!built.unknown_keys.empty())
+  if (!summary.unknown_keys.empty())
     text += fmt::format("Unknown keys, which had no effect: {}\n",
-                        excerpt(fmt::to_string(fmt::join(built.unknown_keys, ", ")), 2000));
-  for (const std::string& note : built.notes) text += note + '\n';
-  text += conflicts_text(built.conflicts);
+                        excerpt(fmt::to_string(fmt::join(summary.unknown_keys, ", ")), 2000));
+  for (const std::string& note : summary.notes) text += note + '\n';
+  return text;
+}
+
+std::string LibraryCommand::summary(const LibrarySummary& built) const {
+  std::string text = conflicts_text(built.conflicts);
   const std::uint64_t kept = solutions_ - rejected_ - wrong_;
   text += fmt::format("{} in {}: {} in the library ({} from the last build), {} rejected.\n",
                       cli::counted(solutions_, "solution"), cli::counted(built.logic_files, "logic file"),
@@ -166,7 +221,7 @@ std::string LibraryCommand::summary(const LibrarySummary& built) const {
 }
 
 cli::Status LibraryCommand::build(Json& json, std::string& text) {
-  finish_options();
+  if (output_.empty()) throw InputError("the output needs the name of a folder");
   for (const char* list : {"kernels", "rejected"}) long_lists[list];
   for (const char* list : {"results", "unchecked"}) {
     if (options_.check) long_lists[list];
@@ -177,13 +232,9 @@ cli::Status LibraryCommand::build(Json& json, std::string& text) {
   list_kernels(built);
   json["library"] = built.folder.string();
   json["files"] = built.files;
-  json["logic_files"] = built.logic_files;
-  json["solutions"] = solutions_;
+  text += findings(built, json);
   json["reused"] = reused_;
   json["dropped_sizes"] = built.dropped_sizes;
-  json["unknown_keys"] = built.unknown_keys;
-  json["missing"] = built.missing;
-  json["notes"] = built.notes;
   json["conflicts"] = Json::array();
   for (const auto& [type, sizes, winner, loser, rule] : built.conflicts) {
     json["conflicts"].push_back(
@@ -196,6 +247,18 @@ cli::Status LibraryCommand::build(Json& json, std::string& text) {
   text += summary(built);
   const bool is_partial = !built.missing.empty() && !options_.allow_partial;
   return wrong_ != 0 || is_partial || built.files.empty() ? cli::Status::wrong : cli::Status::done;
+}
+
+cli::Status LibraryCommand::validate(bool only_hand_written, Json& json, std::string& text) {
+  long_lists["rejected"];
+  const LibrarySummary checked =
+      validate_logic(options_, only_hand_written, [this](const LibraryOutcome& outcome) { count(outcome); });
+  cli::clear_progress();
+  text += findings(checked, json);
+  for (const std::string& fault : checked.missing) text += fault + '\n';
+  text += fmt::format("{} in {}: {} rejected.\n", cli::counted(solutions_, "solution"),
+                      cli::counted(checked.logic_files, "logic file"), rejected_);
+  return checked.missing.empty() || options_.allow_partial ? cli::Status::done : cli::Status::wrong;
 }
 
 }  // namespace heddle::amd

@@ -1,22 +1,36 @@
-// The base of `heddle library` and TensileCreateLibrary: it runs the build and reports on it.
+// The base of `heddle library`, TensileCreateLibrary and TensileLogic: it runs the build or the check, and
+// reports on it.
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "amd/library/build.h"
+#include "amd/library/source_tree.h"
 #include "cli/command.h"
 
 namespace heddle::amd {
 
+inline constexpr const char* kRocmHelp =
+    "The release of ROCm to write for: 6.3, 6.4, 7.0, 7.1, 7.2 or newest (default: that of the source tree)";
+
+// A line for the report.
+std::string describe_tree(const SourceTree& tree, const Release& release);
+
 class LibraryCommand : public cli::Command {
  protected:
-  // The options that both have, under the same names.
-  std::vector<cli::Option> shared_options();
+  // The options that all have, and with them those of a build.
+  void add_logic_options(std::vector<cli::Option>& all);
+  void add_build_options(std::vector<cli::Option>& all);
+  // Completes `options_` from the arguments and from hipBLASLt's tree. It comes before build() or validate().
+  void finish_options(Json& json, std::string& text);
   cli::Status build(Json& json, std::string& text);
+  cli::Status validate(bool only_hand_written, Json& json, std::string& text);
 
   LibraryOptions options_;
+  std::optional<SourceTree> tree_;
   std::string logic_;
   std::string output_;
   std::string architectures_;  // separated by commas, semicolons or underscores
@@ -27,12 +41,16 @@ class LibraryCommand : public cli::Command {
     std::string first;  // the first solution that met it
   };
 
-  void finish_options();
+  void take_from_tree(Json& json, std::string& text);
+  void count(const LibraryOutcome& outcome);
   void note(const LibraryOutcome& outcome);
+  std::string findings(const LibrarySummary& summary, Json& json) const;
   void list_kernels(const LibrarySummary& built);
   [[nodiscard]] std::string summary(const LibrarySummary& built) const;
 
+  std::string tree_folder_;
   std::string custom_kernels_;
+  std::string rocm_;
   int loader_year_ = 0;
   std::uint64_t solutions_ = 0;
   std::uint64_t reused_ = 0;

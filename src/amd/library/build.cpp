@@ -10,6 +10,7 @@
 #include "amd/library/hipblaslt/tree.h"
 #include "amd/library/scale_layout.h"
 #include "amd/library/solutions.h"
+#include "amd/plan/release.h"
 #include "support/parallel.h"
 #include "support/text.h"
 
@@ -41,22 +42,18 @@ class LibraryBuild {
         threads_(thread_count(options.threads)),
         inputs_(options),
         files_(inputs_.files()),
-        folder_(options.output, inputs_, outputs_),
+        folder_(options, inputs_, outputs_),
         store_(options.output / ".heddle-kernels"),
         builder_(options, threads_, store_, outputs_),
         summary_{folder_.path()} {}
 
   LibrarySummary run() {
     for (const fs::path& file : files_) outputs_.protect(file);
-    for (std::size_t first = 0; first < files_.size(); first += threads_) {
-      std::vector<Logic> group(std::min<std::size_t>(threads_, files_.size() - first));
-      parallel_for(group.size(), threads_,
-                   [&](std::size_t i) { group[i] = tensile::read_logic(files_[first + i]); });
-      for (Logic& logic : group) take(std::move(logic));
-    }
+    std::set<std::string> lacked =
+        inputs_.read(files_, summary_, [&](Logic logic) { take(std::move(logic)); });
     add_block_scaled();
     share_tuned_sizes();
-    note_missing_targets();
+    note_missing_targets(std::move(lacked));
     summary_.places.resize(builder_.built());
     if (!summary_.places.empty()) finish();
     return std::move(summary_);
@@ -64,13 +61,7 @@ class LibraryBuild {
 
  private:
   void take(Logic logic) {
-    if (!options_.architectures.empty() && !options_.architectures.contains(logic.architecture)) return;
-    if (!is_supported(logic.arch))
-      throw InputError("{}: hipBLASLt has no library for {}", logic.file, logic.architecture);
-    ++summary_.logic_files;
     if (!logic.solutions.empty()) named_targets_.insert(logic.architecture);
-    summary_.unknown_keys.insert(logic.unknown_keys.begin(), logic.unknown_keys.end());
-    if (!logic.refusal) logic.refusal = hipblaslt::why_not_launchable(options_.served_by(logic));
     if (logic.refusal) return add(logic);
     open_target(logic.arch);
     if (logic.tuned) tuned_[inputs_.absolute_name(logic.file)] = logic;
@@ -179,13 +170,13 @@ class LibraryBuild {
     if (!source.solutions.empty()) sources_.push_back(std::move(source));
   }
 
-  void note_missing_targets() {
-    for (const std::string& target : options_.architectures) {
+  void note_missing_targets(std::set<std::string> targets) {
+    targets.insert(options_.architectures.begin(), options_.architectures.end());
+    for (const std::string& target : targets) {
       if (named_targets_.contains(target)) continue;
+      const std::string no_file = options_.logic.string() + " has no logic file for it";
       summary_.missing.push_back(
-          arch_named(target)
-              ? fmt::format("{}: {} has no logic file for it.", target, options_.logic.string())
-              : fmt::format("{}: Heddle has no generator for it.", excerpt(target)));
+          fmt::format("{}: {}.", excerpt(target), options_.why_not_built(target).value_or(no_file)));
     }
   }
 
@@ -210,14 +201,14 @@ class LibraryBuild {
       refuse("they need a helper kernel, but " + *why_none);
   }
 
-  // The files of other targets stay as they are, unless their solutions are in the shared root, which must be
+  // The files of other targets stay as they are, unless their solutions are in a shared file, which must be
   // written again. Returns the indices of the solutions whose files stay.
   std::set<int> join_other_targets() {
     std::set<int> indices;
     for (const Arch arch : supported_archs()) {
       if (targets_.contains(arch)) continue;
       for (LibrarySource& source : folder_.kept_sources(arch, false)) {
-        if (hipblaslt::root_name(arch, source.served.loader, source.lazy) == hipblaslt::kSharedRootName) {
+        if (!options_.target_folders && hipblaslt::is_in_shared_file(source)) {
           targets_.insert(arch);
           sources_.push_back(std::move(source));
         } else {
@@ -255,7 +246,8 @@ class LibraryBuild {
       for (const hipblaslt::StoredSolution* solution : part.solutions()) {
         kernels[part.arch()].insert(solution->kernel);
         if (solution->serial >= 0)
-          summary_.places[solution->serial] = {solution->index, folder_.path() / (part.stem + ".co")};
+          summary_.places[solution->serial] = {solution->index,
+                                               folder_.path_of(part.arch()) / (part.stem + ".co")};
       }
     }
     if (summary_.missing.empty() || options_.allow_partial || !folder_.has_library()) write(parts, kernels);
@@ -305,13 +297,21 @@ class LibraryBuild {
 
 }  // namespace
 
+std::optional<std::string> LibraryOptions::why_not_built(const std::string& target) const {
+  const std::optional<Arch> arch = arch_named(target);
+  if (!arch) return "Heddle has no generator for it";
+  if (only_known_targets && is_supported(*arch) && !release_of(loader_for(*arch)).knows(*arch))
+    return fmt::format("the loader of {} does not know it", release_of(loader_for(*arch)).name);
+  return std::nullopt;
+}
+
 Launcher LibraryOptions::loader_for(Arch arch) const {
-  const bool suits_2024 = target_of(arch).in_hipblaslt_2024 && kern_args_version < 3;
+  const bool suits_2024 = release_of(Launcher::hipblaslt_2024).knows(arch) && kern_args_version < 3;
   return loader.value_or(suits_2024 ? Launcher::hipblaslt_2024 : Launcher::hipblaslt_2026);
 }
 
 ServedType LibraryOptions::served_by(const Logic& logic) const {
-  return {logic.arch, loader_for(logic.arch), logic.type, logic.host};
+  return hipblaslt::served_type(logic, loader_for(logic.arch));
 }
 
 LibrarySummary build_library(const LibraryOptions& options, const OutcomeReport& report) {

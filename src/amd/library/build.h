@@ -17,18 +17,22 @@ namespace heddle::amd {
 struct LibraryOptions {
   std::filesystem::path logic;          // a folder, or one file
   std::string filter = "*";             // a glob on a file's path in that folder, without its extension
+  std::string format;                   // yaml or json; empty: either
   std::set<std::string> architectures;  // empty: all
   std::filesystem::path output;
   std::filesystem::path custom_kernels;
   int kern_args_version = 2;
-  std::optional<Launcher> loader;  // by default the earliest that knows the target and that version
-  bool experimental = true;        // whether to take folders named Experimental too
+  std::optional<Launcher> loader;   // by default the earliest that knows the target and that version
+  bool only_known_targets = false;  // a target that this loader does not know is missing
+  bool experimental = true;         // whether to take folders named Experimental too
   bool lazy = true;
+  bool target_folders = false;  // each target's files go into a folder of its name
   bool check = false;
   bool keep_assembly = false;
   bool allow_partial = false;
   int threads = 0;
 
+  [[nodiscard]] std::optional<std::string> why_not_built(const std::string& target) const;
   [[nodiscard]] Launcher loader_for(Arch arch) const;
   [[nodiscard]] hipblaslt::ServedType served_by(const tensile::Logic& logic) const;
 };
@@ -45,6 +49,8 @@ struct LibraryOutcome {
   std::vector<CheckResult> checks;
   std::filesystem::path assembly;
 
+  // Makes this the outcome of one of the file's solutions.
+  void start(const tensile::Logic& logic, std::size_t its_position);
   [[nodiscard]] bool is_wrong() const;
 };
 

@@ -41,7 +41,18 @@ std::uint64_t with_kernel(std::uint64_t hash, const std::string& kernel) {
 // The target in the name of one of the library's files. It is empty for the shared root.
 std::string target_in_name(const std::string& file) {
   const std::size_t at = file.rfind(hipblaslt::kTargetPrefix);
-  return at == std::string::npos ? "" : file.substr(at, file.find_first_of("_.", at) - at);
+  return at == std::string::npos ? "" : file.substr(at, file.find_first_of("_./", at) - at);
+}
+
+bool has_library_files(const fs::path& folder, bool in_target_folders) {
+  if (in_target_folders) {
+    return std::ranges::any_of(
+        kArchNames, [&](std::string_view target) { return has_library_files(folder / target, false); });
+  }
+  std::error_code absent;
+  return std::ranges::any_of(fs::directory_iterator(folder, absent), [](const fs::directory_entry& entry) {
+    return entry.path().filename().string().starts_with("TensileLibrary");
+  });
 }
 
 void append_solution(hipblaslt::LibrarySource& whole, hipblaslt::LibrarySource one) {
@@ -54,12 +65,18 @@ void append_solution(hipblaslt::LibrarySource& whole, hipblaslt::LibrarySource o
 
 }  // namespace
 
-LibraryFolder::LibraryFolder(const fs::path& output, const LibraryInputs& inputs, Outputs& outputs)
-    : library_(output / "library"),
-      origins_path_(output / ".heddle-origins"),
+LibraryFolder::LibraryFolder(const LibraryOptions& options, const LibraryInputs& inputs, Outputs& outputs)
+    : library_(options.output / "library"),
+      has_target_folders_(options.target_folders),
+      origins_path_(options.output / ".heddle-origins"),
       inputs_(inputs),
       outputs_(outputs) {
-  outputs.lock(output);
+  outputs.lock(options.output);
+  // The loader takes a target's folder if there is one, and would then miss all that lies beside it.
+  if (has_library_files(library_, !has_target_folders_)) {
+    throw InputError("{}: the library in it has {} folder for each target, unlike this one. Remove it first",
+                     library_.string(), has_target_folders_ ? "no" : "a");
+  }
   if (!has_library() || !fs::exists(origins_path_)) return;
   try {
     const nlohmann::json file = nlohmann::json::from_msgpack(read_file(origins_path_));
@@ -73,12 +90,15 @@ LibraryFolder::LibraryFolder(const fs::path& output, const LibraryInputs& inputs
 
 LibraryFolder::~LibraryFolder() = default;
 
-bool LibraryFolder::has_library() const {
-  std::error_code absent;
-  return std::ranges::any_of(fs::directory_iterator(library_, absent), [](const fs::directory_entry& entry) {
-    return entry.path().filename().string().starts_with("TensileLibrary");
-  });
+fs::path LibraryFolder::path_of(Arch arch) const {
+  return has_target_folders_ ? library_ / name(arch) : library_;
 }
+
+std::string LibraryFolder::listed_name(Arch arch, const std::string& file) const {
+  return (path_of(arch) / file).lexically_relative(library_);
+}
+
+bool LibraryFolder::has_library() const { return has_library_files(library_, has_target_folders_); }
 
 std::set<std::string> LibraryFolder::logic_files(Arch arch) const {
   std::set<std::string> files;
@@ -94,7 +114,7 @@ std::vector<hipblaslt::LibrarySource> LibraryFolder::kept_sources(Arch arch, boo
     return {};
   std::map<int, hipblaslt::LibrarySource> solutions;
   try {
-    solutions = hipblaslt::read_library_data(library_, arch);
+    solutions = hipblaslt::read_library_data(path_of(arch), arch);
   } catch (const InputError& error) {
     throw InputError("{}. {}", error.what(), kHowToRecover);
   }
@@ -154,7 +174,7 @@ void LibraryFolder::restore_kernels(Arch arch, std::span<const hipblaslt::Librar
     }
   }
   if (wanted.empty()) return;
-  for (const fs::path& file : std::set<fs::path>(fs::directory_iterator(library_), {})) {
+  for (const fs::path& file : std::set<fs::path>(fs::directory_iterator(path_of(arch)), {})) {
     if (file.extension() != ".co" || target_in_name(file.filename()) != name(arch)) continue;
     std::vector<KernelParts> kernels;
     try {
@@ -197,14 +217,19 @@ std::vector<std::string> LibraryFolder::replace(std::span<const hipblaslt::Libra
   parallel_for(code_files.size(), threads, [&](std::size_t i) {
     const CodeFile& file = code_files[i];
     const std::vector<std::string> names(file.kernels.begin(), file.kernels.end());
-    outputs_.write(library_ / file.name, [&](std::ostream& out) {
+    outputs_.write(path_of(file.arch) / file.name, [&](std::ostream& out) {
       link(out, target_of(file.arch), names.size(),
            [&](std::size_t kernel) { return store.parts(file.arch, names[kernel]); });
     });
   });
-  const std::vector<std::string> data_files = hipblaslt::write_library_data(parts, library_, outputs_);
-  std::set<std::string> written(data_files.begin(), data_files.end());
-  for (const CodeFile& file : code_files) written.insert(file.name);
+  std::set<std::string> written;
+  for (const CodeFile& file : code_files) written.insert(listed_name(file.arch, file.name));
+  std::map<fs::path, std::vector<hipblaslt::LibraryPart>> by_folder;
+  for (const hipblaslt::LibraryPart& part : parts) by_folder[path_of(part.arch())].push_back(part);
+  for (const auto& [folder, its_parts] : by_folder) {
+    for (const std::string& file : hipblaslt::write_library_data(its_parts, folder, outputs_))
+      written.insert(listed_name(its_parts.front().arch(), file));
+  }
   replace_origins(helpers, parts);
   return replace_manifest(helpers, std::move(written));
 }
@@ -238,11 +263,12 @@ std::vector<std::string> LibraryFolder::replace_manifest(const KernelNames& targ
   std::set<std::string> listed = std::move(written);
   std::istringstream earlier(fs::exists(manifest) ? read_file(manifest) : "");
   for (std::string file; std::getline(earlier, file);) {
-    const bool is_ours = (file.starts_with("TensileLi") || file.starts_with("Kernels.so")) &&
-                         file == fs::path(file).filename();
-    if (!is_ours || listed.contains(file)) continue;
+    const std::string last = fs::path(file).filename();
     const std::optional<Arch> arch = arch_named(target_in_name(file));
-    if (arch ? targets.contains(*arch) : file == hipblaslt::kSharedRootName) {
+    const bool is_ours = (last.starts_with("TensileLi") || last.starts_with("Kernels.so")) &&
+                         file == (arch ? listed_name(*arch, last) : last);
+    if (!is_ours || listed.contains(file)) continue;
+    if (arch ? targets.contains(*arch) : hipblaslt::is_shared_file(file)) {
       outputs_.remove(library_ / file);
     } else {
       listed.insert(file);

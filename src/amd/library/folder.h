@@ -22,10 +22,12 @@ using KernelNames = std::map<Arch, std::set<std::string>>;
 class LibraryFolder {
  public:
   // Locks the folder in `outputs`.
-  LibraryFolder(const std::filesystem::path& output, const LibraryInputs& inputs, Outputs& outputs);
+  LibraryFolder(const LibraryOptions& options, const LibraryInputs& inputs, Outputs& outputs);
   ~LibraryFolder();
 
   [[nodiscard]] const std::filesystem::path& path() const { return library_; }
+  // Where the target's files lie.
+  [[nodiscard]] std::filesystem::path path_of(Arch arch) const;
   [[nodiscard]] bool has_library() const;
 
   // The target's solutions that stay. If this run builds the target, they are those from logic files that it
@@ -40,11 +42,14 @@ class LibraryFolder {
                                    KernelStore& store, int threads);
 
  private:
+  // A file's name in the manifest.
+  [[nodiscard]] std::string listed_name(Arch arch, const std::string& file) const;
   void restore_kernels(Arch arch, std::span<const hipblaslt::LibraryPart> parts, KernelStore& store) const;
   std::vector<std::string> replace_manifest(const KernelNames& targets, std::set<std::string> written);
   void replace_origins(const KernelNames& targets, std::span<const hipblaslt::LibraryPart> parts);
 
   std::filesystem::path library_;
+  bool has_target_folders_;
   std::filesystem::path origins_path_;
   const LibraryInputs& inputs_;
   Outputs& outputs_;

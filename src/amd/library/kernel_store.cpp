@@ -11,6 +11,7 @@
 #include "support/error.h"
 #include "support/files.h"
 #include "support/hash.h"
+#include "support/own_binary.h"
 
 namespace heddle::amd {
 namespace {
@@ -19,8 +20,8 @@ constexpr std::string_view kStoredExtension = ".kernel";
 
 // A kernel's name covers all its parameters, so only a new generator can change its code.
 std::string generator_identity() {
-  const std::filesystem::path program = "/proc/self/exe";
-  return fmt::format("{}-{}", file_size(program), last_write_time(program).time_since_epoch().count());
+  const std::filesystem::path binary = own_binary().path;
+  return fmt::format("{}-{}", file_size(binary), last_write_time(binary).time_since_epoch().count());
 }
 
 std::string checksum_line(Arch arch, const std::string& name, std::string_view rest) {

@@ -11,6 +11,7 @@
 #include "amd/library/check.h"
 #include "amd/library/hipblaslt/launches.h"
 #include "amd/plan/helpers.h"
+#include "amd/plan/release.h"
 #include "amd/plan/split.h"
 #include "amd/search/custom_schedule.h"
 #include "amd/select/cost_model.h"
@@ -48,7 +49,7 @@ std::unique_ptr<Kernel> plan_generated(const KernelRequirements& required, const
     settings.put(name, value);
   };
   for (const char* limit : kIntensityLimits) settings.put(limit, -1);  // the loader tests these
-  replace("KernArgsVersion", options.kern_args_version);
+  replace("KernArgsVersion", std::min(options.kern_args_version, release_of(loader).kern_args_version));
   replace("UseUniversalArgs", true);
   replace("UseSFC", false);
   replace("AdaptiveGemmGSUA", 0);
@@ -104,6 +105,15 @@ void describe_hand_written(const Kernel& kernel, const Settings& given, hipblasl
 }
 
 }  // namespace
+
+void LibraryOutcome::start(const tensile::Logic& logic, std::size_t its_position) {
+  const tensile::LogicSolution& solution = logic.solutions[its_position];
+  origin.place = logic.place(solution);
+  position = its_position;
+  of = logic.solutions.size();
+  built = {&origin, solution.given};
+  entry.logic_index = solution.index;
+}
 
 bool LibraryOutcome::is_wrong() const { return !std::ranges::all_of(checks, &CheckResult::valid); }
 
@@ -181,13 +191,8 @@ Losses SolutionBuilder::build(const tensile::Logic& logic, ScaleFormat scales,
 
 void SolutionBuilder::build_one(const tensile::Logic& logic, std::size_t position,
                                 const KernelRequirements& required, LibraryOutcome& outcome) {
-  const tensile::LogicSolution& solution = logic.solutions[position];
-  outcome.origin.place = logic.place(solution);
-  outcome.position = position;
-  outcome.of = logic.solutions.size();
-  outcome.built = {&outcome.origin, solution.given};
-  outcome.entry.logic_index = solution.index;
-  if (!outcome.rejection) outcome.rejection = solution.refusal;
+  outcome.start(logic, position);
+  if (!outcome.rejection) outcome.rejection = logic.solutions[position].refusal;
   if (outcome.rejection) return;
   try {
     build_kernel(required, outcome);

@@ -1,6 +1,7 @@
 #include "amd/workflows/hand_written.h"
 
 #include <algorithm>
+#include <set>
 #include <sstream>
 
 #include "backend/call.h"
@@ -16,6 +17,19 @@ namespace heddle::amd {
 namespace {
 
 constexpr int kMaxTileRows = 1 << 16;
+
+// hipBLASLt sorts its kernels into folders by their origin. Of several with one name, the first by path
+// counts.
+std::filesystem::path file_below(const std::filesystem::path& folder, const std::string& name) {
+  std::error_code absent;
+  if (exists(folder / name, absent)) return folder / name;
+  std::set<std::filesystem::path> found;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(
+           folder, std::filesystem::directory_options::skip_permission_denied, absent)) {
+    if (entry.path().filename() == name) found.insert(entry.path());
+  }
+  return found.empty() ? folder / name : *found.begin();
+}
 
 // Blanks the lines outside the YAML document, so that an error still names the line of the assembly.
 std::string metadata_lines(const std::string& assembly) {
@@ -94,7 +108,7 @@ CustomKernel read_custom_kernel(const std::filesystem::path& folder, const std::
                    excerpt(name));
   if (folder.empty())
     reject_unsupported("CustomKernelName {}: pass --custom-kernels, the folder that holds its .s file", name);
-  CustomKernel kernel{(folder / (name + ".s")).string()};
+  CustomKernel kernel{file_below(folder, name + ".s").string()};
   if (std::error_code absent; !std::filesystem::exists(kernel.file, absent))
     reject_invalid("CustomKernelName: there is no {}", kernel.file);
   kernel.assembly = read_file(kernel.file);
