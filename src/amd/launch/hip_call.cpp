@@ -26,6 +26,8 @@ void check_launchable(const Dispatch& dispatch) {
 PreparedCall::PreparedCall(Gpu& gpu, const Kernel& kernel, const Call& call,
                            const std::function<std::string()>& code_object)
     : gpu_(gpu), launches_(kernel, call, gpu.compute_units()) {
+  if (gpu.is_strict() && launches_.plan().scale_block() == 16)
+    reject_unsupported("MXBlock 16 needs gfx1250 of stepping B0, and this GPU is of stepping A0");
   for (const Dispatch& dispatch : launches_.dispatches({})) {
     check_launchable(dispatch);
     const std::string name = dispatch.helper ? kernel.name_of(*dispatch.helper) : kernel.name;

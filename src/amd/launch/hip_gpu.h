@@ -33,6 +33,7 @@ class Gpu {
   explicit Gpu(int ordinal);
 
   [[nodiscard]] Arch arch() const { return arch_; }
+  [[nodiscard]] bool is_strict() const { return is_strict_; }
   [[nodiscard]] int compute_units() const { return compute_units_; }
 
   // Loads the kernel on first use, and keeps it.

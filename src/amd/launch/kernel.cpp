@@ -8,6 +8,7 @@
 #include "amd/launch/dispatch.h"
 #include "amd/plan/helpers.h"
 #include "amd/plan/launch_limits.h"
+#include "amd/plan/occupancy.h"
 #include "amd/plan/split.h"
 #include "parameters/fields.h"
 #include "problem/type_name.h"
@@ -15,11 +16,6 @@
 #include "support/math.h"
 
 namespace heddle::amd {
-namespace {
-
-constexpr int kWavesPerSimd = 8;
-
-}  // namespace
 
 KernelCode code_of(Compiled compiled) {
   return {std::move(compiled.assembly),
@@ -37,10 +33,8 @@ Solution solution_of(const Kernel& kernel, const KernelCode& code) {
 
 int resident_workgroups(const Kernel& kernel, const KernelCode& code) {
   const Target& target = target_of(kernel.arch);
-  const int registers = round_up(std::max(round_up(code.vgprs, 4) + code.agprs, 1), target.vgpr_unit);
-  const int waves = std::min(kWavesPerSimd, target.simd_file / registers) * kSimdsPerComputeUnit;
-  return std::min(waves / (kernel.threads / target.lanes),
-                  target.lds_bytes / round_up(std::max(kernel.lds_bytes, 1), target.lds_unit_bytes));
+  return resident_workgroups(target, kernel.threads / target.lanes, round_up(code.vgprs, 4) + code.agprs,
+                             kernel.lds_bytes);
 }
 
 Kernel::Kernel(const ProblemType& problem_type, Plan plan) : solution(plan.solution), plan_(std::move(plan)) {

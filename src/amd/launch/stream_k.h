@@ -34,8 +34,7 @@ struct StreamPiece {
   std::int64_t end_step;
 };
 
-// A worker's pieces, in the order of computation. With a queue, only the item that has the
-// worker's number.
+// A worker's pieces. With a queue, only the item that has the worker's number.
 std::vector<StreamPiece> stream_pieces(const StreamSplit& split, std::int64_t worker);
 
 // StreamKXCCMapping: the worker that is launched as the `serial`-th.

@@ -23,6 +23,7 @@ Release rocm_6_3() {
           .revision = "ROCm/hipBLASLt 902dbb92",
           .targets = {Arch::gfx942},
           .shares_root = true,
+          .metrics = {"CUEfficiency"},
           .last_activation = Activation::silu,
           .asked_activations = {Activation::none, Activation::relu, Activation::gelu},
           .kern_args_version = 1,
@@ -52,6 +53,7 @@ Release rocm_6_4() {
   row.name = "6.4";
   row.hipblaslt = {0, 12};
   row.revision = "XiWeiGu/hipBLASLt-0.12.1-unofficial 57346f76";
+  row.metrics.emplace_back("ExperimentalStreamK");
   row.has_swizzled_operands = true;
   row.checks_workgroups = true;
   return row;

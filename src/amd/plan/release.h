@@ -37,7 +37,8 @@ struct Release {
   bool shares_root = false;  // without lazy loading, all targets are in TensileLibrary.dat
   IndexMapping mapping = IndexMapping::none;
 
-  // Tables. Without its own, a table becomes a list without sizes.
+  // Tables. A kind that it lacks becomes a list without sizes.
+  std::vector<std::string_view> metrics;  // of logic files, beside DeviceEfficiency
   bool has_range_tables = false;
   bool has_prediction_tables = false;
   bool selects_every_table = false;  // by a predicate of its own, as in GridBasedMatching

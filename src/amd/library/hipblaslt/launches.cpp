@@ -173,6 +173,13 @@ bool needs_helpers(const ProblemType& type, const Solution& solution) {
          keeps_unrounded(type, solution);
 }
 
+std::optional<Rejection> why_not_selectable(const LibrarySource& source) {
+  const Release& release = source.served.release();
+  if (source.metric.empty() || std::ranges::count(release.metrics, source.metric) > 0) return std::nullopt;
+  return Rejection(Rejection::Kind::unsupported,
+                   fmt::format("Heddle knows no metric {} in {}", source.metric, loader_title(release)));
+}
+
 std::optional<Rejection> why_not_launchable(const ServedType& served) {
   const ProblemType& type = served.type;
   const Release& release = served.release();

@@ -18,6 +18,8 @@ std::vector<std::string> fit_to_launcher(const ProblemType& type, Solution& solu
                                          bool has_helpers = true);
 // Whether the loader may run a helper kernel after the solution even if no caller asks for split-K.
 bool needs_helpers(const ProblemType& type, const Solution& solution);
+// Why no call can reach the source's solutions.
+std::optional<Rejection> why_not_selectable(const LibrarySource& source);
 // Why hipBLASLt cannot launch any kernel of the problem type, or this hand-written kernel as it is.
 std::optional<Rejection> why_not_launchable(const ServedType& served);
 std::optional<Rejection> why_not_launchable(const ProblemType& type, const Solution& hand_written);

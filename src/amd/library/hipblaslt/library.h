@@ -99,6 +99,7 @@ struct LibrarySource {
   std::vector<StoredSolution> solutions = {};
   // A row's winner is a position in `solutions`. A table without sizes has no rows here.
   std::vector<tensile::LogicRow> rows = {};
+  std::string metric = {};  // what a call must ask for, such as CUEfficiency; empty if it serves every call
 
   // The table that its rows go into.
   [[nodiscard]] tensile::LibraryType table() const;

@@ -20,7 +20,8 @@ auto order_of(const LibraryPart& part) {
   const bool is_usual = units == 0 || units == facts_of(source.served.arch).compute_units;
   return std::tuple(source.served.arch, is_usual ? 0 : -units, !source.tuned, units == 0,
                     part.card.devices.empty(), part.card.devices.size(), part.card.devices,
-                    !source.cu_efficiency, source.table(), part.serves_nearest, part.stem.size(), part.stem);
+                    source.metric.empty(), source.metric, source.table(), part.serves_nearest,
+                    part.stem.size(), part.stem);
 }
 
 LibraryPart part_for(const LibrarySource& source, std::span<const LibrarySource> all) {
@@ -44,7 +45,7 @@ LibraryPart part_for(const LibrarySource& source, std::span<const LibrarySource>
   } else if (has_other_types && has_other_tables) {  // another type's tables may belong between its own
     stem += fmt::format("_{}", name(source.table()));
   }
-  if (source.cu_efficiency) stem += "_CUEfficiency";
+  if (!source.metric.empty()) stem += "_" + source.metric;
   if (part.card.compute_units != 0) stem += fmt::format("_CU{}", part.card.compute_units);
   if (!part.card.devices.empty()) stem += fmt::format("_ID{:x}", fmt::join(part.card.devices, "-"));
   stem += fmt::format("_{}", name(source.served.arch));

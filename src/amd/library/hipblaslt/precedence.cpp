@@ -37,8 +37,7 @@ std::vector<std::int64_t> key_of(const LibrarySource& source, const tensile::Log
 }
 
 bool compete_for_sizes(const LibrarySource& a, const LibrarySource& b) {
-  return a.served == b.served && a.card == b.card && a.cu_efficiency == b.cu_efficiency &&
-         a.table() == b.table();
+  return a.served == b.served && a.card == b.card && a.metric == b.metric && a.table() == b.table();
 }
 
 void settle(const std::vector<LibrarySource*>& sources, std::vector<SizeConflict>& conflicts) {

@@ -41,7 +41,7 @@ class TreeReader {
 
   std::map<int, LibrarySource> read(const std::string& root) {
     try {
-      read_data_file(root, false);
+      read_data_file(root, "");
     } catch (const std::exception& error) {
       throw InputError("{}: it is damaged, or Heddle did not write it ({})", file_.string(), error.what());
     }
@@ -49,7 +49,7 @@ class TreeReader {
   }
 
  private:
-  void read_data_file(const std::string& file_name, bool cu_efficiency) {
+  void read_data_file(const std::string& file_name, const std::string& metric) {
     file_ = folder_ / file_name;
     const Json file = Json::from_msgpack(read_file(file_, tensile::kMaxLogicBytes));
     for (const Json& record : file.at("solutions")) {
@@ -58,33 +58,37 @@ class TreeReader {
       solutions_.try_emplace(record.at("index").get<int>(),
                              LibrarySource{.served = read_served_type(record, arch),
                                            .card = card,
-                                           .cu_efficiency = cu_efficiency,
                                            .lazy = lazy_,
-                                           .solutions = {stored(record)}});
+                                           .solutions = {stored(record)},
+                                           .metric = metric});
     }
-    walk(file.at("library"), cu_efficiency);
+    walk(file.at("library"), metric);
   }
 
-  void walk(const Json& node, bool cu_efficiency) {
+  void walk(const Json& node, const std::string& metric) {
     const Json& type = node.at("type");
     if (type == "Hardware") {
       for (const Json& row : node.at("rows")) {
-        if (read_hardware_predicate(row.at("predicate")).first == arch_) walk(row.at("library"), false);
+        if (read_hardware_predicate(row.at("predicate")).first == arch_) walk(row.at("library"), "");
       }
     } else if (type == "ProblemMap") {
-      for (const Json& by_metric : node.at("map")) walk(by_metric, false);
+      for (const Json& by_metric : node.at("map")) {
+        for (const Json& row : by_metric.at("rows")) {
+          const auto named = row.at("predicate").at("type").get<std::string>();
+          walk(row.at("library"), named == "TruePred" ? "" : named);
+        }
+      }
     } else if (type == "Problem") {
-      for (const Json& row : node.at("rows"))
-        walk(row.at("library"), cu_efficiency || row.at("predicate").at("type") == "CUEfficiency");
+      for (const Json& row : node.at("rows")) walk(row.at("library"), metric);
     } else if (type == "Placeholder") {
       const auto stem = node.at("value").get<std::string>();
-      if (stems_.insert(stem).second) read_data_file(stem + ".dat", cu_efficiency);
+      if (stems_.insert(stem).second) read_data_file(stem + ".dat", metric);
     } else {
-      read_table(node, cu_efficiency);
+      read_table(node, metric);
     }
   }
 
-  void read_table(const Json& node, bool cu_efficiency) {
+  void read_table(const Json& node, const std::string& metric) {
     const auto named = node.at(node.at("type") == "Matching" ? "distance" : "type").get<std::string>();
     const std::optional<tensile::LibraryType> kind = tensile::library_type_named(named);
     if (!kind || name(*kind) != named) throw InputError("it has a table of the type {}", named);
@@ -92,7 +96,7 @@ class TreeReader {
       const int index = (entry.is_object() ? entry.at("index") : entry).get<int>();
       LibrarySource& source = solutions_.at(index);
       if (listed_.insert(index).second) source.kind = *kind;
-      source.cu_efficiency = cu_efficiency;
+      source.metric = metric;
       if (!has_sizes(*kind) || kind != source.kind) continue;
       tensile::LogicRow& row =
           source.rows.emplace_back(tensile::LogicRow{.gflops = entry.at("speed").get<double>()});

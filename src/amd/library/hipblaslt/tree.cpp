@@ -114,7 +114,7 @@ Json root_node(const Parts& parts) {
     Json& by_metric = by_operation[operation_identifier(source.served.type)];
     if (by_metric.is_null()) by_metric = rows_node("Problem");
     Json& by_type =
-        under_row(by_metric, predicate(source.cu_efficiency ? "CUEfficiency" : "TruePred", nullptr),
+        under_row(by_metric, predicate(source.metric.empty() ? "TruePred" : source.metric, nullptr),
                   rows_node("Problem"));
     by_type["rows"].push_back(
         tree_row(predicate("And", part_predicates(source.served)),
