@@ -7,6 +7,7 @@
 #include "amd/search/custom_schedule.h"
 #include "amd/select/choose.h"
 #include "amd/workflows/hand_written.h"
+#include "backend/hand_written.h"
 #include "parameters/fields.h"
 
 namespace heddle::amd {

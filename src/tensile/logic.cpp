@@ -202,11 +202,9 @@ class LogicReader {
     }
     logic_.library_type = *named;
     if (const Node* metric = field(kMetricItem)) {
-      logic_.cu_efficiency = same_letters(metric->text("the metric"), "CUEfficiency");
-      if (!logic_.cu_efficiency && !same_letters(metric->scalar, "DeviceEfficiency") && !logic_.refusal) {
-        logic_.refusal.emplace(Rejection::Kind::unsupported,
-                               fmt::format("the metric {} is not supported", metric->description()));
-      }
+      const std::string& text = metric->text("the metric");
+      if (!same_letters(text, "DeviceEfficiency"))
+        logic_.metric = same_letters(text, "CUEfficiency") ? "CUEfficiency" : text;
     }
     if (const Node* ranges = field(kRangesItem); ranges != nullptr && !ranges->children.empty())
       ranges->fail("range logic is not supported, by hipBLASLt either");

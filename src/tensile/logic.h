@@ -103,9 +103,9 @@ struct Logic {
   HostFeatures host;
   std::optional<Rejection> refusal;  // rejects every solution: Heddle lacks the target or problem type
   LibraryType library_type = LibraryType::equality;
-  bool cu_efficiency = false;  // the winners make the best use of a compute unit, not of the device
-  std::vector<int> devices;    // the PCI IDs among its device names ("Device 75a3"), sorted
-  bool tuned = false;          // `tune` wrote it: its first item, or its root, has the key TunedBy
+  std::string metric;  // by which the winners were chosen, such as CUEfficiency; empty for DeviceEfficiency
+  std::vector<int> devices;  // the PCI IDs among its device names ("Device 75a3"), sorted
+  bool tuned = false;        // `tune` wrote it: its first item, or its root, has the key TunedBy
   std::vector<LogicSolution> solutions;
   std::vector<LogicRow> rows;
   std::set<std::string> unknown_keys;  // keys that are neither read nor known to be derived values

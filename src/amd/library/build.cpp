@@ -106,14 +106,14 @@ class LibraryBuild {
   }
 
   void add(const Logic& logic, ScaleFormat scales = ScaleFormat::automatic) {
-    LibrarySource source{options_.served_by(logic),
-                         hipblaslt::card_of(logic, options_.loader_for(logic.arch)),
-                         logic.cu_efficiency,
-                         logic.library_type,
-                         logic.tuned && (logic.library_type == tensile::LibraryType::equality ||
-                                         logic.library_type == tensile::LibraryType::grid_based),
-                         options_.lazy,
-                         inputs_.absolute_name(logic.file)};
+    LibrarySource source{.served = options_.served_by(logic),
+                         .card = hipblaslt::card_of(logic, options_.loader_for(logic.arch)),
+                         .kind = logic.library_type,
+                         .tuned = logic.tuned && (logic.library_type == tensile::LibraryType::equality ||
+                                                  logic.library_type == tensile::LibraryType::grid_based),
+                         .lazy = options_.lazy,
+                         .file = inputs_.absolute_name(logic.file),
+                         .metric = logic.metric};
     const Losses losses = builder_.build(logic, scales, sources_, source, report_);
     summary_.dropped_sizes += losses.sizes;
     if (source.solutions.empty() && !logic.solutions.empty()) {
@@ -137,7 +137,7 @@ class LibraryBuild {
         const auto is_done = [&](const LibrarySource& source) {
           return source.file == tuned.file && source.served == other.served;
         };
-        if (!other.tuned && !(tuned.is_kept() && other.is_kept()) &&
+        if (!other.tuned && other.metric == tuned.metric && !(tuned.is_kept() && other.is_kept()) &&
             may_share_winners(tuned.served, other.served) &&
             other.served.loader == options_.loader_for(other.served.arch) &&
             std::ranges::none_of(sources_, is_done))
@@ -159,8 +159,14 @@ class LibraryBuild {
     const Logic& logic = tuned_.at(tuned.file);
     if (logic.arch != served.arch || !options_.served_by(logic).has_product_of(served))
       return note("The file has changed");
-    LibrarySource source{served, tuned.card, tuned.cu_efficiency, tuned.kind,
-                         true,   tuned.lazy, tuned.file,          tuned.is_foreign};
+    LibrarySource source{.served = served,
+                         .card = tuned.card,
+                         .kind = tuned.kind,
+                         .tuned = true,
+                         .lazy = tuned.lazy,
+                         .file = tuned.file,
+                         .is_foreign = tuned.is_foreign,
+                         .metric = tuned.metric};
     const ScaleFormat scales = served.has_block_scales() ? tuned.solutions[0].scales : ScaleFormat::automatic;
     const Losses losses = builder_.build(logic, scales, sources_, source, [&](const LibraryOutcome& outcome) {
       if (!outcome.rejection) report_(outcome);

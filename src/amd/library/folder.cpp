@@ -128,13 +128,13 @@ std::vector<hipblaslt::LibrarySource> LibraryFolder::kept_sources(Arch arch, boo
           with_kernel(kernels, solutions.contains(index) ? solutions.at(index).solutions[0].kernel : "");
     if (kernels != origin.kernels) continue;
     const hipblaslt::LibrarySource& first = solutions.at(origin.indices.front());
-    sources.push_back({first.served,
-                       {first.card.compute_units, origin.devices},
-                       first.cu_efficiency,
-                       origin.kind,
-                       origin.tuned,
-                       first.lazy,
-                       origin.file});
+    sources.push_back({.served = first.served,
+                       .card = {first.card.compute_units, origin.devices},
+                       .kind = origin.kind,
+                       .tuned = origin.tuned,
+                       .lazy = first.lazy,
+                       .file = origin.file,
+                       .metric = first.metric});
     for (const int index : origin.indices)
       append_solution(sources.back(), std::move(solutions.extract(index).mapped()));
   }

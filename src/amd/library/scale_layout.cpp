@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "amd/library/solutions.h"
-#include "amd/workflows/hand_written.h"
+#include "backend/hand_written.h"
 #include "parameters/fields.h"
 
 namespace heddle::amd {

@@ -16,6 +16,7 @@
 #include "amd/search/custom_schedule.h"
 #include "amd/select/cost_model.h"
 #include "amd/workflows/hand_written.h"
+#include "backend/hand_written.h"
 #include "parameters/fields.h"
 #include "support/math.h"
 #include "support/parallel.h"
@@ -149,8 +150,8 @@ std::optional<std::string> SolutionBuilder::prepare_helpers(hipblaslt::ServedTyp
 Losses SolutionBuilder::build(const tensile::Logic& logic, ScaleFormat scales,
                               std::span<const hipblaslt::LibrarySource> others,
                               hipblaslt::LibrarySource& source, const OutcomeReport& report) {
-  const std::optional<Rejection> refusal =
-      logic.refusal ? logic.refusal : hipblaslt::why_ambiguous(source.served, others);
+  std::optional<Rejection> refusal = logic.refusal ? logic.refusal : hipblaslt::why_not_selectable(source);
+  if (!refusal) refusal = hipblaslt::why_ambiguous(source.served, others);
   const KernelRequirements required{source.served, scales, logic.compute_units,
                                     refusal ? std::nullopt : prepare_helpers(source.served)};
   Losses losses;

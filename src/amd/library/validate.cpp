@@ -4,7 +4,7 @@
 
 #include "amd/library/logic_inputs.h"
 #include "amd/library/solutions.h"
-#include "amd/workflows/hand_written.h"
+#include "backend/hand_written.h"
 #include "support/parallel.h"
 
 namespace heddle::amd {

@@ -126,11 +126,6 @@ bool states_false(const Settings& given, std::string_view flag) {
   return value != nullptr && !std::get<bool>(*value);
 }
 
-bool names_hand_written(const Settings& given) {
-  const ParameterValue* name = given.find("CustomKernelName");
-  return name != nullptr && !std::get<std::string>(*name).empty();
-}
-
 std::unique_ptr<Kernel> plan_hand_written(Arch arch, const ProblemType& type,
                                           const std::filesystem::path& folder, Settings& given) {
   const auto name = std::get<std::string>(*given.find("CustomKernelName"));

@@ -20,7 +20,6 @@ struct CustomKernel {
 // Throws a Rejection if `folder` is empty or lacks the kernel, and an InputError if the file is broken.
 CustomKernel read_custom_kernel(const std::filesystem::path& folder, const std::string& name);
 
-bool names_hand_written(const Settings& given);
 // A hand-written kernel supports a feature, such as SupportUserGSU, unless its parameters state otherwise.
 bool states_false(const Settings& given, std::string_view flag);
 

@@ -2,7 +2,7 @@
 
 #include "amd/codegen/loop/subtile.h"
 #include "amd/search/model_run.h"
-#include "amd/workflows/hand_written.h"
+#include "backend/hand_written.h"
 
 namespace heddle::amd {
 
