@@ -29,6 +29,7 @@ constexpr std::array<Row, kDataTypeCount> kTypes = {{
     {"e3m2", 6, "B6", 20},
     {"e2m1", 4, "F4", 21},
     {"e8m0", 8, "E8", 22},
+    {"e5m3", 8, "E5M3", 23},
 }};
 
 }  // namespace

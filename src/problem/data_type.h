@@ -22,10 +22,14 @@ enum class DataType : std::uint8_t {
   e2m3,
   e3m2,
   e2m1,
-  e8m0,  // a block scale
+  // These two are only block scales, and have no sign.
+  e8m0,
+  e5m3,
 };
 
-inline constexpr int kDataTypeCount = 15;
+inline constexpr int kDataTypeCount = 16;
+
+constexpr bool is_only_a_scale(DataType type) { return type >= DataType::e8m0; }
 
 // Elements narrower than a byte are packed little-endian.
 int bits(DataType type);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "problem/number.h"
@@ -45,11 +46,22 @@ double steepest_slope(Activation activation, const std::array<double, 2>& argume
 class Magnitudes final : public Inputs {
  public:
   explicit Magnitudes(const Inputs& inputs) : inputs_(inputs) {}
+  // Each element that `type` rounds at random is raised by the most that this can change it.
+  Magnitudes(const Inputs& inputs, const ProblemType& type) : inputs_(inputs) {
+    for (const Side side : kSides) {
+      if (rounds_at_random(type, side)) rounded_to_[side] = type.operands[side].multiplied;
+    }
+  }
 
   void operand_row(Side side, std::int64_t batch, std::int64_t row, std::int64_t first_k,
                    std::span<double> values) const override {
     inputs_.operand_row(side, batch, row, first_k, values);
-    for (double& value : values) value = std::abs(value);
+    for (double& value : values) {
+      value = std::abs(value);
+      if (!rounded_to_[side]) continue;
+      const auto [least, most] = neighbours(*rounded_to_[side], value);
+      value += std::max(value - least, most - value);
+    }
   }
   [[nodiscard]] double block_scale(Side side, std::int64_t batch, std::int64_t row,
                                    std::int64_t block) const override {
@@ -67,7 +79,18 @@ class Magnitudes final : public Inputs {
 
  private:
   const Inputs& inputs_;
+  PerSide<std::optional<DataType>> rounded_to_;
 };
+
+// Widens each element's range to the values of `type` on either side of it.
+void allow_either_neighbour(DataType type, Expected& expected) {
+  for (std::size_t i = 0; i < expected.values.size(); ++i) {
+    const double least = neighbours(type, expected.values[i] - expected.errors[i]).least;
+    const double most = neighbours(type, expected.values[i] + expected.errors[i]).most;
+    expected.values[i] = (least + most) / 2;
+    expected.errors[i] = (most - least) / 2;
+  }
+}
 
 }  // namespace
 
@@ -97,7 +120,8 @@ ErrorBound::ErrorBound(const TestData& data, const EpilogueArguments& arguments,
   const bool rounds_once = arguments.beta == 0 && (!epilogue.adds_bias() || data.choice().omits_vectors) &&
                            activation_ == Activation::none && summation.atomic_parts == 0 &&
                            type_.output == accumulator_type(type_) && !is_integer(type_.output) &&
-                           !epilogue.auxiliary && std::abs(std::log2(std::abs(arguments.alpha))) < 64;
+                           !epilogue.auxiliary && !epilogue.has_gate() &&
+                           std::abs(std::log2(std::abs(arguments.alpha))) < 64;
   is_exact_up_to_activation_ =
       is_integer(type_.compute) ||
       (data.choice().values == Values::integers &&
@@ -114,8 +138,15 @@ PatchValues ErrorBound::errors_before_activation(const Patch& patch, const Patch
   EpilogueArguments positive = arguments_;
   positive.alpha = std::abs(positive.alpha);
   positive.beta = std::abs(positive.beta);
-  PatchValues errors =
-      apply_epilogue(type_, positive, magnitudes, patch, std::move(sums), EpilogueStage::summed);
+  const auto scaled = [&](PatchValues values) {
+    return apply_epilogue(type_, positive, magnitudes, patch, std::move(values), EpilogueStage::summed);
+  };
+  const PatchValues sizes = scaled(std::move(sums));
+  const bool has_random_operand = rounds_at_random(type_, kA) || rounds_at_random(type_, kB);
+  const PatchValues largest =
+      has_random_operand && !has_exact_sums_ && arguments_.alpha != 0
+          ? scaled(reference_product(data_.problem(), Magnitudes(data_, type_), patch))
+          : sizes;
 
   const double unit = error_per_term(type_);
   const bool has_reduced_precision =
@@ -125,12 +156,14 @@ PatchValues ErrorBound::errors_before_activation(const Patch& patch, const Patch
                                                   : unit;
   const double flushed = accumulator_type(type_) == DataType::f64 ? std::numeric_limits<double>::min()
                                                                   : std::numeric_limits<float>::min();
-  auto error = errors.begin();
+  PatchValues errors(sizes.size());
+  std::size_t i = 0;
   for (std::int64_t n = patch.first[kB]; n < patch.first[kB] + patch.size[kB]; ++n) {
-    for (std::int64_t m = patch.first[kA]; m < patch.first[kA] + patch.size[kA]; ++m, ++error) {
+    for (std::int64_t m = patch.first[kA]; m < patch.first[kA] + patch.size[kA]; ++m, ++i) {
       const std::int64_t terms =
           has_exact_sums_ ? summation_.atomic_parts : std::min(data_.terms(m), data_.terms(n));
-      *error = *error * (static_cast<double>(terms) * per_term + kEpilogueTerms * unit) + flushed;
+      errors[i] = largest[i] - sizes[i] +
+                  largest[i] * (static_cast<double>(terms) * per_term + kEpilogueTerms * unit) + flushed;
     }
   }
   return errors;
@@ -163,6 +196,16 @@ void ErrorBound::pass_through_activation(const Patch& patch, const PatchValues& 
   }
 }
 
+// G * D + G is one fused operation, or two on integers, so only a D that is inexact already gains an error.
+void ErrorBound::pass_through_gate(const Patch& patch, Expected& expected) const {
+  for (std::int64_t i = 0; i < std::ssize(expected.values); ++i) {
+    const double gate =
+        data_.gate(patch.batch, patch.first[kA] + i % patch.size[kA], patch.first[kB] + i / patch.size[kA]);
+    expected.errors[i] =
+        expected.errors[i] * std::abs(gate) + error_per_term(type_) * std::abs(expected.values[i]);
+  }
+}
+
 Expected ErrorBound::expected(const Patch& patch, EpilogueStage stage) const {
   const PatchValues product = arguments_.alpha == 0 ? PatchValues(patch.size[kA] * patch.size[kB])
                                                     : reference_product(data_.problem(), data_, patch);
@@ -170,15 +213,18 @@ Expected ErrorBound::expected(const Patch& patch, EpilogueStage stage) const {
     return apply_epilogue(type_, arguments_, data_, patch, product, end);
   };
   Expected expected{values_at(stage), errors_before_activation(patch, product)};
-  if (stage == EpilogueStage::summed || is_exact()) return expected;
+  if (stage == EpilogueStage::summed) return expected;
   const double scale = stage == EpilogueStage::scaled && type_.epilogue.scale_cd
                            ? std::abs(data_.epilogue_input(EpilogueInput::scale_d, 0))
                            : 1;
   if (activation_ == Activation::none) {
     for (double& error : expected.errors) error *= scale;
-  } else {
+  } else if (!has_exact_value()) {
     pass_through_activation(patch, values_at(EpilogueStage::summed), scale, expected);
   }
+  if (stage != EpilogueStage::scaled) return expected;
+  if (type_.epilogue.has_gate() && !has_exact_value()) pass_through_gate(patch, expected);
+  if (rounds_d_at_random(type_)) allow_either_neighbour(type_.output, expected);
   return expected;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "problem/rounding.h"
 #include "problem/test_data.h"
 
 namespace heddle {
@@ -33,12 +34,15 @@ class ErrorBound {
   ErrorBound(const TestData& data, const EpilogueArguments& arguments, const Summation& summation = {});
 
   // Whether every error is 0, so that a correct kernel equals the reference bit for bit.
-  [[nodiscard]] bool is_exact() const { return is_exact_up_to_activation_ && !is_approximated_; }
+  [[nodiscard]] bool is_exact() const { return has_exact_value() && !rounds_d_at_random(type_); }
 
   [[nodiscard]] Expected expected(const Patch& patch, EpilogueStage stage = EpilogueStage::scaled) const;
 
  private:
+  // Whether every error is 0 until D is rounded.
+  [[nodiscard]] bool has_exact_value() const { return is_exact_up_to_activation_ && !is_approximated_; }
   [[nodiscard]] PatchValues errors_before_activation(const Patch& patch, const PatchValues& product) const;
+  void pass_through_gate(const Patch& patch, Expected& expected) const;
   void pass_through_activation(const Patch& patch, const PatchValues& inputs, double scale,
                                Expected& expected) const;
 

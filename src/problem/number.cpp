@@ -44,6 +44,7 @@ FloatFormat float_format(DataType type) {
     case DataType::e5m2: return {5, 2, 15, Specials::ieee};
     case DataType::e4m3_fnuz: return {4, 3, 8, Specials::negative_zero};
     case DataType::e5m2_fnuz: return {5, 2, 16, Specials::negative_zero};
+    case DataType::e5m3: return {5, 3, 15, Specials::highest_code};
     case DataType::e2m3: return {2, 3, 1, Specials::none};
     case DataType::e3m2: return {3, 2, 3, Specials::none};
     case DataType::e2m1: return {2, 1, 1, Specials::none};
@@ -137,6 +138,7 @@ std::uint64_t encode(DataType type, double value) {
     case DataType::e8m0:
       if (!(value >= 0)) return kScaleNaN;
       return std::clamp(std::ilogb(value * 4 / 3), -kScaleBias, kScaleBias) + kScaleBias;  // halfway is 1.5
+    case DataType::e5m3: return encode_float(float_format(type), std::abs(value), true);
     default: return encode_float(float_format(type), value, bits(type) < 16);
   }
 }

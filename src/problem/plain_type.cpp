@@ -65,7 +65,7 @@ std::optional<DataType> data_type_spelt(std::string_view text, bool fnuz) {
     if (!lower.empty() && std::ranges::count(aliases.texts, lower) > 0) return aliases.type;
   }
   const std::optional<DataType> type = data_type_named(lower);
-  return type == DataType::e8m0 ? std::nullopt : type;
+  return type && is_only_a_scale(*type) ? std::nullopt : type;
 }
 
 DataType parse_data_type(std::string_view text, bool fnuz) {

@@ -28,12 +28,13 @@ struct OperandType {
   DataType stored = DataType::bf16;      // elements narrower than a byte are packed
   DataType multiplied = DataType::bf16;  // what the matrix instruction takes
   bool k_contiguous = true;              // true of both operands in a TN product
-  int scale_block = 0;                   // elements of K that share one e8m0 scale; 0 without block scales
+  int scale_block = 0;                   // elements of K that share one scale; 0 without block scales
   // 2:4 sparsity: two of every four elements along K are zero and are not stored. Strides count those that
   // are.
   bool sparse = false;
   bool metadata_k_contiguous = true;  // the metadata says which elements are stored, in one byte for 8 of K
   bool swizzled = false;  // laid out as problem/swizzle.h says; its leading dimension follows from K
+  DataType scale_type = DataType::e8m0;  // of the block scales
 
   // The number of elements that are stored of a row of length `k`.
   [[nodiscard]] std::int64_t stored_k(std::int64_t k) const { return sparse ? k / 2 : k; }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "problem/rounding.h"
 #include "support/guest.h"
 #include "support/math.h"
 
@@ -111,6 +112,8 @@ PatchValues apply_epilogue(const ProblemType& type, const EpilogueArguments& arg
                                     : inputs.epilogue_input(input, scaling == Scaling::vector ? index : 0);
   };
   const Scaling scaling_cd = epilogue.scale_cd ? Scaling::scalar : Scaling::none;
+  const Scaling scaling_a = scales_before_narrowing(type, kA) ? Scaling::none : epilogue.scale_a;
+  const Scaling scaling_b = scales_before_narrowing(type, kB) ? Scaling::none : epilogue.scale_b;
   const double beta = type.use_beta ? arguments.beta * scale(EpilogueInput::scale_c, scaling_cd, 0) : 0;
   const double scale_d = scale(EpilogueInput::scale_d, scaling_cd, 0);
   auto value = product.begin();
@@ -121,8 +124,7 @@ PatchValues apply_epilogue(const ProblemType& type, const EpilogueArguments& arg
         return inputs.epilogue_input(input, arguments.resolve(axis) == VectorAxis::m ? m : n);
       };
       double x = *value * arguments.alpha * along(EpilogueInput::alpha_vector, epilogue.alpha_vector, 1) *
-                 scale(EpilogueInput::scale_a, epilogue.scale_a, m) *
-                 scale(EpilogueInput::scale_b, epilogue.scale_b, n);
+                 scale(EpilogueInput::scale_a, scaling_a, m) * scale(EpilogueInput::scale_b, scaling_b, n);
       if (beta != 0) x += beta * inputs.c(patch.batch, m, n);
       if (epilogue.adds_bias()) x += along(EpilogueInput::bias, epilogue.bias, 0);
       if (stage != EpilogueStage::summed && activation != Activation::none) {

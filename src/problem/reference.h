@@ -33,6 +33,7 @@ class EpilogueInputs {
 class Inputs : public EpilogueInputs {
  public:
   // The elements of one row from `first_k` on, as the matrix instruction takes them, before block scales.
+  // One that is rounded at random has its mean.
   virtual void operand_row(Side side, std::int64_t batch, std::int64_t row, std::int64_t first_k,
                            std::span<double> values) const = 0;
   [[nodiscard]] virtual double block_scale(Side side, std::int64_t batch, std::int64_t row,

@@ -9,9 +9,15 @@
 
 namespace heddle {
 
-enum class ScaleFormat : std::uint8_t { automatic, no_swizzle, host_pre_swizzle, in_memory_swizzle };
-inline constexpr std::array<std::string_view, 4> kScaleFormatNames = {"Auto", "NoSwizzle", "HostPreSwizzle",
-                                                                      "InMemorySwizzle"};
+enum class ScaleFormat : std::uint8_t {
+  automatic,
+  no_swizzle,
+  host_pre_swizzle,
+  in_memory_swizzle,
+  host_pre_swizzle_128x4
+};
+inline constexpr std::array<std::string_view, 5> kScaleFormatNames = {
+    "Auto", "NoSwizzle", "HostPreSwizzle", "InMemorySwizzle", "HostPreSwizzle128x4"};
 
 class ScaleLayout {
  public:

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "problem/number.h"
+#include "problem/rounding.h"
 #include "support/math.h"
 
 namespace heddle {
@@ -143,7 +144,16 @@ void TestData::operand_row(Side side, std::int64_t batch, std::int64_t row, std:
                            std::span<double> values) const {
   stored_row(side, batch, row, first_k, values);
   const OperandType& operand = problem_.type.operands[side];
+  if (scales_before_narrowing(problem_.type, side)) {
+    const double scale = epilogue_input(side == kA ? EpilogueInput::scale_a : EpilogueInput::scale_b, 0);
+    for (double& value : values) value = static_cast<float>(value * scale);
+  }
   if (choice_.values == Values::integers || operand.stored == operand.multiplied) return;
+  if (rounds_at_random(problem_.type, side)) {
+    const double largest = rounded(operand.multiplied, HUGE_VAL);
+    for (double& value : values) value = std::clamp(value, -largest, largest);
+    return;
+  }
   for (double& value : values) value = rounded(operand.multiplied, value);
 }
 
@@ -159,8 +169,10 @@ std::array<int, 2> TestData::kept(std::int64_t batch, std::int64_t row, std::int
 
 double TestData::block_scale(Side side, std::int64_t batch, std::int64_t row, std::int64_t block) const {
   constexpr std::array<double, 6> kScales = {0.5, 1, 2, 0.125, 0.25, 4};
-  return kScales[hash(kBlockScale + int{side}, batch, row, block) %
-                 (choice_.values == Values::reals ? kScales.size() : 3)];
+  const std::uint64_t random = hash(kBlockScale + int{side}, batch, row, block);
+  if (choice_.values == Values::integers) return kScales[random % 3];
+  const bool has_mantissa = problem_.type.operands[side].scale_type != DataType::e8m0;
+  return kScales[random % kScales.size()] * (has_mantissa ? 1 + static_cast<double>(random >> 61) / 8 : 1);
 }
 
 // An epilogue in integers is given whole numbers, whatever type they come in.

@@ -21,7 +21,7 @@ enum class Values : std::uint8_t {
 struct DataChoice {
   Values values = Values::integers;
   DataType bias_type = DataType::f32;
-  bool omits_vectors = false;  // the epilogue's inputs are null, which is 0 for the bias and 1 for the others
+  bool omits_vectors = false;  // the epilogue's inputs are null, which is 0 for the bias and 1 for the scales
   DataType gate_type = DataType::f32;
 };
 

@@ -60,6 +60,8 @@ std::string problem_type_name(const ProblemType& type) {
   for (const Side side : kSides) {
     if (const int block = type.operands[side].scale_block)
       name += fmt::format("_MX{}{}", letter(side), block);
+    if (const DataType scale = type.operands[side].scale_type; scale != DataType::e8m0)
+      name += "_Scale" + letters(scale);
     if (type.operands[side].sparse)
       name += "_SP" + letter(side) + (type.operands[side].metadata_k_contiguous ? "" : "ML1");
   }

@@ -31,11 +31,19 @@ constexpr auto kLackedKeys = std::to_array<std::string_view>(
      // Strides, mirrored dimensions and fused operations.
      "UseInitialStridesAB", "UseInitialStridesCD", "SetConstStrideA", "SetConstStrideB", "SparseA",
      "MirrorDimsA", "MirrorDimsB", "MirrorDimsMetadata", "B2BGemm", "MirrorDimsMXSA", "MirrorDimsMXSB",
-     "SetConstStrideGate", "FusedGemmA2A"});
+     "SetConstStrideGate", "FusedGemmA2A", "OutputPeerD", "UseRMSEpilogue",
+     // Weights of 4 bits with group scales.
+     "ScaleBlockSizesA", "ScaleZeroPointA"});
+
+// Likewise, but what asks for nothing is the value at the same place in kUsualValues.
+constexpr auto kLackedChoices =
+    std::to_array<std::string_view>({"FusedA2A", "Int4EncodingA", "MXBlockFreeA", "MXBlockFreeB"});
+constexpr std::array<std::string_view, kLackedChoices.size()> kUsualValues = {"Disabled", "Signed", "1", "1"};
 
 constexpr auto kInertKeys = std::to_array<std::string_view>(
     {// Details of the features above. Every kernel takes the stride of the bias as an argument.
-     "SupportUserArgs", "SetConstStrideBias", "DataTypeMetadata", "ActivationFused", "ActivationNoGuard",
+     "SupportUserArgs", "SetConstStrideBias", "DataTypeMetadata", "ActivationFused", "ActivationFuncCall",
+     "ActivationNoGuard",
      // Keys that TensileLite itself no longer reads, or derives.
      "ActivationGuard", "ActivationHPA", "BiasTypeList", "BetaOnlyUseBias", "SilentHighPrecisionAccumulate",
      "AllowNoFreeDims", "AssignedDerivedParameters", "TileAwareSelection", "TotalIndices", "isMixMode"});
@@ -46,6 +54,8 @@ constexpr auto kInertPrefixes =
 constexpr auto kNumberedTypes = std::to_array<std::string_view>(
     {"S",   "D",     "C",     "Z",  "H",  "4xi8", "I",    "B",  "I8", "I64", "X",  "F8N",
      "B8N", "F8B8N", "B8F8N", "F8", "B8", "F8B8", "B8F8", "F6", "B6", "F4",  "E8", "E5M3"});
+// Types that have letters and that Heddle lacks.
+constexpr auto kLackedTypes = std::to_array<std::string_view>({"C", "Z", "4xi8", "I64", "I4"});
 
 std::optional<DataType> type_lettered(std::string_view letters, Arch arch) {
   for (int i = 0; i < kDataTypeCount; ++i) {
@@ -61,15 +71,19 @@ std::optional<DataType> type_lettered(std::string_view letters, Arch arch) {
 // The types of A and of B that a value stands for.
 std::optional<PerSide<DataType>> read_type_pair(const Node& node, std::string_view what, Arch arch) {
   std::string letters = node.text(what);
-  if (double number = 0; node.read(number))
-    letters = kNumberedTypes.at(node.integer(what, 0, kNumberedTypes.size() - 1));
+  if (double number = 0; node.read(number)) {
+    constexpr int kMostTypes = 32;  // newer revisions have more than those that Heddle can name
+    const auto position = static_cast<std::size_t>(node.integer(what, 0, kMostTypes - 1));
+    if (position >= kNumberedTypes.size()) return std::nullopt;
+    letters = kNumberedTypes.at(position);
+  }
   if (const auto type = type_lettered(letters, arch)) return PerSide<DataType>{*type, *type};
   if (letters.size() == 4 || letters.size() == 5) {  // F8B8, B8F8N, F8F4 and the like
     const auto a = type_lettered(letters.substr(0, 2) + letters.substr(4), arch);
     const auto b = type_lettered(letters.substr(2), arch);
     if (a && b) return PerSide<DataType>{*a, *b};
   }
-  if (std::ranges::none_of(kNumberedTypes,
+  if (std::ranges::none_of(kLackedTypes,
                            [&](std::string_view known) { return same_letters(known, letters); })) {
     node.fail(
         "{} cannot be {}: the types are S, D, H, B, X, I, I8, F8, B8, F8N, B8N, F6, B6, F4 and pairs such as "
@@ -152,6 +166,7 @@ class TypeReader {
   void check_keys() {
     std::vector<std::string_view> known(kReadKeys.begin(), kReadKeys.end());
     known.insert(known.end(), kLackedKeys.begin(), kLackedKeys.end());
+    known.insert(known.end(), kLackedChoices.begin(), kLackedChoices.end());
     known.insert(known.end(), kInertKeys.begin(), kInertKeys.end());
     for (const auto& [key, value] : node_.map("the ProblemType")) {
       const std::string& name = key->scalar;
@@ -170,6 +185,21 @@ class TypeReader {
       const bool is_on = !is_switched_off(*value) || !value->children.empty();
       if (is_on && std::ranges::count(kLackedKeys, name) > 0) refuse(name);
     }
+    for (std::size_t i = 0; i < kLackedChoices.size(); ++i) {
+      const Node* value = node_.find(kLackedChoices.at(i));
+      if (value != nullptr && !is_switched_off(*value) && !same_letters(value->scalar, kUsualValues.at(i)))
+        refuse(kLackedChoices.at(i));
+    }
+  }
+
+  // A list gives the block's extent along M or N, and then along K.
+  int read_scale_block(const std::string& key) {
+    constexpr int kLongest = 1024;
+    const Node* value = node_.find(key);
+    if (value == nullptr || value->kind != Node::Kind::list) return integer(key, kLongest);
+    if (value->children.size() != 2) value->fail("{} takes a number, or a list of two", key);
+    if (value->children[0]->integer(key, 1, kLongest) != 1) refuse(key);
+    return static_cast<int>(value->children[1]->integer(key, 0, kLongest));
   }
 
   PerSide<DataType> types(std::string_view key, const PerSide<DataType>& fallback) {
@@ -191,16 +221,15 @@ class TypeReader {
     for (const Side side : kSides) {
       const std::string x = letter(side);
       OperandType& operand = type().operands[side];
-      operand.stored = one_type("DataType" + x, inputs[side], side);
+      operand.stored = one_type("DataType" + x, one_type("MacDataType" + x, inputs[side], side), side);
       // One instruction takes any two of the narrow floats as they are stored.
       const bool as_stored = is_narrow_float(operand.stored) && is_narrow_float(inputs[side]);
       operand.multiplied = one_type("MacDataType" + x, as_stored ? operand.stored : inputs[side], side);
       if (as_xf32 && operand.multiplied == DataType::f32) operand.multiplied = DataType::xf32;
       if (operand.stored == DataType::xf32) operand.stored = DataType::f32;
       operand.swizzled = flag("SwizzleTensor" + x, false);
-      operand.scale_block = integer("MXBlock" + x, 1024);
-      if (operand.scale_block != 0 && one_type("DataTypeMXS" + x, DataType::e8m0) != DataType::e8m0)
-        refuse("DataTypeMXS" + x);
+      operand.scale_block = read_scale_block("MXBlock" + x);
+      if (operand.scale_block != 0) operand.scale_type = one_type("DataTypeMXS" + x, DataType::e8m0);
     }
     type().output = one_type("DestDataType", inputs[kA]);
     type().compute = one_type("ComputeDataType", type().output);
@@ -254,7 +283,10 @@ class TypeReader {
     Epilogue& epilogue = type().epilogue;
     epilogue.scale_a = epilogue.scale_b = read_scaling();
     epilogue.scale_cd = flag("UseScaleCD", false);
-    epilogue.alpha_vector = static_cast<VectorAxis>(integer("UseScaleAlphaVec", 3));
+    constexpr int kAlphaOnDevice = 4;  // added to the axis
+    const int alpha_vector = integer("UseScaleAlphaVec", kAlphaOnDevice + 3);
+    if (alpha_vector >= kAlphaOnDevice) refuse("UseScaleAlphaVec");
+    epilogue.alpha_vector = static_cast<VectorAxis>(alpha_vector % kAlphaOnDevice);
     epilogue.bias = static_cast<VectorAxis>(integer("UseBias", 3));
     if (epilogue.bias != VectorAxis::none) epilogue.bias_types = read_type_list("BiasDataTypeList");
     if (flag("UseGateResidual", false)) epilogue.gate_types = read_type_list("GateResidualDataTypeList");
@@ -286,6 +318,7 @@ ReadProblemType read_problem_type(const Node& node, Arch arch) { return TypeRead
 std::vector<KeyGroup> problem_type_keys() {
   return {{"honoured, or the solution is rejected", kReadKeys},
           {"refused, unless False, 0 or empty", kLackedKeys},
+          {"refused, unless Disabled, Signed, 1 and 1", kLackedChoices},
           {"superseded", kInertKeys},
           {"superseded: what TensileLite derives, which begins with", kInertPrefixes}};
 }
@@ -317,6 +350,7 @@ Json stored_problem_type(const ProblemType& type) {
     put(is_mixed, "DataType" + x, tensile_number(operand.stored));
     put(is_mixed, "MacDataType" + x, tensile_number(operand.multiplied));
     put(operand.scale_block != 0, "MXBlock" + x, operand.scale_block);
+    put(operand.scale_type != DataType::e8m0, "DataTypeMXS" + x, tensile_number(operand.scale_type));
     put(operand.swizzled, "SwizzleTensor" + x, true);
     put(operand.sparse, "Sparse", side + 1);
     put(operand.sparse, "MetadataLayout", operand.metadata_k_contiguous ? 0 : 1);

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <limits>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "parameters/table.h"
@@ -11,6 +12,7 @@
 #include "support/text.h"
 #include "tensile/keys.h"
 #include "tensile/yaml.h"
+#include "tensile/yaml_json.h"
 
 namespace heddle::tensile {
 namespace {
@@ -27,7 +29,10 @@ void append_integers(const Node& node, const std::string& name, std::vector<int>
   }
 }
 
+// A map, which no honoured parameter takes, is kept as its text.
 ParameterValue read_value(const Node& node, const Parameter& parameter) {
+  if (node.kind == Node::Kind::map && parameter.domain.kind == Domain::Kind::text)
+    return node.pairs.empty() ? "" : yaml_line(json_of(node));
   if (node.kind == Node::Kind::list) {
     std::vector<int> integers;
     append_integers(node, parameter.name, integers);

@@ -82,7 +82,6 @@ TEST_P(Row, TheAssemblerTakesJustTheInstructionsThatItPromises) {
       {fmt::format(fmt::runtime(lds_wait), (1 << counters.lds_bits) - 1), true},
       {fmt::format("s_waitcnt lgkmcnt({})", 1 << counters.lds_bits), false},
       {"v_mfma_f32_16x16x4f32 v[0:3], v0, v0, 0", gpu.matrix.kind == MatrixKind::mfma},
-      {"v_mfma_f64_4x4x4f64 v[0:1], v[0:1], v[0:1], 0", gpu.matrix.has_4x4_f64},
       {"v_wmma_f32_32x16x128_f4 v[0:15], v[16:31], v[32:39], 0", gpu.matrix.has_32x16_fp4},
       {"v_wmma_f32_16x16x4_f32 v[0:7], v[8:9], v[8:9], 0 matrix_a_reuse", gpu.matrix.has_reuse_hints},
       {"v_mfma_ld_scale_b32 v0, v1", gpu.matrix.scales == ScaleOperand::one_block},

@@ -9,7 +9,7 @@ CONFIGS = {
     "gfx942": "8r_amaxd bf16_tn dtl dtv_gfx90a f64 fp16_gradient_bias fp16_use_e fp32_tn fp8 fp8_rowwise"
     " fp8fp16mix_hhs grouped_gemm gsuasb libray_logic lsu sk_hgemm_quick wgm xfp32",
     "gfx950": "MXFP4_to_FP32_batch1_ctype_bf16 fp8_mxfp4_bf16_tn mx32f8_tn sk_hybrid_xcc_mapping"
-    " sk_mxfp4_subtile_mode0 xfp32",
+    " sk_mxfp4_subtile_mode0 xfp32 bf16_gate_r",
     "gfx1250": "fp16_tdm_gfx1250 fp4_tdm_gfx1250 subtile_bf16_gfx1250_bench",
 }
 each_config = pytest.mark.parametrize(
@@ -21,7 +21,6 @@ REFUSED = [
     ("gfx1250", "fp8_gfx12", "invalid", "it has [16, 16, 64, 1]"),
     ("gfx942", "i8_gsu", "invalid", "it has [16, 16, 32, 1]"),
     ("gfx942", "gemm_ck_gfx942", "unsupported", "pass --custom-kernels"),
-    ("gfx950", "bf16_gate_r", "unsupported", "UseGateResidual"),
 ]
 # The second serves the kernels that assert multiples.
 SIZES = ["--size=71x37x333", "--size=64x32x512"]

@@ -110,6 +110,9 @@ const std::map<std::string, std::vector<ParameterValue>>& flips() {
       {"StoreVectorWidth", {1}},
       {"NonTemporalC", {4}},
       {"NonTemporalD", {4}},
+      {"TemporalHint", {2}},
+      {"NonVolatile", {1}},
+      {"NonTemporalGate", {4}},
       {"NonTemporalE", {4}},
       {"NonTemporalWS", {4}},
       {"StoreRemapVectorWidth", {2}},
@@ -131,6 +134,7 @@ const std::map<std::string, std::vector<ParameterValue>>& flips() {
       {"StoreBuffers", {0}},
       {"DeferredStores", {0}},
       {"ClusterSplitU", {2}},
+      {"SumParts", {2}},
       {"StreamKWaves", {1}},
       {"StreamKParts", {1}},
       {"PersistentBlocks", {7}},
@@ -166,12 +170,14 @@ ProblemType type_of_inputs(DataType input, DataType output = DataType::bf16, boo
 std::vector<Start> subtile_starts() {
   ProblemType with_e = type_of_inputs(DataType::bf16);
   with_e.epilogue.auxiliary = DataType::bf16;
+  with_e.epilogue.gate_types = {DataType::bf16};
   ProblemType scaled = type_of_inputs(DataType::e2m1, DataType::f32);
   for (OperandType& operand : scaled.operands) operand.scale_block = amd::kScaleBlock;
   const List tile = {16, 16, 32, 1, 1, 2, 2, 2, 2};
   std::vector<Start> starts = {
       start_of(Arch::gfx950, with_e,
                {{"MatrixInstruction", tile}, {"WorkGroupMappingXCC", 8}, {"SpaceFillingAlgo", List{0, 2}}}),
+      start_of(Arch::gfx1250, with_e, {{"MatrixInstruction", tile}}),
       start_of(Arch::gfx950, scaled,
                {{"MatrixInstruction", List{16, 16, 128, 1, 1, 2, 2, 1, 1}}, {"StreamK", 3}}),
       start_of(Arch::gfx950, type_of_inputs(DataType::bf16),
@@ -203,6 +209,8 @@ std::vector<Start> classic_starts() {
                              {"DepthU", 128},
                              {"LdsPadMetadata", 4},
                              {"NonTemporalA", 1}}));
+  starts.push_back(
+      start_of(Arch::gfx1250, sparse, {{"MatrixInstruction", List{16, 16, 64, 1, 1, 1, 1, 1, 1}}}));
   starts.push_back(start_of(Arch::gfx950, sparse,
                             {{"MatrixInstruction", List{16, 16, 32, 1, 1, 2, 2, 1, 1}},
                              {"DepthU", 128},
@@ -285,6 +293,9 @@ void flip_every_honoured_parameter(const Pipeline& pipeline, const std::vector<S
     auto values = flips().find(row.name);
     if (values == flips().end() && std::string_view("ABMN").find(row.name.back()) != std::string_view::npos)
       values = flips().find(row.name.substr(0, row.name.size() - 1));
+    for (const char* stem : {"TemporalHint", "NonVolatile"}) {
+      if (row.name.starts_with(stem)) values = flips().find(stem);
+    }
     ASSERT_NE(values, flips().end()) << row.name << " is honoured, and has no value to be flipped to";
     bool has_acted = false;
     for (std::size_t i = 0; i < starts.size(); ++i) {

@@ -128,7 +128,7 @@ TEST(ShapeList, NamesTheLineAndCauseOfWhatItCannotHonour) {
       {"hipblaslt-bench -m 1 -n 2 -k\n", "-k must be a whole number"},
       {"hipblaslt-bench -m 1 -n 2 -k 3 --swizzleA\n", "--swizzleA is on"},
       {"hipblaslt-bench -m 1 -n 2 -k 3 --scaleA 5\n", "--scaleA must be"},
-      {"hipblaslt-bench -m 1 -n 2 -k 3 --activation_type clamp\n", "unknown activation"},
+      {"hipblaslt-bench -m 1 -n 2 -k 3 --activation_type mish\n", "unknown activation"},
       {"hipblaslt-bench -m 1 -n 2 -k 3\n  --transA T\n", "f:2: these options belong to no command"},
       {"- {M: 1, N: 2, K: 3}\n- { function: matmul, M: 128\n", "f:2: broken YAML"},
       {"GemmTunableOp_Half_TN,tn_1_2_3_ld_3\n", "cut short"},
@@ -145,13 +145,14 @@ TEST(ShapeList, NamesTheLineAndCauseOfWhatItCannotHonour) {
 ProblemType random_type(std::mt19937& random) {
   const auto coin = [&] { return random() % 2 == 0; };
   const auto any_type = [&] {
-    const auto type = static_cast<DataType>(random() % (kDataTypeCount - 1));
+    const auto type = static_cast<DataType>(random() % static_cast<int>(DataType::e8m0));
     return type == DataType::xf32 ? DataType::f32 : type;
   };
   ProblemType type{.output = any_type(), .use_beta = coin(), .batched = coin(), .grouped = coin()};
   for (OperandType& operand : type.operands) {
     const DataType stored = any_type();
     operand = {stored, coin() ? stored : any_type(), coin(), coin() ? 32 : 0};
+    if (operand.scale_block != 0 && coin()) operand.scale_type = coin() ? DataType::e4m3 : DataType::e5m3;
   }
   if (OperandType& operand = type.operands[coin()]; (operand.sparse = coin()))
     operand.metadata_k_contiguous = coin();
@@ -165,6 +166,8 @@ ProblemType random_type(std::mt19937& random) {
   if (!epilogue.any_activation)
     epilogue.activation = static_cast<Activation>(random() % kActivationNames.size());
   if (coin()) epilogue.auxiliary = any_type();
+  if (coin()) epilogue.gate_types = {DataType::f32, DataType::e4m3};
+  type.stochastic_rounding = coin();
   if (epilogue.sums_bias()) epilogue.bias_source = static_cast<BiasSource>(random() % 3);
   return type;
 }

@@ -37,6 +37,17 @@ void add_launch_parameters(ParameterTable& table) {
       .refused(-1);
   table.add("AssertAILessThanEqual", Domain::number(-1, 1 << 30), "The most arithmetic intensity served")
       .refused(-1);
+  for (const char* subject : {"SizeEqual", "SizeGreaterThan", "SizeLessThan", "StrideAEqual", "StrideBEqual",
+                              "StrideCEqual", "StrideDEqual"})
+    table
+        .add(std::string("Assert") + subject, Domain::text(),
+             "A map from indices to the sizes or strides served")
+        .refused("");
+  for (const char* name : {"AssertFree1DivByMT1LowbitGT1", "AssertKRingShiftTailWrapOnly"})
+    table
+        .add(name, Domain::text(),
+             "A limit of BAddrInterleave or KRingShift, which Heddle's kernels do not have")
+        .superseded("0");
   table
       .add("ISA", Domain::list(0, 99, {3}),
            "The target, which a config or --arch gives for all its solutions")

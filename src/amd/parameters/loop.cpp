@@ -103,6 +103,25 @@ void add_loop_parameters(ParameterTable& table) {
       .superseded(-1);
   table.add("LdsInitCVgprs", Domain::flag(), "Zero the accumulators with LDS reads").superseded(false);
   table.add("SwInstructionPrefetch", Domain::range(-1, 2), "Prefetch the kernel's own code").superseded(1);
+  for (const Side side : kSides)
+    table
+        .add("PrefetchGlobalRead" + letter(side), Domain::range(-1, 16),
+             "A depth of its own for " + letter(side) + ", in place of PrefetchGlobalRead")
+        .superseded(-1);
+  table.add("PrefetchGL2Inc64Bit", Domain::flag(), "Advance PrefetchGL2's addresses in 64 bits")
+      .superseded(false);
+  table.add("PrefetchGL2SAddr", Domain::flag(), "Keep their base in scalar registers").superseded(false);
+  table.add("PostLoopStoreInNll", Domain::flag(), "Begin to store in the last iteration").superseded(true);
+  table
+      .add("AdaptiveGemmNTAB", Domain::range(0, 1),
+           "Add copies of the loop, so that a launch chooses NonTemporalA and B")
+      .superseded(0);
+  table.add("UseDualFMAC", Domain::flag(), "Pair the products of a kernel without matrix instructions")
+      .superseded(false);
+  table.add("StinkyTofuParameters", Domain::text(), "A map of options for TensileLite's optimiser")
+      .superseded("");
+  table.add("StinkyTofuRegisterAllocation", Domain::text(), "How that optimiser allocates registers")
+      .superseded("0");
 }
 
 }  // namespace heddle::amd

@@ -51,10 +51,26 @@ void add_side(ParameterTable& table, Side side) {
       .refused(false);
 }
 
-void set_every_cache_policy(const ParameterValue& bits, Settings& settings) {
-  if (std::get<int>(bits) == kAuto) return;
-  for (const char* name : {"NonTemporalA", "NonTemporalB", "NonTemporalC", "NonTemporalD"})
-    settings.put(name, bits);
+// Other ways to fill and to lay out the LDS. None changes a result, or what a launch must pass.
+void add_other_layouts(ParameterTable& table) {
+  table.add("TDMSplit", Domain::flag(), "Cut each tensor load in two").superseded(false);
+  table.add("TDMFuse", Domain::range(0, 3), "Which tensors share one tensor load").superseded(0);
+  table.add("TDMLoadWaveSync", Domain::flag(), "Put a barrier between urgent tensor loads and the others")
+      .superseded(false);
+  table.add("TDMPlusLdsBuf", Domain::range(-1, 1), "One more LDS buffer for tensor loads").superseded(0);
+  table.add("LDSSegmentInterleave", Domain::range(-1, 1), "Spread an operand over the segments of the LDS")
+      .superseded(0);
+  table.add("LDSSegmentBRotate", Domain::range(0, 1), "Let pairs of waves read those segments in turn")
+      .superseded(0);
+  table
+      .add("MaxLDS", Domain::range(-1, 1 << 20), "The bytes of LDS to plan for; the global MaxLDS is a limit")
+      .superseded(-1);
+  table
+      .add("BAddrInterleave", Domain::flag(),
+           "Interleave the columns of neighbouring tiles, to align B's loads")
+      .superseded(false);
+  table.add("KRingShift", Domain::flag(), "Start each tile at a k whose address is aligned")
+      .superseded(false);
 }
 
 // A dense problem has no metadata, and planning lists these as superseded. The subtile pipeline has only
@@ -62,6 +78,7 @@ void set_every_cache_policy(const ParameterValue& bits, Settings& settings) {
 void add_sparse_metadata(ParameterTable& table) {
   constexpr std::string_view kSubject = "Sparse metadata";
   table.subject(kSubject);
+  table.add("Sparse", Domain::range(0, 2), "Restates the ProblemType's").superseded(0);
   table.add("LdsPadMetadata", Domain::range(-1, 256), "Bytes of LDS padding")
       .field<Solution>(of_metadata(&OperandTuning::lds_pad));
   table.add("LdsBlockSizePerPadMetadata", Domain::range(-1, 16384), "Bytes between two pads")
@@ -101,8 +118,7 @@ void add_operand_parameters(ParameterTable& table) {
   for (const char* name : {"GlobalReadVectorWidth", "LocalReadVectorWidth", "LdsPad", "LdsBlockSizePerPad"}) {
     add_pair_spelling(table, name);
   }
-  table.add("NonTemporal", Domain::range(-1, 7), "Unless -1, overrides NonTemporalA, B, C and D")
-      .spelling(kAuto, set_every_cache_policy);
+  add_spelling_for_all(table, "NonTemporal", 7);
   table
       .add("DirectToLds", Domain::range(0, 3),
            "Loads write LDS without passing through registers: 1 both operands, 2 A, 3 B")
@@ -127,7 +143,7 @@ void add_operand_parameters(ParameterTable& table) {
       .also_neutral(kAuto);
   table
       .add("MXScaleFormat", Domain::choice({kScaleFormatNames.begin(), kScaleFormatNames.end()}),
-           "The order of block scales in memory")
+           "The order of block scales in memory; HostPreSwizzle128x4 is refused")
       .field(&Solution::mx_scale_format);
   table
       .add("Use64bShadowLimit", Domain::flag(),
@@ -140,7 +156,6 @@ void add_operand_parameters(ParameterTable& table) {
            "What loads the operands and their scales. TDM turns TDMInst 0 into 3; GlobalLoad is refused")
       .field(&Solution::mx_load_inst)
       .fixed_on(kSubtile);
-  table.add("TDMSplit", Domain::flag(), "Cut each tensor load in two").refused(false);
   table
       .add("TDMIterateMode", Domain::range(-1, 3),
            "The tensor data mover pads by repeating itself, and so at any interval of whole rows: 1 A, 2 B, "
@@ -149,7 +164,6 @@ void add_operand_parameters(ParameterTable& table) {
   table.add("DtlPlusLdsBuf", Domain::range(-1, 1), "One more LDS buffer for direct-to-LDS loads")
       .field(&Solution::dtl_plus_lds_buf)
       .superseded_on(kSubtile);
-  table.add("MaxLDS", Domain::range(-1, 1 << 20), "The bytes of LDS that the kernel may use").refused(-1);
   table.add("BufferLoad", Domain::flag(), "Load through buffer descriptors").refused(true);
   table
       .add("ConvertAfterDS", Domain::flag(),
@@ -161,6 +175,7 @@ void add_operand_parameters(ParameterTable& table) {
       .superseded(0);
   table.add("EdgeType", Domain::choice({"ShiftPtr", "Branch", "None"}), "How loads stay inside the matrix")
       .superseded("ShiftPtr");
+  add_other_layouts(table);
   add_sparse_metadata(table);
 }
 

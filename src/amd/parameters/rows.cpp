@@ -9,6 +9,7 @@ void add_parameters(ParameterTable& table) {
   add_loop_parameters(table);
   add_work_split_parameters(table);
   add_store_parameters(table);
+  add_cache_hint_parameters(table);
   add_launch_parameters(table);
 }
 

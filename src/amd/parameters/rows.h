@@ -17,10 +17,13 @@ void add_operand_parameters(ParameterTable& table);
 void add_loop_parameters(ParameterTable& table);
 void add_work_split_parameters(ParameterTable& table);
 void add_store_parameters(ParameterTable& table);
+void add_cache_hint_parameters(ParameterTable& table);
 void add_launch_parameters(ParameterTable& table);
 
 // Adds `name` as a spelling of the two rows that end in A and B.
 void add_pair_spelling(ParameterTable& table, const std::string& name);
+// Adds `name`, from -1 to `most`, as a spelling of the four rows that end in A, B, C and D.
+void add_spelling_for_all(ParameterTable& table, const std::string& name, int most);
 
 // For Parameter::field(): a field of one operand, of its block scales, or of a sparse operand's metadata.
 template <typename T>

@@ -15,7 +15,12 @@ namespace heddle::amd {
 inline constexpr heddle::Pipeline kSubtile{"subtile"};
 inline constexpr heddle::Pipeline kClassic{"classic"};
 
-enum class SplitAlgorithm : std::uint8_t { multiple_buffer, single_buffer, multiple_buffer_single_kernel };
+enum class SplitAlgorithm : std::uint8_t {
+  multiple_buffer,
+  single_buffer,
+  multiple_buffer_single_kernel,
+  atomic_dest
+};
 enum class LoadInstruction : std::uint8_t { automatic, tdm, buffer_load, global_load };
 // Whose host code packs an AMD kernel's arguments and runs its helper kernels.
 enum class Launcher : std::uint8_t {
@@ -27,6 +32,14 @@ enum class Launcher : std::uint8_t {
   rocm_7_1,
   rocm_7_2,
   hipblaslt_2026
+};
+
+// TemporalHint and NonVolatile, which refine NonTemporal where memory instructions take hints.
+struct CacheHints {
+  int temporal = 0;
+  int non_volatile = 0;
+
+  bool operator==(const CacheHints&) const = default;
 };
 
 // The parameters that TensileLite has once for A and once for B.
@@ -41,6 +54,7 @@ struct OperandTuning {
   bool direct_to_vgpr = false;
   int non_temporal = 0;
   int non_temporal_scale = 0;
+  CacheHints hints;
   int assert_free_multiple = 1;
   std::vector<int> partition;  // empty: derived; one size; or every size
 
@@ -60,7 +74,7 @@ struct Solution {
 
   // Operands.
   PerSide<OperandTuning> operands;
-  PerSide<OperandTuning> scales;  // only their pads
+  PerSide<OperandTuning> scales;  // only their pads and hints
   OperandTuning metadata;         // of a sparse operand
   int transpose_lds_metadata = kAuto;
   int direct_to_lds_metadata = 1;
@@ -125,7 +139,12 @@ struct Solution {
   int non_temporal_c = 0;
   int non_temporal_d = 0;
   int non_temporal_e = 0;
+  int non_temporal_gate = 0;
   int non_temporal_workspace = 0;
+  CacheHints hints_c;
+  CacheHints hints_d;
+  CacheHints hints_e;
+  CacheHints hints_gate;
   int store_remap_vector_width = 0;
 
   // The launch.

@@ -72,6 +72,13 @@ void add_stream_k(ParameterTable& table) {
       .field(&Solution::stream_k_pieces);
   table.add("StreamKQueue", Domain::flag(), "StreamK 5 draws from the queue")
       .field(&Solution::stream_k_queue);
+  table
+      .add("WorkQueueStealing", Domain::range(0, 1),
+           "Draw from another chiplet's queue. Heddle has one queue for all")
+      .superseded(0);
+  table.add("StreamKWorkStealing", Domain::range(0, 1), "The same").superseded(0);
+  table.add("ReuseAcrossPersistent", Domain::range(0, 2), "Keep an operand in registers from tile to tile")
+      .superseded(0);
   table.add("DebugStreamK", Domain::range(0, 3), "Leave out parts of the fix-up, which gives wrong results")
       .refused(0);
   table.add("DebugPersistentKernelLoopForever", Domain::flag(), "Never finish").refused(false);
@@ -115,8 +122,9 @@ void add_work_split_parameters(ParameterTable& table) {
       .field(&Solution::global_split_u);
   table
       .add("GlobalSplitUAlgorithm",
-           Domain::choice({"MultipleBuffer", "SingleBuffer", "MultipleBufferSingleKernel"}),
-           "How their partial tiles are added: by a second kernel, with atomics, or by the last to finish")
+           Domain::choice({"MultipleBuffer", "SingleBuffer", "MultipleBufferSingleKernel", "AtomicDest"}),
+           "How their partial tiles are added: by a second kernel, with atomics, or by the last to finish. "
+           "AtomicDest is refused")
       .field(&Solution::global_split_u_algorithm);
   table
       .add("GlobalSplitUCoalesced", Domain::flag(),
@@ -126,10 +134,17 @@ void add_work_split_parameters(ParameterTable& table) {
       .add("GlobalSplitUWorkGroupMappingRoundRobin", Domain::flag(),
            "The launch goes through every tile before the next part of any")
       .field(&Solution::global_split_u_round_robin);
-  table.add("AdaptiveGemmGSUA", Domain::range(0, 1), "Choose GlobalSplitUAlgorithm at launch").refused(0);
+  table.add("AdaptiveGemmGSUA", Domain::range(0, 1), "Choose GlobalSplitUAlgorithm at launch").superseded(0);
+  table.add("ClusterAIDMapping", Domain::range(-2, -1), "Give each half of the GPU half of the clusters")
+      .superseded(-1);
+  table
+      .add("A2ASubRounds", Domain::range(1, 1024),
+           "Rounds of an all-to-all exchange that is fused with the product")
+      .refused(1);
   table.add("WorkGroupReduction", Domain::flag(), "Add partial tiles across a workgroup").refused(false);
   table.add("MbskPrefetchMethod", Domain::range(-1, 1), "How partial tiles are fetched to be added")
       .superseded(-1);
+  table.add("MbskPrefetchOpt", Domain::range(-1, 1), "Its earlier name").superseded(0);
   table.add("MagicDivAlg", Domain::range(0, 2), "How indices are divided").superseded(2);
   add_stream_k(table);
 }

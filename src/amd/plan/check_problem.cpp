@@ -7,7 +7,7 @@ namespace {
 
 // Checks the type of a matrix or vector that the epilogue converts from or to its working type.
 void check_stored_type(const Plan& plan, std::string_view parameter, DataType type) {
-  if (bits(type) < 8 || type == DataType::xf32 || type == DataType::e8m0) {
+  if (bits(type) < 8 || type == DataType::xf32 || is_only_a_scale(type)) {
     reject_unsupported("{} {}: the epilogue has no conversion for it", parameter, name(type));
   }
   if (bits(type) == 8 && !is_integer(type) && !has_conversion(*plan.target, type)) {
@@ -40,14 +40,39 @@ void check_epilogue(const Plan& plan) {
       reject_unsupported("BiasSrc: Heddle sums no operand that is sparse or has block scales");
     check_stored_type(plan, "BiasSrc of type", source.stored);
   }
-  if (epilogue.has_gate() || type.stochastic_rounding)
-    reject_unsupported("UseGateResidual and StochasticRounding are not supported");
+  for (const DataType gate : epilogue.gate_types) check_stored_type(plan, "GateResidualDataTypeList", gate);
+  if (epilogue.has_gate() && type.grouped)
+    reject_unsupported("UseGateResidual with GroupedGemm: an argument record has no place for a gate");
   if (working == DataType::f32) return;
   if (is_transcendental(epilogue.activation)) {
     reject_invalid("ActivationType {} needs a ComputeDataType of f32, not {}", name(epilogue.activation),
                    name(working));
   }
   if (epilogue.amax) reject_unsupported("OutputAmaxD needs a ComputeDataType of f32, not {}", name(working));
+}
+
+void check_scale_types(const Plan& plan) {
+  const auto& [a, b] = plan.type.operands;
+  for (const Side side : kSides) {
+    const OperandType& operand = plan.type.operands[side];
+    if (operand.scale_type == DataType::e8m0) continue;
+    if (!plan.target->matrix.has_float_scales || operand.multiplied != DataType::e2m1 ||
+        (operand.scale_type != DataType::e4m3 && operand.scale_type != DataType::e5m3)) {
+      reject_invalid("DataTypeMXS{} {}: {} has no such scales for {}", letter(side), name(operand.scale_type),
+                     name(plan.target->arch), name(operand.multiplied));
+    }
+  }
+  if (a.multiplied == b.multiplied && a.scale_type != b.scale_type)
+    reject_invalid("DataTypeMXSA and DataTypeMXSB differ, and two fp4 operands have one type of scale");
+}
+
+// The values that Heddle lacks, of parameters that it honours otherwise.
+void refuse_lacked_values(const Solution& solution) {
+  if (solution.global_split_u_algorithm == SplitAlgorithm::atomic_dest)
+    reject_unsupported(
+        "GlobalSplitUAlgorithm AtomicDest: Heddle adds no partial sums that are rounded to D's type");
+  if (solution.mx_scale_format == ScaleFormat::host_pre_swizzle_128x4)
+    reject_unsupported("MXScaleFormat HostPreSwizzle128x4: only hand-written kernels read that order");
 }
 
 }  // namespace
@@ -66,7 +91,9 @@ void check_problem(const Plan& plan) {
           "GroupedGemm with MXBlock, Sparse or OutputAmaxD: an argument record has no place for them");
     }
   }
+  check_scale_types(plan);
   check_epilogue(plan);
+  refuse_lacked_values(plan.solution);
 }
 
 }  // namespace heddle::amd

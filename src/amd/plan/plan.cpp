@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "amd/plan/cache_policy.h"
 #include "amd/plan/stages.h"
 #include "amd/plan/swizzled.h"
 #include "support/math.h"
@@ -42,6 +43,7 @@ Plan make_plan(Arch arch, const ProblemType& type, const Solution& solution) {
   Plan plan{.target = &target_of(arch), .type = type, .solution = solution};
   check_problem(plan);
   plan_tile(plan);
+  settle_cache_hints(plan);
   if (!plan.tile.instruction.sparse) drop_metadata_parameters(plan);
   derive_load_instruction(plan);
   if (solution.use_subtile_impl) {

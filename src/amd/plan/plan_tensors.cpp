@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "amd/plan/cache_policy.h"
 #include "amd/plan/stages.h"
 #include "parameters/remedy.h"
 #include "support/error.h"
@@ -66,7 +67,8 @@ TensorPlan scale_tensor(const Plan& plan, Side side) {
   TensorPlan tensor{
       .side = side,
       .content = Content::scales,
-      .cache_policy = plan.solution.operands[side].non_temporal_scale,
+      .cache_policy =
+          cache_policy(plan.solution.operands[side].non_temporal_scale, plan.solution.scales[side].hints),
       .rows = plan.tile.macro_rows(side),
       .global = Arrangement::of_scales(plan.solution.mx_scale_format, plan.type.operands[side].k_contiguous,
                                        plan.scale_block())};
@@ -89,7 +91,7 @@ TensorPlan metadata_tensor(const Plan& plan, Side side) {
   return {
       .side = side,
       .content = Content::metadata,
-      .cache_policy = plan.solution.metadata.non_temporal,
+      .cache_policy = cache_policy(plan.solution.metadata.non_temporal, plan.solution.metadata.hints),
       .stored = DataType::i8,
       .held = DataType::i8,
       .k_span = kMetadataSpan,
@@ -151,7 +153,8 @@ void list_tensors(Plan& plan, int slices) {
   for (const Side side : kSides) {
     const OperandType& operand = plan.type.operands[side];
     plan.tensors.push_back({.side = side,
-                            .cache_policy = plan.solution.operands[side].non_temporal,
+                            .cache_policy = cache_policy(plan.solution.operands[side].non_temporal,
+                                                         plan.solution.operands[side].hints),
                             .stored = operand.stored,
                             .held = operand.stored,
                             .k_span = operand.sparse ? 2 : 1,

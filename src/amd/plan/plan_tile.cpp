@@ -40,10 +40,6 @@ MatrixInstruction find_instruction(const Plan& plan) {
                                          : "",
                   name(a.multiplied), name(b.multiplied),
                   shapes.empty() ? "" : fmt::format("; it has {}", fmt::join(shapes, ", ")));
-  if (plan.target->matrix.has_4x4_f64 && asked[0] == 4 && a.multiplied == DataType::f64) {
-    reject_unsupported("MatrixInstruction [{}, {}, {}, {}]: Heddle does not use this instruction", asked[0],
-                       asked[1], asked[2], asked[3]);
-  }
   throw Rejection(Rejection::Kind::invalid, reason);
 }
 
@@ -187,6 +183,7 @@ void plan_tile(Plan& plan) {
   solution.work_group[1] = tile.waves[kB] * tile.instruction.edge;
   for (const Side side : kSides) {
     tile.run[side] = tile.instruction.input_run[tile.swapped ? 1 - side : side];
+    tile.instruction.scale_types[tile.swapped ? 1 - side : side] = plan.type.operands[side].scale_type;
     const int width = solution.operands[side].vector_width;
     if (width == kAuto) continue;
     if (width == 0 || tile.wave_tiles[side] % width != 0) {

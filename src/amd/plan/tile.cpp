@@ -42,13 +42,14 @@ Index Tile::operand_k(Side side, const Threads& who, int element) const {
 PerSide<Index> Tile::output(const Threads& who, PerSide<int> tiles, int element) const {
   const int edge = instruction.edge;
   const int length = instruction.output_run;
-  // The blocks' rows, one block after another.
+  // The rows of all the blocks.
   const Index stacked =
       who.lane / edge * length + (element / length * length * (lanes / edge) + element % length);
-  PerSide<Index> within = {stacked % edge, who.lane % edge};
+  const bool alternate = instruction.blocks_alternate && instruction.blocks > 1;
+  const Index block = alternate ? stacked % instruction.blocks : stacked / edge;
+  PerSide<Index> within = {alternate ? stacked / instruction.blocks : stacked % edge, who.lane % edge};
   if (swapped) std::swap(within[kA], within[kB]);
-  return {row(kA, who, tiles[kA], stacked / edge, within[kA]),
-          row(kB, who, tiles[kB], stacked / edge, within[kB])};
+  return {row(kA, who, tiles[kA], block, within[kA]), row(kB, who, tiles[kB], block, within[kB])};
 }
 
 }  // namespace heddle::amd

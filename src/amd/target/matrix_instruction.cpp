@@ -35,6 +35,8 @@ struct Row {
 constexpr auto kRows = std::to_array<Row>({
     {k942, Inputs::f64, 16, 4, 1, 32, "v_mfma_f64_16x16x4_f64"},
     {k950, Inputs::f64, 16, 4, 1, 64, "v_mfma_f64_16x16x4_f64"},
+    {k942, Inputs::f64, 4, 4, 4, 16, "v_mfma_f64_4x4x4_4b_f64"},
+    {k950, Inputs::f64, 4, 4, 4, 32, "v_mfma_f64_4x4x4_4b_f64"},
     {k942 | k950, Inputs::f32, 16, 4, 1, 32, "v_mfma_f32_16x16x4_f32"},
     {k942 | k950, Inputs::f32, 32, 2, 1, 64, "v_mfma_f32_32x32x2_f32"},
     {k942 | k950, Inputs::f32, 4, 1, 16, 8, "v_mfma_f32_4x4x1_16b_f32"},
@@ -159,6 +161,7 @@ MatrixInstruction instantiate(const Row& row, Arch arch, PerSide<DataType> types
   if (row.inputs == Inputs::f64) {
     result.accumulator = DataType::f64;
     result.output_run = 1;
+    result.blocks_alternate = true;
   }
   const int per_lane = row.k * row.edge * row.blocks / target_of(arch).lanes;
   for (const Side side : kSides) {

@@ -23,6 +23,8 @@ struct MatrixInstruction {
   DataType accumulator = DataType::f32;
   PerSide<int> input_run{};
   int output_run = 0;
+  bool blocks_alternate =
+      false;                   // in the output, neighbouring groups of lanes hold one row of different blocks
   bool names_formats = false;  // the input types are modifiers, not part of the mnemonic
   bool scaled = false;         // takes a register of block scales for each input
   // The first input holds two elements of four, and a register says which. `k` and the runs count all
@@ -30,6 +32,7 @@ struct MatrixInstruction {
   bool sparse = false;
   // The form with a scale for every kShortScaleBlock elements, in a pair of registers, if there is one.
   std::string_view short_block_mnemonic;
+  PerSide<DataType> scale_types = {DataType::e8m0, DataType::e8m0};  // in the instruction's own order
 
   bool operator==(const MatrixInstruction&) const = default;
 };

@@ -45,7 +45,7 @@ Hardware gfx942() {
                              kM0BeforeLdsLoad | kClauseReplay,
                   .mfma_result_gap = 3,
                   .wide_store_gap = 2},
-      .matrix = {.kind = MatrixKind::mfma, .has_4x4_f64 = true},
+      .matrix = {.kind = MatrixKind::mfma},
       .entry = {WorkgroupIds::scalar_registers, Preload::by_firmware},
       .descriptor = {.reserved_sgprs = 6, .vgpr_block = 8, .counts_sgprs = true, .has_ieee_mode = true},
       .padding = {"s_nop", 0xbf800000, 64, 16},
@@ -168,7 +168,7 @@ Hardware gfx1250() {
   gpu.hazards = {.present = kWmmaOperands | kTransOverlap, .vector_wait_states = true, .wmma_gap = 4};
   gpu.matrix.scales = ScaleOperand::whole_row;
   gpu.matrix.scales_in_first_bank = gpu.matrix.has_reuse_hints = true;
-  gpu.matrix.has_issue_mode = gpu.matrix.has_32x16_fp4 = true;
+  gpu.matrix.has_issue_mode = gpu.matrix.has_32x16_fp4 = gpu.matrix.has_float_scales = true;
   gpu.entry = {
       .workgroup_ids = WorkgroupIds::trap_registers, .preload = Preload::always, .needs_safe_opening = true};
   gpu.descriptor = {.reserved_sgprs = 2, .vgpr_block = 16, .has_ordered_mode = true};

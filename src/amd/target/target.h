@@ -98,8 +98,8 @@ struct MatrixUnit {
   bool scales_in_first_bank = false;  // scale operands ignore s_set_vgpr_msb, so must lie in v0 to v255
   bool has_reuse_hints = false;       // it can keep A or B for the next instruction
   bool has_issue_mode = false;        // a bit of SCHED_MODE lets a wave issue past its own matrix instruction
-  bool has_4x4_f64 = false;  // Heddle uses neither of these two instructions, but solutions name them
-  bool has_32x16_fp4 = false;
+  bool has_32x16_fp4 = false;         // Heddle does not use this instruction, but solutions name it
+  bool has_float_scales = false;      // the block scales of fp4 may be e4m3 or e5m3
 };
 
 // Where a wave finds its workgroup's x, y and z. In trap registers, y and z have 16 bits each.

@@ -56,6 +56,7 @@ Shape with_chosen_strides(const ProblemType& type, Shape shape, const CheckOptio
   choose_strides(shape.c, options.c, shape.m, shape.n, padding, true);
   choose_strides(shape.d, options.d, shape.m, shape.n, padding, false);
   if (type.epilogue.auxiliary) choose_strides(shape.e, {}, shape.m, shape.n, padding / 2, false);
+  if (type.epilogue.has_gate()) choose_strides(shape.gate, {}, shape.m, shape.n, padding / 4, false);
   return shape;
 }
 
@@ -112,6 +113,8 @@ struct CheckedLaunch {
       std::vector<Patch> patches;
     };
     Call& call = trial.call;
+    call.rounding_seed = static_cast<std::uint32_t>(options.seed);
+    trial.data.gate_type = call.arguments.gate_type;
     std::vector<Member> members = {
         {&call, TestData({kernel.type, call.shape}, options.seed, trial.data), sample.patches}};
     for (Call& other : call.group) {

@@ -70,7 +70,7 @@ std::optional<std::string> wrong_bias(const Device& device, const ProblemType& t
         terms =
             DeviceMatrix{call.d, type.output, shape.d}.read_patch(device, {batch, {row, 0}, {1, shape.n}});
       } else {
-        data.operand_row(source == BiasSource::a ? kA : kB, batch, row, 0, terms);
+        data.stored_row(source == BiasSource::a ? kA : kB, batch, row, 0, terms);
       }
       double sum = 0;
       double magnitude = 0;
@@ -89,6 +89,18 @@ std::optional<std::string> wrong_bias(const Device& device, const ProblemType& t
   return std::nullopt;
 }
 
+// Writes the patches of an input that has the shape of D.
+void fill(Device& device, const DeviceMatrix& matrix, std::span<const Patch> patches, const TestData& data,
+          decltype(&TestData::e) element) {
+  for (const Patch& patch : patches) {
+    PatchValues values;
+    for (std::int64_t i = 0; i < patch.size[kA] * patch.size[kB]; ++i)
+      values.push_back((data.*element)(patch.batch, patch.first[kA] + i % patch.size[kA],
+                                       patch.first[kB] + i / patch.size[kA]));
+    matrix.write_patch(device, patch, values);
+  }
+}
+
 }  // namespace
 
 void stage_side_outputs(Device& device, const ProblemType& type, const TestData& data,
@@ -100,14 +112,13 @@ void stage_side_outputs(Device& device, const ProblemType& type, const TestData&
     e.allocate(device, "E", epilogue.gradient ? Access::read_only : Access::read_write, shape.m, shape.n,
                shape.batch);
     call.e = e.address;
-    for (const Patch& patch : epilogue.gradient ? patches : std::span<const Patch>{}) {
-      PatchValues values;
-      for (std::int64_t i = 0; i < patch.size[kA] * patch.size[kB]; ++i) {
-        values.push_back(
-            data.e(patch.batch, patch.first[kA] + i % patch.size[kA], patch.first[kB] + i / patch.size[kA]));
-      }
-      e.write_patch(device, patch, values);
-    }
+    if (epilogue.gradient) fill(device, e, patches, data, &TestData::e);
+  }
+  if (epilogue.has_gate()) {
+    DeviceMatrix gate{.type = call.arguments.gate_type, .strides = shape.gate};
+    gate.allocate(device, "the gate", Access::read_only, shape.m, shape.n, shape.batch);
+    call.gate = gate.address;
+    fill(device, gate, patches, data, &TestData::gate);
   }
   const auto output = [&](const char* name, DataType element, std::int64_t count, bool is_known) {
     DeviceMatrix vector{.type = element};

@@ -184,14 +184,14 @@ class Stager {
     call_.block_scale_strides[side] = layout.strides();
     if (!is_present) return;
     // The swizzled formats are meant to be padded with zeros, but a kernel must not depend on that.
-    const std::uint8_t fill = poison_byte(DataType::e8m0);
+    const DataType type = kernel_.type.operands[side].scale_type;
+    const std::uint8_t fill = poison_byte(type);
     call_.block_scales[side] = device_.allocate(name, layout.bytes(shape_.batch), fill, Access::read_only);
     for (const auto& [batch, first, count] : bands) {
       for (std::int64_t row = first; row < first + count; ++row) {
         checkpoint();
         for (std::int64_t block = 0; block < layout.blocks(); ++block) {
-          const auto code =
-              static_cast<char>(encode(DataType::e8m0, data_.block_scale(side, batch, row, block)));
+          const auto code = static_cast<char>(encode(type, data_.block_scale(side, batch, row, block)));
           device_.write(call_.block_scales[side] + layout.offset(batch, row, block), {&code, 1});
         }
       }

@@ -28,7 +28,8 @@ Shape with_distinct_strides(const ProblemType& type, Shape shape, std::int64_t u
     const auto [length, lines] = extents_of(type.operands[side], shape, side);
     longest = std::max({longest, length, lines});
   }
-  const std::array all = {&shape.operands[kA], &shape.operands[kB], &shape.d, &shape.c, &shape.e};
+  const std::array all = {&shape.operands[kA], &shape.operands[kB], &shape.d, &shape.c, &shape.e,
+                          &shape.gate};
   std::int64_t next = round_up(longest, 2 * unit) + unit;
   for (Strides* strides : all) strides->leading = next += 2 * unit;
   next = round_up(next * longest, 2 * unit) + unit;
@@ -55,6 +56,7 @@ class TrialList {
     add_special_scalars();
     add_saturation();
     add_vectors();
+    add_gates();
     add_activations();
     return std::move(trials_);
   }
@@ -199,6 +201,15 @@ class TrialList {
       } else {
         trial.call.shape.n += whole_.n;
       }
+      add(trial);
+    }
+  }
+
+  // The first type is that of every other trial.
+  void add_gates() {
+    for (std::size_t i = 1; i < epilogue_.gate_types.size(); ++i) {
+      Trial trial = on(ragged_);
+      trial.call.arguments.gate_type = epilogue_.gate_types[i];
       add(trial);
     }
   }

@@ -67,6 +67,9 @@ class NameReader {
 
   void read_operand(OperandType& operand, const std::string& letter) {
     if (take("_MX" + letter)) operand.scale_block = take_number();
+    if (take("_Scale")) {
+      for (const DataType type : take_types()) operand.scale_type = type;
+    }
     operand.sparse = take("_SP" + letter);
     operand.metadata_k_contiguous = !take("ML1");
   }

@@ -92,7 +92,7 @@ Reg widen_sums(const Arithmetic& to, DataType summed, Reg sums);
 // Rounds `values` to `stored` as narrow_into does, in place unless they are f64. `use` gets the first element
 // of each run as soon as that run is ready.
 Packed narrow(const Arithmetic& from, DataType stored, Reg values, int width,
-              const std::function<void(const Packed& data, int first)>& use = {});
+              const std::function<void(const Packed& data, int first)>& use = {}, Reg noise = {});
 
 // Applies the activation to `values` in place. `arguments` are scalar registers in the working type. A
 // transcendental activation does nothing outside f32.

@@ -6,6 +6,7 @@
 #include "amd/codegen/epilogue/arithmetic.h"
 #include "amd/codegen/epilogue/sync.h"
 #include "problem/number.h"
+#include "problem/rounding.h"
 #include "support/math.h"
 
 namespace heddle::amd {
@@ -175,8 +176,10 @@ Coefficients::Coefficients(Context& context, const Arguments& arguments, const T
   std::vector<Reg> of_alpha;
   std::vector<Reg> of_beta;
   std::vector<Reg> of_d;
-  if (epilogue.scale_a == Scaling::scalar) of_alpha.push_back(loader.request_scalar(Field::scale_a));
-  if (epilogue.scale_b == Scaling::scalar) of_alpha.push_back(loader.request_scalar(Field::scale_b));
+  if (epilogue.scale_a == Scaling::scalar && !scales_before_narrowing(context.plan.type, kA))
+    of_alpha.push_back(loader.request_scalar(Field::scale_a));
+  if (epilogue.scale_b == Scaling::scalar && !scales_before_narrowing(context.plan.type, kB))
+    of_alpha.push_back(loader.request_scalar(Field::scale_b));
   if (epilogue.scale_cd && context.plan.type.use_beta)
     of_beta.push_back(loader.request_scalar(Field::scale_c));
   if (epilogue.scale_cd) of_d.push_back(loader.request_scalar(Field::scale_d));

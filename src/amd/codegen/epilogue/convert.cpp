@@ -46,7 +46,7 @@ Reg widen_sums(const Arithmetic& to, DataType summed, Reg sums) {
 }
 
 Packed narrow(const Arithmetic& from, DataType stored, Reg values, int width,
-              const std::function<void(const Packed&, int)>& use) {
+              const std::function<void(const Packed&, int)>& use, Reg noise) {
   const int count = from.count(values);
   if (is_integer(stored) != is_integer(from.type)) {
     const Reg wide = std::exchange(values, from.words == 1 ? values : from.b.vector(count));
@@ -59,7 +59,7 @@ Packed narrow(const Arithmetic& from, DataType stored, Reg values, int width,
       for (int next = first; packed.bytes < 4 && next < first + width;) {
         const Reg to = packed.of(next);
         for (Reg& value : word) value = values[next++];
-        narrow_into(from.b, constants, stored, word, to);
+        narrow_into(from.b, constants, stored, word, to, noise);
       }
       if (use) use(packed, first);
     }

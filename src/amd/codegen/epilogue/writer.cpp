@@ -5,7 +5,11 @@
 
 #include "amd/codegen/epilogue/arithmetic.h"
 #include "amd/codegen/epilogue/sync.h"
+#include "amd/codegen/lower/noise.h"
+#include "amd/plan/cache_policy.h"
+#include "amd/plan/release.h"
 #include "amd/plan/split.h"
+#include "problem/rounding.h"
 
 namespace heddle::amd {
 namespace {
@@ -40,12 +44,22 @@ EpilogueWriter::EpilogueWriter(Context& context, const Arguments& arguments, con
                            scalar_argument(context, arguments, Field::activation_beta)};
   d_.emplace(b_, stored_bounds(), arguments, Buffer::d,
              arguments.pointer(arguments.has(Field::final_d) ? Field::final_d : Field::pointer),
-             solution.non_temporal_d);
+             cache_policy(solution.non_temporal_d, solution.hints_d));
   if (type_.epilogue.auxiliary) {
     e_.emplace(b_, bounds, arguments, Buffer::e, arguments.pointer(Field::pointer, Buffer::e),
-               solution.non_temporal_e);
+               cache_policy(solution.non_temporal_e, solution.hints_e));
+  }
+  if (type_.epilogue.has_gate()) {
+    gate_.emplace(b_, bounds, arguments, Buffer::gate, arguments.pointer(Field::pointer, Buffer::gate),
+                  cache_policy(solution.non_temporal_gate, solution.hints_gate));
   }
   if (type_.epilogue.amax) largest_ = b_.in_vector(0);
+  if (rounds_d_at_random(type_)) {
+    // Each tile has a stream of its own, after those of the operands.
+    const Scalar column = bounds.batch * arguments.rows(kB) + bounds.corner[kB];
+    noise_ = start_noise(context,
+                         column * arguments.rows(kA) + bounds.corner[kA] + static_cast<int>(kSides.size()));
+  }
 }
 
 // C is requested a batch ahead, unless the waves share the batches out, or other workgroups may be adding
@@ -55,7 +69,7 @@ void EpilogueWriter::open_c() {
   adds_c_ = magnitude_bits(b_, arguments_.registers(Field::beta), type_.compute);
   when(adds_c_ != 0, [&] {
     c_.emplace(b_, stored_bounds(), arguments_, Buffer::c, arguments_.pointer(Field::pointer, Buffer::c),
-               plan.solution.non_temporal_c);
+               cache_policy(plan.solution.non_temporal_c, plan.solution.hints_c));
     if (plan.tile.local_split > 1 || adds_into_d(type_, plan.solution)) return;
     early_c_ = c_->reserve(bits(type_.output) / 8);
     if (plan.output.batches.size() <= 1) return c_->request({}, *early_c_);
@@ -90,11 +104,14 @@ void EpilogueWriter::store(Batch batch) const {
   if (epilogue.amax) track_largest(batch);
   for (int i = 0; epilogue.scale_cd && i < pairs_.count(values); ++i)
     pairs_.multiply(pairs_.element(values, i), coefficients_->scale_d, pairs_.element(values, i));
+  if (gate_) apply_gate(batch);
   if (keeps_unrounded(type_, context_.plan.solution)) store_unrounded(batch);
   const int bytes = bits(type_.output) / 8;
-  if (!remap_) return d_->store(batch.origin, narrow(numbers_, type_.output, values, bounds_.width(bytes)));
-  narrow(numbers_, type_.output, values, bounds_.width(bytes),
-         [&](const Packed& data, int first) { remap_->summed.write(data, first); });
+  if (!remap_)
+    return d_->store(batch.origin, narrow(numbers_, type_.output, values, bounds_.width(bytes), {}, noise_));
+  narrow(
+      numbers_, type_.output, values, bounds_.width(bytes),
+      [&](const Packed& data, int first) { remap_->summed.write(data, first); }, noise_);
   d_->store(batch.origin, remap_->stored.read(bytes, stored_bounds().shape.width));
 }
 
@@ -171,10 +188,10 @@ void EpilogueWriter::run_activation(Reg values) const {
     return in_parts(values, [&](Reg part) { apply(epilogue.activation, part); });
   }
   Scalar chosen = arguments_.word(Field::activation);
-  if (context_.plan.solution.launcher == Launcher::hipblaslt_2026) {
-    constexpr int kInserted = static_cast<int>(kLastUnmovedActivation) + 1;
-    const Scalar unmoved = select(chosen > kInserted, chosen - 1, chosen);
-    chosen = select(chosen == kInserted, static_cast<int>(Activation::drelu), unmoved);
+  if (const Release& release = release_of(context_.plan.solution.launcher); release.numbers_drelu) {
+    const int inserted = activation_number(release, Activation::drelu);
+    const Scalar unmoved = select(chosen > inserted, chosen - 1, chosen);
+    chosen = select(chosen == inserted, static_cast<int>(Activation::drelu), unmoved);
   }
   when(chosen != 0, [&] {
     in_parts(values, [&](Reg part) {
@@ -230,6 +247,23 @@ void EpilogueWriter::multiply_by_slope(const Batch& batch) const {
   } else if (epilogue.activates()) {
     multiply();
   }
+}
+
+void EpilogueWriter::apply_gate(const Batch& batch) const {
+  const std::vector<DataType>& types = type_.epilogue.gate_types;
+  const auto apply = [&](DataType stored) {
+    const Packed data = gate_->load(batch.origin, bits(stored) / 8);
+    for (int i = 0; i < numbers_.count(batch.values); ++i) {
+      const Reg x = numbers_.element(batch.values, i);
+      const Reg gate = widen(numbers_, stored, data, i);
+      numbers_.multiply_add(x, gate, x, gate);
+    }
+  };
+  when(!is_null(arguments_.pointer(Field::pointer, Buffer::gate)), [&] {
+    if (types.size() == 1) return apply(types.front());
+    for (const DataType type : types)
+      when(arguments_.word(Field::gate_type) == tensile_number(type), [&] { apply(type); });
+  });
 }
 
 void EpilogueWriter::track_largest(const Batch& batch) const {

@@ -46,6 +46,7 @@ class EpilogueWriter {
   void store_e(const Batch& batch) const;
   void store_unrounded(const Batch& batch) const;
   void multiply_by_slope(const Batch& batch) const;
+  void apply_gate(const Batch& batch) const;
   void track_largest(const Batch& batch) const;
 
   Context& context_;
@@ -65,7 +66,9 @@ class EpilogueWriter {
   std::optional<CRequest> c_request_;
   Scalar adds_c_;  // not 0 if C is read
   std::optional<TileAccess> e_;
+  std::optional<TileAccess> gate_;
   Reg largest_;
+  Reg noise_;  // if D is rounded at random
 };
 
 }  // namespace heddle::amd

@@ -164,6 +164,9 @@ HEDDLE_OP(v_cvt_pk_bf16_f32, valu, 1);
 // These write the low half of their result.
 HEDDLE_OP(v_cvt_pk_fp8_f32, valu, 1, kReadsResult);
 HEDDLE_OP(v_cvt_pk_bf8_f32, valu, 1, kReadsResult);
+// These write its lowest byte, and round by the top bits of their second source.
+HEDDLE_OP(v_cvt_sr_fp8_f32, valu, 1, kReadsResult);
+HEDDLE_OP(v_cvt_sr_bf8_f32, valu, 1, kReadsResult);
 HEDDLE_OP(v_cvt_pk_f32_fp8, valu, 1, 0, "v_cvt_pk_f32_fp8_e64", kHalfRegisters);
 HEDDLE_OP(v_cvt_pk_f32_bf8, valu, 1, 0, "v_cvt_pk_f32_bf8_e64", kHalfRegisters);
 HEDDLE_OP(v_cvt_pkrtz_f16_f32, valu, 1, 0, "v_cvt_pk_rtz_f16_f32", kRenamedAlu);

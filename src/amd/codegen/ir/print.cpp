@@ -6,6 +6,8 @@
 #include <iterator>
 #include <utility>
 
+#include "amd/plan/cache_policy.h"
+
 namespace heddle::amd {
 namespace {
 
@@ -49,6 +51,17 @@ void print_operand(std::string& out, const Target& target, const Operand& operan
   }
 }
 
+// TemporalHint takes the place of NonTemporal's bit for `nt`. The third hint is named after what it does: a
+// last use or a write-back, or at the scope of the system a bypass.
+void print_temporal_hint(std::string& out, int policy, bool stores) {
+  constexpr std::array<std::string_view, 8> kHints = {"", "NT", "HT", "", "NT_RT", "RT_NT", "NT_HT", "NT_WB"};
+  const int given = policy >> kTemporalHintShift & 7;
+  const int hint = given != 0 ? given : policy >> 2 & 1;
+  if (hint == 0) return;
+  const std::string_view third = (policy & 3) == 3 ? "BYPASS" : stores ? "WB" : "LU";
+  append(out, " th:TH_{}_{}", stores ? "STORE" : "LOAD", hint == 3 ? third : kHints.at(hint));
+}
+
 void print_cache_policy(std::string& out, const Target& target, const Instruction& instruction) {
   const int bits = instruction.modifiers.cache_policy;
   const bool has_scopes = target.encoding.cache_control == CacheControl::scope_and_hint;
@@ -58,8 +71,9 @@ void print_cache_policy(std::string& out, const Target& target, const Instructio
   } else if (has_scopes) {
     constexpr std::array<std::string_view, 4> kScopes = {"", " scope:SCOPE_SE", " scope:SCOPE_DEV",
                                                          " scope:SCOPE_SYS"};
-    if ((bits & 4) != 0) out += instruction.in(Unit::store) ? " th:TH_STORE_NT" : " th:TH_LOAD_NT";
+    print_temporal_hint(out, bits, instruction.in(Unit::store));
     out += kScopes.at(bits & 3);
+    if (bits >> kNonVolatileShift != 0) out += " nv";
   } else {
     if ((bits & 1) != 0) out += " sc0";
     if ((bits & 4) != 0) out += " nt";
@@ -87,6 +101,11 @@ void print_wmma_modifiers(std::string& out, const Instruction& instruction) {
   for (const Side side : kSides) {
     if (instruction.modifiers.scale_select[side] != 0)
       append(out, " matrix_{}_scale:MATRIX_SCALE_ROW1", "ab"[side]);
+  }
+  for (const Side side : kSides) {
+    if (const DataType scale = matrix.scale_types[side]; scale != DataType::e8m0)
+      append(out, " matrix_{}_scale_fmt:MATRIX_SCALE_FMT_{}", "ab"[side],
+             scale == DataType::e5m3 ? "E5M3" : "E4M3");
   }
   for (const Side side : kSides) {
     if (instruction.modifiers.reuse[side]) append(out, " matrix_{}_reuse", "ab"[side]);

@@ -108,7 +108,7 @@ struct LdsEffect {
 };
 
 struct Modifiers {
-  std::uint8_t cache_policy = 0;         // NonTemporal's bits
+  std::uint8_t cache_policy = 0;         // amd/plan/cache_policy.h
   PerSide<std::uint8_t> scale_select{};  // the byte (MFMA) or half-wave (WMMA) with each input's scales
   PerSide<bool> reuse{};                 // the next matrix instruction has the same input
 

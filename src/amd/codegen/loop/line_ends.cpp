@@ -55,7 +55,8 @@ void restore(Context& context, Constants& constants, const LineEnds& slice) {
       if (bits(tensor.stored) < 8) data = b.v(isa::v_bfe_u32, data, 0, b.v(isa::v_min_u32, 8, bits_left));
       if (tensor.held != tensor.stored) {
         const Reg loaded = std::exchange(data, b.vector());
-        for (const Code& piece : convert(b, constants, {loaded, tensor.stored}, {data, tensor.held}, 1))
+        for (const Code& piece :
+             convert(context, constants, tensor.side, {loaded, tensor.stored}, {data, tensor.held}, 1))
           b.append(piece);
       }
       b.emit(isa::ds_write(std::max(1, bits(tensor.held) / 8)), {address, data}).lds =

@@ -4,7 +4,9 @@
 #include <bit>
 #include <limits>
 
+#include "amd/codegen/lower/noise.h"
 #include "problem/number.h"
+#include "problem/rounding.h"
 
 namespace heddle::amd {
 namespace {
@@ -60,9 +62,15 @@ std::vector<Reg> saturated(Builder& b, Constants& constants, DataType stored, st
 }
 
 // Narrows one value or two into the low half of a new register.
-Reg narrowed_to_8_bits(Builder& b, Constants& constants, DataType stored, std::span<const Reg> values) {
+Reg narrowed_to_8_bits(Builder& b, Constants& constants, DataType stored, std::span<const Reg> values,
+                       Reg noise) {
   const std::vector<Reg> pair = saturated(b, constants, stored, values);
-  if (!is_integer(stored)) {
+  if (noise.count > 0) {
+    for (const Reg value : pair) {
+      step_noise(b, noise);
+      b.emit(is_e4m3(stored) ? isa::v_cvt_sr_fp8_f32 : isa::v_cvt_sr_bf8_f32, {value, value, noise});
+    }
+  } else if (!is_integer(stored)) {
     return b.into(pair.front(), is_e4m3(stored) ? isa::v_cvt_pk_fp8_f32 : isa::v_cvt_pk_bf8_f32, pair.front(),
                   pair.back());
   }
@@ -88,6 +96,15 @@ std::vector<Reg> widened(Builder& b, const Elements& from, int first, int count)
   return values;
 }
 
+// An operand's scalar scale, which is 1 if its pointer is null.
+Reg operand_scale(Context& context, Side side) {
+  Builder& b = context.b;
+  const Reg pointer = Arguments(context).registers(side == kA ? Field::scale_a : Field::scale_b);
+  const Reg scale = b.in_scalar(std::bit_cast<int>(1.0F));
+  when(!is_null(Wide(b, pointer)), [&] { b.emit(isa::s_load_dword, {scale, pointer, 0}); });
+  return scale;
+}
+
 }  // namespace
 
 Reg extend(Builder& b, DataType stored, Reg word, int byte) {
@@ -103,27 +120,37 @@ Reg extend(Builder& b, DataType stored, Reg word, int byte) {
              low);
 }
 
-void narrow_into(Builder& b, Constants& constants, DataType stored, std::span<const Reg> values, Reg word) {
+void narrow_into(Builder& b, Constants& constants, DataType stored, std::span<const Reg> values, Reg word,
+                 Reg noise) {
   if (bits(stored) == 16) return narrow_to_16_bits(b, constants, stored, values, word);
   const Reg low =
-      narrowed_to_8_bits(b, constants, stored, values.first(std::min<std::size_t>(values.size(), 2)));
+      narrowed_to_8_bits(b, constants, stored, values.first(std::min<std::size_t>(values.size(), 2)), noise);
   if (values.size() <= 2) return b.copy(word, low);
-  const Reg high = narrowed_to_8_bits(b, constants, stored, values.subspan(2));
+  const Reg high = narrowed_to_8_bits(b, constants, stored, values.subspan(2), noise);
   b.emit(isa::v_perm_b32, {word, high, low, constants.scalar(kLowHalves)});
 }
 
-std::vector<Code> convert(Builder& b, Constants& constants, const Elements& from, const Elements& to,
-                          int count) {
+std::vector<Code> convert(Context& context, Constants& constants, Side side, const Elements& from,
+                          const Elements& to, int count) {
+  Builder& b = context.b;
+  Reg scale;
+  if (scales_before_narrowing(context.plan.type, side))
+    scale = constants.computed("scale " + letter(side), [&] { return operand_scale(context, side); });
+  Reg noise;
+  if (rounds_at_random(context.plan.type, side))
+    noise = constants.computed("noise " + letter(side), [&] { return start_noise(context, int{side}); });
   const int per_word = 32 / bits(to.type);
   // Every 8-bit float is exact in both types of 16 bits, which then need no rounding.
   const bool exact = bits(from.type) == 8 && bits(to.type) == 16;
   std::vector<Code> pieces;
   for (int first = 0; first < count; first += per_word) {
     pieces.push_back(b.capture([&] {
-      const std::vector<Reg> values = widened(b, from, first, std::min(per_word, count - first));
+      std::vector<Reg> values = widened(b, from, first, std::min(per_word, count - first));
+      for (std::size_t i = 0; scale.count > 0 && i < values.size(); ++i)
+        values[i] = b.v(isa::v_mul_f32, scale, values[i]);
       const Reg word = to.registers[first / per_word];
       if (!exact) {
-        narrow_into(b, constants, to.type, values, word);
+        narrow_into(b, constants, to.type, values, word, noise);
       } else if (to.type == DataType::f16) {
         b.emit(isa::v_cvt_pkrtz_f16_f32, {word, values.front(), values.back()});
       } else {

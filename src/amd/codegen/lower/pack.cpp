@@ -21,6 +21,16 @@ Reg Constants::get(File file, std::uint32_t value, int count) {
   return entry->second;
 }
 
+Reg Constants::computed(const std::string& name, const std::function<Reg()>& emitter) {
+  const auto [entry, is_new] = computed_.try_emplace(name);
+  if (is_new) {
+    Reg& result = entry->second;
+    const Code code = b_.capture([&] { result = emitter(); });
+    code_.insert(code_.end(), code.begin(), code.end());
+  }
+  return entry->second;
+}
+
 std::optional<Reg> in_place(Reg from, const std::vector<int>& bytes) {
   const bool consecutive =
       std::ranges::adjacent_find(bytes, [](int a, int b) { return b != a + 1; }) == bytes.end();

@@ -2,8 +2,10 @@
 // that an ordering policy may spread out.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
+#include <string>
 #include <tuple>
 
 #include "amd/codegen/ir/builder.h"
@@ -18,6 +20,8 @@ class Constants {
   Reg scalar(std::uint32_t value) { return get(File::scalar, value, 1); }
   // `count` registers that all hold the value.
   Reg vector(std::uint32_t value, int count = 1) { return get(File::vector, value, count); }
+  // The register that `emitter` returns. It is called only the first time that `name` is asked for.
+  Reg computed(const std::string& name, const std::function<Reg()>& emitter);
   [[nodiscard]] const Code& code() const { return code_; }
 
  private:
@@ -26,6 +30,7 @@ class Constants {
   Builder& b_;
   Code code_;
   std::map<std::tuple<File, std::uint32_t, int>, Reg> registers_;
+  std::map<std::string, Reg> computed_;
 };
 
 // Runs `emitter` with a new set of constants, and emits the code that sets them ahead of its own.

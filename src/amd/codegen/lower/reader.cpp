@@ -101,7 +101,8 @@ Reader::Input Reader::input(Reg fragment, int tile, int step, Reg& packed) const
     result.packs = gather(b, constants_, fragment, bytes, *held);
   }
   if (converts) {
-    for (Code& piece : convert(b, constants_, {*held, tensor_.held}, {packed, multiplied}, elements))
+    for (Code& piece :
+         convert(context_, constants_, tensor_.side, {*held, tensor_.held}, {packed, multiplied}, elements))
       result.packs.push_back(std::move(piece));
   }
   for (Code& piece : result.packs)

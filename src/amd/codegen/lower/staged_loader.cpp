@@ -13,6 +13,7 @@ class StagedLoader final : public Loader {
  public:
   StagedLoader(const LoaderSetup& setup, const std::vector<Load>& loads)
       : Loader(setup, kLongestLdsOffset),
+        context_(setup.context),
         constants_(setup.constants),
         loads_(setup.context, setup.indices, tensor_, setup.window, sources_of(loads), tensor_.load_bytes) {
     const int source_step = tensor_.write_bytes * bits(tensor_.stored) / bits(tensor_.held);
@@ -42,7 +43,8 @@ class StagedLoader final : public Loader {
     if (tensor_.held != tensor_.stored) {
       const int elements = 8 * tensor_.load_bytes / bits(tensor_.stored);
       data = b_.vector(ceil_div(elements * bits(tensor_.held), 32));
-      pieces = convert(b_, constants_, {staging_[index], tensor_.stored}, {data, tensor_.held}, elements);
+      pieces = convert(context_, constants_, tensor_.side, {staging_[index], tensor_.stored},
+                       {data, tensor_.held}, elements);
     }
     int byte = 0;
     for (const SharedBases::Use& target : targets_[index]) {
@@ -66,6 +68,7 @@ class StagedLoader final : public Loader {
     return b_.emit(first_byte % 4 >= 2 ? high_half : isa::ds_write(bytes), {address, part});
   }
 
+  Context& context_;
   Constants& constants_;
   BufferLoads loads_;
   std::vector<Reg> staging_;

@@ -156,6 +156,7 @@ class Encoder {
     add(probe.modifiers);
     if (probe.matrix != nullptr) {
       add(probe.matrix->inputs);
+      add(probe.matrix->scale_types);
       key_ += probe.matrix->mnemonic;
     }
     const auto found = forms_.find(key_);

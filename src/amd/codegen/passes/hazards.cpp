@@ -30,7 +30,9 @@ int mfma_result(const Hazards& gaps, const Instruction& first, const Instruction
   if (!second.in(Unit::matrix) || reads_as_input(second, result(first))) return passes + gaps.mfma_result_gap;
   const Reg& addend = second.operand[second.addend()].reg;
   if (!addend.overlaps(result(first))) return 0;
-  if (addend == result(first) && second.matrix == first.matrix) return passes == 2 ? 2 : 0;
+  // An instruction of edge 4 is too short to forward its result to the next in time.
+  if (addend == result(first) && second.matrix == first.matrix)
+    return first.matrix->edge != 4 ? 0 : f64 ? 4 : 2;
   return passes + gaps.mfma_result_gap - 2;  // an overlapping C needs two fewer than A or B
 }
 
