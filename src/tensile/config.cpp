@@ -28,6 +28,61 @@ constexpr auto kClientKeys = std::to_array<std::string_view>(
      "BoundsCheck", "MaxWorkspaceSize", "RotatingBufferSize", "MinKForGSU", "MXScaleFormat",
      // How its generator runs.
      "MinimumRequiredVersion", "PrintSolutionRejectionReason", "PrintLevel", "CpuThreads"});
+// The rest of them, which are listed only for the reference: too many differ by a letter to guess at slips.
+constexpr auto kOtherClientKeys = std::to_array<std::string_view>({"PerformanceMetric",
+                                                                   "ClientLogLevel",
+                                                                   "PreciseKernelTime",
+                                                                   "PinClocks",
+                                                                   "HardwareMonitor",
+                                                                   "MinFlopsPerSync",
+                                                                   "MaxEnqueuesPerSync",
+                                                                   "SkipSlowSolutionRatio",
+                                                                   "NumElementsToValidateWinner",
+                                                                   "ShowProgressBar",
+                                                                   "SolutionSelectionAlg",
+                                                                   "GenerateSourcesAndExit",
+                                                                   "ExitOnFails",
+                                                                   "CheckASMCodeSize",
+                                                                   "CheckSynchronizer",
+                                                                   "TimingInstrumentation",
+                                                                   "ParallelGpuExecution",
+                                                                   "PythonProfile",
+                                                                   "LogicFormat",
+                                                                   "MXDataGenerator",
+                                                                   "StreamKHybridMode",
+                                                                   "HybridAssignmentPolicy",
+                                                                   "UniformSummationOrder",
+                                                                   "BatchMode",
+                                                                   "CEqualD",
+                                                                   "PruneSparseMode",
+                                                                   "AsanBuild",
+                                                                   "KeepBuildTmp",
+                                                                   "DumpTensors",
+                                                                   "ClientExecutionLockPath",
+                                                                   "AMDSMIPath",
+                                                                   "HipClangVersion",
+                                                                   "RuntimeLanguage",
+                                                                   "CodeObjectVersion",
+                                                                   "GranularityThreshold",
+                                                                   "PredictionThreshold",
+                                                                   "PristineOnGPU",
+                                                                   "SeparateArchitectures",
+                                                                   "LazyLibraryLoading",
+                                                                   "EnableMarker",
+                                                                   "UseUserArgs",
+                                                                   "RotatingMode",
+                                                                   "WorldFilter",
+                                                                   "BuildIdKind",
+                                                                   "AsmDebug",
+                                                                   "UseEffLike",
+                                                                   "DisableAsmComments",
+                                                                   "RocProfCounter",
+                                                                   "DisableSTWaitCnt",
+                                                                   "Device",
+                                                                   "DeviceLDS"});
+constexpr auto kClientPrefixes =
+    std::to_array<std::string_view>({"CMake", "CpuOnly", "CSV", "DataInit", "Emit", "Force", "Icache",
+                                     "Library", "PerfModel", "Print", "Split", "StinkyTofu", "Validat"});
 constexpr std::array kLogicKeys = {"ArchitectureName"sv, "ScheduleName"sv, "DeviceNames"sv, "LibraryType"sv};
 constexpr std::array kObsoleteKeys = {"InitialSolutionParameters"sv, "BenchmarkForkParameters"sv,
                                       "JoinParameters"sv, "BenchmarkJoinParameters"sv};
@@ -199,6 +254,13 @@ Sweep read_sweep(const Node& node, Sweep sweep, std::vector<std::string>& unused
 }
 
 }  // namespace
+
+std::vector<KeyGroup> global_keys() {
+  return {{"honoured", kGlobalKeys},
+          {"superseded, and a slip in one is an error", kClientKeys},
+          {"superseded", kOtherClientKeys},
+          {"superseded: those that begin with", kClientPrefixes}};
+}
 
 Config parse_config(const std::string& text, const std::string& file_name, std::optional<Arch> arch) {
   Config config;

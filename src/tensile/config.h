@@ -8,6 +8,7 @@
 #include "support/error.h"
 #include "target/arch.h"
 #include "tensile/logic.h"
+#include "tensile/problem_type.h"
 #include "tensile/sizes.h"
 #include "tensile/sweep.h"
 
@@ -42,5 +43,8 @@ struct Config {
 
 // `arch` overrides the file's target. Anything wrong is an InputError that names the file and the line.
 Config parse_config(const std::string& text, const std::string& file_name, std::optional<Arch> arch);
+
+// The keys of GlobalParameters, for docs/compatibility.md.
+std::vector<KeyGroup> global_keys();
 
 }  // namespace heddle::tensile

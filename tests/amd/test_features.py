@@ -78,6 +78,29 @@ def with_small_f64_instruction(rng, arch):
     return case
 
 
+def without_matrix_instruction(rng, arch):
+    case = draw(
+        rng, arch, lambda case: case.problem["DataType"] == "S" and "F32XdlMathOp" not in case.problem
+    )
+    case.problem.update(dict.fromkeys(["DataType", "DestDataType", "ComputeDataType"], rng.choice("SD")))
+    threads = rng.choice([(4, 16), (16, 4), (16, 16), (2, 32), (24, 8), (64, 2)])
+    tiles = [rng.choice([1, 2, 3, 4, 8]) for _ in "MN"]
+    for name in ("MatrixInstruction", "VectorWidthA", "VectorWidthB"):
+        case.parameters.pop(name, None)
+    case.parameters.update(
+        WorkGroup=[*threads, rng.choice([1, 1, 2])], ThreadTile=tiles, DepthU=rng.choice([4, 8, 16])
+    )
+    case.macro_tile = lambda: (threads[0] * tiles[0], threads[1] * tiles[1])
+    case.iteration_depth = case.parameters["DepthU"]
+    return case
+
+
+def grouped_with_block_scales(rng, arch):
+    case = draw(rng, arch, lambda case: "MXBlockA" in case.problem)
+    case.problem["GroupedGemm"] = True
+    return case
+
+
 def with_float_scales(rng, arch):
     case = draw(rng, arch, lambda case: "F4" in case.problem["DataType"] and "MXBlockA" in case.problem)
     types = re.findall(r"..", case.problem["DataType"])
@@ -100,10 +123,12 @@ def with_cache_hints(rng, arch):
 
 
 FEATURES = [
-    *((make, arch) for make in (with_activation, with_gate) for arch in ARCHS),
+    *((make, arch) for make in (with_activation, with_gate, without_matrix_instruction) for arch in ARCHS),
     *((make, arch) for make in (with_scales_before_narrowing, with_stochastic_rounding) for arch in ARCHS),
     (with_small_f64_instruction, "gfx942"),
     (with_small_f64_instruction, "gfx950"),
+    (grouped_with_block_scales, "gfx950"),
+    (grouped_with_block_scales, "gfx1250"),
     (with_float_scales, "gfx1250"),
     (with_cache_hints, "gfx1250"),
 ]

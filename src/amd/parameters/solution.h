@@ -65,6 +65,7 @@ struct Solution {
   // Tiles.
   std::vector<int> matrix_instruction;  // m, n, k, blocks, blocks along M, wave tiles (2), waves (2)
   std::array<int, 3> work_group = {16, 16, 1};
+  std::array<int, 2> thread_tile = {4, 4};  // read only without a matrix instruction
   int depth_u = kAuto;
   int wavefront_size = kAuto;
   std::array<int, 2> cluster_dim = {1, 1};

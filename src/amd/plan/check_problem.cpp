@@ -86,9 +86,12 @@ void check_problem(const Plan& plan) {
     }
     if (operand.scale_block != 0 && operand.scale_block != plan.scale_block())
       reject_unsupported("MXBlockA and MXBlockB differ, and a matrix instruction has one size of block");
-    if (plan.type.grouped && (operand.scale_block != 0 || operand.sparse || plan.type.epilogue.amax)) {
+    // hipBLASLt's callers may fill in records for any grouped kernel. Heddle's own launch can do without.
+    const bool lacks_scales = operand.scale_block != 0 && plan.solution.launcher != Launcher::heddle;
+    if (plan.type.grouped && (lacks_scales || operand.sparse || plan.type.epilogue.amax)) {
       reject_unsupported(
-          "GroupedGemm with MXBlock, Sparse or OutputAmaxD: an argument record has no place for them");
+          "GroupedGemm with Sparse, OutputAmaxD or, in a library, MXBlock: an argument record has no place "
+          "for them");
     }
   }
   check_scale_types(plan);

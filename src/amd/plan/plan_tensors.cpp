@@ -130,13 +130,10 @@ int direct_load_bytes(Plan& plan, const TensorPlan& tensor) {
   }
   int& width = plan.tuning(tensor).global_read_vector_width;
   const int bytes = width > 0 ? width * bits(tensor.stored) / 8 : can_be_wide ? widest : 4;
-  if (bits(tensor.stored) == 6 && width > 0) {
+  // Solutions may name these widths, though no load of them goes straight into LDS.
+  if ((bits(tensor.stored) == 6 && width > 0) || bytes == 8) {
     supersede(plan, "GlobalReadVectorWidth", tensor);
     return can_be_wide ? widest : 4;
-  }
-  if (bytes == 8) {
-    reject_unsupported("GlobalReadVectorWidth{} makes loads of 8 bytes, which cannot go straight into LDS",
-                       tensor.name());
   }
   if ((bytes != 4 && bytes != widest) || tensor.line_bytes() % bytes != 0) {
     reject_invalid(

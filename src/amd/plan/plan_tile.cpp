@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -17,15 +18,43 @@ namespace {
 
 constexpr int kDefaultLineBits = 128 * 8;  // DepthU, when left to derive, makes a row one cache line
 
+std::optional<MatrixInstruction> usable_lane_instruction(const Plan& plan) {
+  const auto& [a, b] = plan.type.operands;
+  if (plan.solution.use_subtile_impl || plan.scale_block() != 0 || a.sparse || b.sparse) return std::nullopt;
+  return lane_instruction(plan.target->arch, {a.multiplied, b.multiplied});
+}
+
+// Without a MatrixInstruction, WorkGroup and ThreadTile give the tile. That is spelt as an instruction of one
+// block for each lane, so that all else is planned as usual.
+void spell_thread_tile(Plan& plan) {
+  Solution& solution = plan.solution;
+  const auto [tiles_m, tiles_n] = std::exchange(solution.thread_tile, Solution{}.thread_tile);
+  if (!solution.matrix_instruction.empty() || !usable_lane_instruction(plan)) {
+    if (std::array{tiles_m, tiles_n} != solution.thread_tile) plan.superseded.emplace_back("ThreadTile");
+    return;
+  }
+  const int lanes = plan.target->lanes;
+  const auto [threads_m, threads_n, splits] = solution.work_group;
+  if (threads_m * threads_n % lanes != 0)
+    reject_unsupported("WorkGroup [{}, {}, {}]: its first two entries must make whole waves of {} lanes",
+                       threads_m, threads_n, splits, lanes);
+  const int lanes_m = std::gcd(threads_m, lanes);
+  solution.matrix_instruction = {
+      1, 1, 1, lanes, lanes_m, tiles_m, tiles_n, threads_m / lanes_m, threads_n * lanes_m / lanes};
+}
+
 MatrixInstruction find_instruction(const Plan& plan) {
   const std::vector<int>& asked = plan.solution.matrix_instruction;
   const auto& [a, b] = plan.type.operands;
   const bool scaled = a.scale_block != 0 || b.scale_block != 0;
   const PerSide<DataType> inputs = plan.solution.source_swap ? PerSide<DataType>{b.multiplied, a.multiplied}
                                                              : PerSide<DataType>{a.multiplied, b.multiplied};
+  std::vector<MatrixInstruction> known =
+      matrix_instructions(plan.target->arch, inputs, scaled, a.sparse || b.sparse);
+  if (const auto of_lanes = usable_lane_instruction(plan); of_lanes && asked[0] == 1)
+    known.push_back(*of_lanes);
   std::vector<std::string> shapes;
-  for (const MatrixInstruction& found :
-       matrix_instructions(plan.target->arch, inputs, scaled, a.sparse || b.sparse)) {
+  for (const MatrixInstruction& found : known) {
     if (std::ranges::equal(std::array{found.edge, found.edge, found.k, found.blocks},
                            std::span(asked).first(4))) {
       return found;
@@ -155,9 +184,11 @@ void plan_tile(Plan& plan) {
   Solution& solution = plan.solution;
   const Target& target = *plan.target;
   const std::vector<int>& asked = solution.matrix_instruction;
+  spell_thread_tile(plan);
   if (asked.size() != 9) {
     reject_unsupported(
-        "MatrixInstruction has {} entries; Heddle needs all nine, and has no kernels without one",
+        "MatrixInstruction has {} entries; Heddle needs all nine, and only its classic f32 and f64 kernels "
+        "do without",
         asked.size());
   }
   if (solution.wavefront_size == kAuto) solution.wavefront_size = target.lanes;
@@ -169,7 +200,7 @@ void plan_tile(Plan& plan) {
     reject_invalid("MatrixInstruction puts {} blocks along M, which does not divide its {}", asked[4],
                    asked[3]);
   }
-  if (target.agprs == 0) solution.mi_arch_vgpr = true;
+  if (target.agprs == 0 || asked[0] == 1) solution.mi_arch_vgpr = true;
   derive_for_sparsity(plan);
   halve_tall_instruction(plan);
   widen_xf32(plan);
@@ -179,8 +210,9 @@ void plan_tile(Plan& plan) {
   if (plan.scale_block() == kShortScaleBlock) use_short_scale_blocks(plan);
   check_size(plan);
   derive_depth(plan);
-  solution.work_group[0] = tile.waves[kA] * tile.lanes / tile.instruction.edge;
-  solution.work_group[1] = tile.waves[kB] * tile.instruction.edge;
+  const int lanes_n = tile.instruction.is_of_lanes() ? tile.blocks[kB] : tile.instruction.edge;
+  solution.work_group[0] = tile.waves[kA] * tile.lanes / lanes_n;
+  solution.work_group[1] = tile.waves[kB] * lanes_n;
   for (const Side side : kSides) {
     tile.run[side] = tile.instruction.input_run[tile.swapped ? 1 - side : side];
     tile.instruction.scale_types[tile.swapped ? 1 - side : side] = plan.type.operands[side].scale_type;

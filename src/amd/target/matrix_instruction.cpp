@@ -197,6 +197,21 @@ std::vector<MatrixInstruction> matrix_instructions(Arch arch, PerSide<DataType> 
   return found;
 }
 
+std::optional<MatrixInstruction> lane_instruction(Arch arch, PerSide<DataType> inputs) {
+  constexpr int kCycles = 4;
+  const bool is_f64 = serves(Inputs::f64, arch, inputs);
+  if (!is_f64 && !serves(Inputs::f32, arch, inputs)) return std::nullopt;
+  return MatrixInstruction{.mnemonic = is_f64 ? "v_fma_f64" : "v_fma_f32",
+                           .edge = 1,
+                           .k = 1,
+                           .blocks = target_of(arch).lanes,
+                           .cycles = kCycles,
+                           .inputs = inputs,
+                           .accumulator = inputs[kA],
+                           .input_run = {1, 1},
+                           .output_run = 1};
+}
+
 int matrix_format(DataType type) {
   return static_cast<int>(std::ranges::find(kFormats, type) - kFormats.begin());
 }

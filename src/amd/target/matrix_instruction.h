@@ -1,6 +1,7 @@
 // Describes the MFMA and WMMA instructions of each AMD GPU.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,9 @@ struct MatrixInstruction {
   std::string_view short_block_mnemonic;
   PerSide<DataType> scale_types = {DataType::e8m0, DataType::e8m0};  // in the instruction's own order
 
+  // Whether it is the fused multiply-add of the vector unit: each lane is a block of one element.
+  [[nodiscard]] bool is_of_lanes() const { return edge == 1; }
+
   bool operator==(const MatrixInstruction&) const = default;
 };
 
@@ -44,6 +48,9 @@ inline constexpr int kMetadataSpan = 8;  // the elements of K that one byte of s
 // Every instruction of `arch` that multiplies these types, with block scales or without.
 std::vector<MatrixInstruction> matrix_instructions(Arch arch, PerSide<DataType> inputs, bool scaled,
                                                    bool sparse = false);
+
+// The instruction of a kernel that does without the matrix unit, if Heddle has one for these types.
+std::optional<MatrixInstruction> lane_instruction(Arch arch, PerSide<DataType> inputs);
 
 // The number by which an instruction that `names_formats` knows a type.
 int matrix_format(DataType type);

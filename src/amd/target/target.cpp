@@ -57,8 +57,7 @@ Hardware gfx942() {
                 .lds_ports = 1,
                 .lds_bytes_per_cycle = 128,
                 .load_bytes_per_cycle = 32,
-                .wide_lds_write_cycles = 20},
-      .in_hipblaslt_2024 = true};
+                .wide_lds_write_cycles = 20}};
 }
 
 Hardware gfx950() {
@@ -79,7 +78,6 @@ Hardware gfx950() {
   gpu.rates.memory_gb_per_s = 8000;
   gpu.rates.lds_bytes_per_cycle = 256;
   gpu.rates.load_bytes_per_cycle = 64;
-  gpu.in_hipblaslt_2024 = false;
   gpu.pci_device_id = 0x75a0;
   return gpu;
 }
@@ -128,8 +126,7 @@ Hardware gfx1100() {
                      .has_wgp_mode = true},
       .padding = {"s_code_end", 0xbf9f0000, 128, 3},
       .elf = {.machine = 0x41},
-      .rates = {.clock_ghz = 2.5, .memory_gb_per_s = 960, .chiplets = 1, .issue_cycles = 1, .lds_ports = 2},
-      .in_hipblaslt_2024 = true};
+      .rates = {.clock_ghz = 2.5, .memory_gb_per_s = 960, .chiplets = 1, .issue_cycles = 1, .lds_ports = 2}};
 }
 
 Hardware gfx1201() {
@@ -180,7 +177,6 @@ Hardware gfx1250() {
                .lds_ports = 2,
                .lds_bytes_per_cycle = 512,
                .load_bytes_per_cycle = 128};
-  gpu.in_hipblaslt_2024 = false;
   return gpu;
 }
 

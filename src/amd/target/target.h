@@ -192,8 +192,7 @@ struct Hardware {
   ElfFlags elf;
   Rates rates;
 
-  bool in_hipblaslt_2024 = false;  // that release's loader knows the GPU
-  int pci_device_id = 0;           // of the first chip, where hipBLASLt tells the chips apart by their IDs
+  int pci_device_id = 0;  // of the first chip, where hipBLASLt tells the chips apart by their IDs
 };
 
 // A GPU that Heddle writes kernels for: a row that target/arch.h lists too.

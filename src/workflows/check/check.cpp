@@ -143,11 +143,11 @@ struct CheckedLaunch {
     device.free_all();
   }
 
-  // A group is launched in both of the ways that its arguments can come.
+  // A group is launched in each of the two ways that its arguments can come, if the kernel takes it.
   void run(Trial trial, const TileSample& sample, bool model_cycles, CheckResult& result) const {
     run_once(trial, sample, model_cycles, result);
-    if (!result.valid() || trial.call.group.empty() || trial.call.arguments.axis != VectorAxis::m) return;
     trial.call.as_records = true;
+    if (!result.valid() || trial.call.group.empty() || kernel.why_not_applicable(trial.call)) return;
     run_once(trial, sample, model_cycles, result);
   }
 };

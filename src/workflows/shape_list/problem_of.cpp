@@ -205,7 +205,9 @@ class ProblemReader {
       epilogue.activation =
           same_letters(given->value, "swish") ? Activation::silu : activation_named(given->value);
     if (epilogue.gradient && epilogue.activation == Activation::gelu) epilogue.activation = Activation::dgelu;
-    if (epilogue.gradient && epilogue.activates() && epilogue.activation != Activation::dgelu)
+    if (epilogue.gradient && epilogue.activation == Activation::relu) epilogue.activation = Activation::drelu;
+    if (epilogue.gradient && epilogue.activates() && epilogue.activation != Activation::dgelu &&
+        epilogue.activation != Activation::drelu)
       throw InputError("the gradient of {} is not supported", name(epilogue.activation));
     if (!flag(Field::bias)) return;
     epilogue.bias = VectorAxis::m;

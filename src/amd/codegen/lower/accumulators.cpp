@@ -42,7 +42,8 @@ Reg Accumulators::tile(PerSide<int> tiles) const {
 
 // In each register file, moves clear one instruction's worth of registers and any remainder. Matrix
 // instructions that multiply those zeros then clear the rest, in fewer instructions and with no
-// scratch register.
+// scratch register. A kernel that does without the matrix unit uses only moves, and so has none of its
+// hazards.
 void Accumulators::zero() const {
   Builder& b = context_.b;
   const int size = result_registers(zeroing_, context_.target.lanes);
@@ -51,7 +52,7 @@ void Accumulators::zero() const {
     std::vector<Reg> whole;
     for (const Reg& group : groups_) {
       for (int first = 0; group.file == file && first < group.count; first += size) {
-        if (first + size <= group.count) {
+        if (first + size <= group.count && !context_.tile.instruction.is_of_lanes()) {
           whole.push_back(group.slice(first, size));
         } else {
           b.copy(group.slice(first, group.count - first), 0);

@@ -20,7 +20,8 @@ void hint_operand_reuse(Program& program) {
     }
     if (instruction.in(Unit::matrix)) {
       // The encoding that names its formats has the bits for a hint only in its scaled form.
-      previous = instruction.matrix->names_formats && !instruction.matrix->scaled ? nullptr : &instruction;
+      const MatrixInstruction& matrix = *instruction.matrix;
+      previous = matrix.is_of_lanes() || (matrix.names_formats && !matrix.scaled) ? nullptr : &instruction;
       intact = {true, true};
     }
   }
