@@ -12,7 +12,7 @@ FILES = sorted(path.relative_to(SOURCE) for path in SOURCE.rglob("*") if path.su
 # The emulator runs AMD's code objects, and is a folder of its own so that it shares nothing with their generator.
 VENDORS = ("amd", "nvidia", "emulator")
 LIST_OF_BACK_ENDS = Path("backends.cpp")
-TABLES_OF_TARGETS = ("target/", "amd/target/", "nvidia/target/", "emulator/target")
+TABLES_OF_TARGETS = ("target/", "amd/target/", "nvidia/target/", "emulator/target", "amd/plan/release.cpp")
 
 
 def read_layers():

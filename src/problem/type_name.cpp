@@ -61,7 +61,9 @@ std::string problem_type_name(const ProblemType& type) {
   for (const Side side : kSides) {
     if (const int block = type.operands[side].scale_block)
       name += fmt::format("_MX{}{}", letter(side), block);
-    if (type.operands[side].scale_block != 0 && type.operands[side].scale_type == DataType::f32)
+    if (const DataType scale = type.operands[side].scale_type; scale != DataType::e8m0)
+      name += "_Scale" + letters(scale);
+    if (type.operands[side].scale_rows != 1)
       name += fmt::format("_Rows{}{}", letter(side), type.operands[side].scale_rows);
     if (type.operands[side].is_packed())
       name += fmt::format("_Pack{}{}", letter(side), static_cast<int>(type.operands[side].packing));

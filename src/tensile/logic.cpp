@@ -119,7 +119,9 @@ class LogicReader {
     if (!has_batch) row.sizes[3] = std::exchange(row.sizes[2], 1);
     const auto& result = halves[1]->children;
     row.winner = static_cast<int>(result[0]->integer("a solution index", 0, std::numeric_limits<int>::max()));
-    if (result.size() > 1 && !result[1]->read(row.gflops))
+    // A run too short to time leaves an infinite speed, which says as little as none.
+    if (result.size() > 1 && result[1]->scalar != ".inf" && result[1]->scalar != ".nan" &&
+        !result[1]->read(row.gflops))
       result[1]->fail("a speed must be a number, not {}", result[1]->description());
     return row;
   }
@@ -200,11 +202,9 @@ class LogicReader {
     }
     logic_.library_type = *named;
     if (const Node* metric = field(kMetricItem)) {
-      logic_.cu_efficiency = same_letters(metric->text("the metric"), "CUEfficiency");
-      if (!logic_.cu_efficiency && !same_letters(metric->scalar, "DeviceEfficiency") && !logic_.refusal) {
-        logic_.refusal.emplace(Rejection::Kind::unsupported,
-                               fmt::format("the metric {} is not supported", metric->description()));
-      }
+      const std::string& text = metric->text("the metric");
+      if (!same_letters(text, "DeviceEfficiency"))
+        logic_.metric = same_letters(text, "CUEfficiency") ? "CUEfficiency" : text;
     }
     if (const Node* ranges = field(kRangesItem); ranges != nullptr && !ranges->children.empty())
       ranges->fail("range logic is not supported, by hipBLASLt either");

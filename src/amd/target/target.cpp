@@ -45,7 +45,7 @@ Hardware gfx942() {
                              kM0BeforeLdsLoad | kClauseReplay,
                   .mfma_result_gap = 3,
                   .wide_store_gap = 2},
-      .matrix = {.kind = MatrixKind::mfma, .has_4x4_f64 = true},
+      .matrix = {.kind = MatrixKind::mfma},
       .entry = {WorkgroupIds::scalar_registers, Preload::by_firmware},
       .descriptor = {.reserved_sgprs = 6, .vgpr_block = 8, .counts_sgprs = true, .has_ieee_mode = true},
       .padding = {"s_nop", 0xbf800000, 64, 16},
@@ -57,8 +57,7 @@ Hardware gfx942() {
                 .lds_ports = 1,
                 .lds_bytes_per_cycle = 128,
                 .load_bytes_per_cycle = 32,
-                .wide_lds_write_cycles = 20},
-      .in_hipblaslt_2024 = true};
+                .wide_lds_write_cycles = 20}};
 }
 
 Hardware gfx950() {
@@ -79,7 +78,6 @@ Hardware gfx950() {
   gpu.rates.memory_gb_per_s = 8000;
   gpu.rates.lds_bytes_per_cycle = 256;
   gpu.rates.load_bytes_per_cycle = 64;
-  gpu.in_hipblaslt_2024 = false;
   gpu.pci_device_id = 0x75a0;
   return gpu;
 }
@@ -128,8 +126,7 @@ Hardware gfx1100() {
                      .has_wgp_mode = true},
       .padding = {"s_code_end", 0xbf9f0000, 128, 3},
       .elf = {.machine = 0x41},
-      .rates = {.clock_ghz = 2.5, .memory_gb_per_s = 960, .chiplets = 1, .issue_cycles = 1, .lds_ports = 2},
-      .in_hipblaslt_2024 = true};
+      .rates = {.clock_ghz = 2.5, .memory_gb_per_s = 960, .chiplets = 1, .issue_cycles = 1, .lds_ports = 2}};
 }
 
 Hardware gfx1201() {
@@ -168,7 +165,7 @@ Hardware gfx1250() {
   gpu.hazards = {.present = kWmmaOperands | kTransOverlap, .vector_wait_states = true, .wmma_gap = 4};
   gpu.matrix.scales = ScaleOperand::whole_row;
   gpu.matrix.scales_in_first_bank = gpu.matrix.has_reuse_hints = true;
-  gpu.matrix.has_issue_mode = gpu.matrix.has_32x16_fp4 = true;
+  gpu.matrix.has_issue_mode = gpu.matrix.has_32x16_fp4 = gpu.matrix.has_float_scales = true;
   gpu.entry = {
       .workgroup_ids = WorkgroupIds::trap_registers, .preload = Preload::always, .needs_safe_opening = true};
   gpu.descriptor = {.reserved_sgprs = 2, .vgpr_block = 16, .has_ordered_mode = true};
@@ -180,7 +177,6 @@ Hardware gfx1250() {
                .lds_ports = 2,
                .lds_bytes_per_cycle = 512,
                .load_bytes_per_cycle = 128};
-  gpu.in_hipblaslt_2024 = false;
   return gpu;
 }
 

@@ -56,6 +56,7 @@ Shape with_chosen_strides(const ProblemType& type, Shape shape, const CheckOptio
   choose_strides(shape.c, options.c, shape.m, shape.n, padding, true);
   choose_strides(shape.d, options.d, shape.m, shape.n, padding, false);
   if (type.epilogue.auxiliary) choose_strides(shape.e, {}, shape.m, shape.n, padding / 2, false);
+  if (type.epilogue.has_gate()) choose_strides(shape.gate, {}, shape.m, shape.n, padding / 4, false);
   return shape;
 }
 
@@ -112,6 +113,8 @@ struct CheckedLaunch {
       std::vector<Patch> patches;
     };
     Call& call = trial.call;
+    call.rounding_seed = static_cast<std::uint32_t>(options.seed);
+    trial.data.gate_type = call.arguments.gate_type;
     std::vector<Member> members = {
         {&call, TestData({kernel.type, call.shape}, options.seed, trial.data), sample.patches}};
     for (Call& other : call.group) {
@@ -140,11 +143,11 @@ struct CheckedLaunch {
     device.free_all();
   }
 
-  // A group is launched in both of the ways that its arguments can come.
+  // A group is launched in each of the two ways that its arguments can come, if the kernel takes it.
   void run(Trial trial, const TileSample& sample, bool model_cycles, CheckResult& result) const {
     run_once(trial, sample, model_cycles, result);
-    if (!result.valid() || trial.call.group.empty() || trial.call.arguments.axis != VectorAxis::m) return;
     trial.call.as_records = true;
+    if (!result.valid() || trial.call.group.empty() || kernel.why_not_applicable(trial.call)) return;
     run_once(trial, sample, model_cycles, result);
   }
 };

@@ -1,6 +1,7 @@
 // Reads a name such as Cijk_Alik_Bljk_F8BS_BH_BiasS_SABV, which is how results.csv says what was tuned.
 #include "problem/type_name.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "support/error.h"
@@ -69,9 +70,12 @@ class NameReader {
 
   void read_operand(OperandType& operand, const std::string& letter) {
     if (take("_MX" + letter)) operand.scale_block = take_number();
-    if (take("_Rows" + letter)) {
-      operand.scale_type = DataType::f32;
-      operand.scale_rows = take_number();
+    if (take("_Scale")) {
+      for (const DataType type : take_types()) operand.scale_type = type;
+    }
+    if (take("_Rows" + letter)) operand.scale_rows = take_number();
+    if (take("_Pack" + letter)) {
+      operand.packing = static_cast<Packing>(std::clamp(take_number(), 1, static_cast<int>(Packing::mxfp4)));
     }
     operand.sparse = take("_SP" + letter);
     operand.metadata_k_contiguous = !take("ML1");
