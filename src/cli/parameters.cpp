@@ -6,6 +6,7 @@
 
 #include "cli/command.h"
 #include "parameters/table.h"
+#include "tensile/config.h"
 #include "tensile/problem_type.h"
 
 namespace heddle::cli {
@@ -57,17 +58,13 @@ Json describe(const Parameter& parameter) {
   return json;
 }
 
-void describe_problem_type(Json& json, std::string& text) {
-  text += "\n## ProblemType\n\n| Standing | Keys |\n| --- | --- |\n";
-  for (const tensile::KeyGroup& group : tensile::problem_type_keys()) {
+void describe_keys(std::string_view heading, const std::vector<tensile::KeyGroup>& groups, Json& json,
+                   std::string& text) {
+  text += fmt::format("\n## {}\n\n| Standing | Keys |\n| --- | --- |\n", heading);
+  for (const tensile::KeyGroup& group : groups) {
     text += fmt::format("| {} | {} |\n", group.standing, fmt::join(group.keys, ", "));
-    for (const std::string_view key : group.keys) json["problem_type"][std::string(key)] = group.standing;
+    for (const std::string_view key : group.keys) json[std::string(key)] = group.standing;
   }
-  text +=
-      "\n## GlobalParameters\n\nArchitecture, ISA, MaxLDS and NumElementsToValidate are honoured. The others "
-      "steer TensileLite's "
-      "benchmark client and its\n"
-      "build, and are superseded: a run lists those of its files, in JSON as `unused_keys`.\n";
 }
 
 // A flag is honoured unless its help begins by saying otherwise.
@@ -110,7 +107,11 @@ class Parameters final : public Command {
       text += table_row(parameter);
       json["parameters"].push_back(describe(parameter));
     }
-    describe_problem_type(json, text);
+    describe_keys("ProblemType", tensile::problem_type_keys(), json["problem_type"], text);
+    describe_keys("GlobalParameters", tensile::global_keys(), json["global_parameters"], text);
+    text +=
+        "\nThe superseded ones steer TensileLite's benchmark client and its build. A run lists those of its "
+        "files, in JSON as\n`unused_keys`.\n";
     for (const char* program : {"Tensile", "TensileCreateLibrary", "TensileLogic"}) {
       const auto entry = std::ranges::find(commands(), program, &CommandEntry::name);
       if (entry != commands().end()) describe_flags(*entry, json, text);
