@@ -1,4 +1,4 @@
-"""A stand-in for hipBLASLt's loader, of 2024 or of 2026: walks a library's .dat files and picks a solution.
+"""A stand-in for the loader of each release of hipBLASLt: walks a library's .dat files and picks a solution.
 
 It shares nothing with the writer. Like the real loader, it fails on a predicate that it does not know and on
 a record that lacks a required field.
@@ -8,36 +8,26 @@ import math
 from dataclasses import dataclass
 
 import msgpack
+from library.releases import RELEASES, SINCE_2026
 
 BITS = {"Float": 32, "Half": 16, "BFloat16": 16, "Float8": 8, "Float8_fnuz": 8, "Float4": 4}
 TENSORS = "ABCD"
 
 REQUIRED = {
-    2024: {
-        None: "name kernelName index hardwarePredicate problemPredicate debugKernel",
-        "sizeMapping": """waveNum workGroup threadTile macroTile matrixInstruction grvwA grvwB gwvwC gwvwD staggerU
-            staggerUMapping depthU globalSplitUPGR globalSplitU staggerStrideShift workGroupMapping sourceKernel
-            globalAccumulation workspaceSizePerElemC workspaceSizePerElemBias workGroupMappingXCC
-            workGroupMappingXCCGroup globalSplitUCoalesced globalSplitUWorkGroupMappingRoundRobin""",
-        "internalArgsSupport": "version gsu wgm staggerU useUniversalArgs",
-        "problemType": """operationIdentifier transA transB aType bType cType dType computeType useBeta
-            highPrecisionAccumulate""",
-    },
-    2026: {
-        None: "taskPredicate",
-        "sizeMapping": """CUOccupancy PrefetchGlobalRead MathClocksUnrolledLoop synchronizerSizePerWG nonTemporalA
-            nonTemporalB customMainLoopScheduling NonTemporalD WaveSeparateGlobalReadA WaveSeparateGlobalReadB
-            UnrollLoopSwapGlobalReadOrder DirectToVgprA DirectToVgprB NumLoadsCoalescedA NumLoadsCoalescedB
-            WaveGroup VectorWidthA VectorWidthB LocalSplitU DirectToLdsA DirectToLdsB""",
-        "internalArgsSupport": "useSFC",
-        "problemType": "computeInputTypeA computeInputTypeB",
-    },
+    None: "name kernelName index hardwarePredicate problemPredicate debugKernel",
+    "sizeMapping": """waveNum workGroup threadTile macroTile matrixInstruction grvwA grvwB gwvwC gwvwD staggerU
+        staggerUMapping depthU globalSplitUPGR globalSplitU staggerStrideShift workGroupMapping sourceKernel
+        globalAccumulation workspaceSizePerElemC workspaceSizePerElemBias workGroupMappingXCC
+        workGroupMappingXCCGroup globalSplitUCoalesced globalSplitUWorkGroupMappingRoundRobin""",
+    "internalArgsSupport": "version gsu wgm staggerU useUniversalArgs",
+    "problemType": """operationIdentifier transA transB aType bType cType dType computeType useBeta
+        highPrecisionAccumulate""",
 }
 
 
 @dataclass
 class Problem:
-    """TN, with dense strides."""
+    """TN, with dense strides but for `gap`."""
 
     m: int
     n: int
@@ -46,10 +36,11 @@ class Problem:
     arch: str = "gfx950"
     compute_units: int = 256
     chip: int = 0x75A0
-    year: int = 2026
+    year: int | str = 2026  # a key of RELEASES
     input: str = "BFloat16"
     output: str = "BFloat16"
     scale_block: int = 0
+    scale_type: str = "E8"
     swizzled: str = ""  # the letters of such operands
     bias: str | None = None  # its type
     bias_source: str = "D"
@@ -62,37 +53,47 @@ class Problem:
     gate_residual: bool = False
     peer_outputs: bool = False
     workspace: int = 2**27
+    metric: str = "DeviceEfficiency"
     operation = "Contraction_l_Alik_Bljk_Cijk_Dijk"
 
     # These steer only the launch.
     lists: bool = False  # the matrices are given as a pointer for each batch
     stream_grid: int = 5
     stream_parts: int = 0  # of each tile, for a reduction kernel to sum
+    gap: int = 0  # between the columns of C and of D
+
+    @property
+    def release(self):
+        return RELEASES[self.year]
 
 
-def rules_of_2024(value, p):
+def release_rules(value, p):
+    """Those that differ between the releases, or that some lack."""
+
     def workspace():
+        assert None not in p.release.required, "it is a predicate of the task"
         parts = value[0] * value[2] if value[2] > 1 else value[1]
         return p.m * p.n * p.batch * parts <= p.workspace
 
+    def synchronizer():
+        count, divisor, limit = p.release.synchronizer
+        assert len(value) == count
+        words = math.ceil(p.m / value[0]) * math.ceil(p.n / value[1]) * math.prod(value[2:5]) // divisor
+        return words * (p.batch if divisor == 1 else 1) <= limit
+
     return {
-        "TypesEqual": lambda: value == [p.input, p.input, p.output, p.output, p.input],
+        "TypesEqual": lambda: value == [p.input, p.input, p.output, p.output] + [p.input] * p.release.input_types,
         "WorkspaceCheck": workspace,
-        "SynchronizerSizeCheck": lambda: len(value) == 5 and math.ceil(p.m / value[0]) * math.ceil(p.n / value[1]) * value[2] * value[3] * value[4] // 64 <= 40960,
-    }  # fmt: skip
-
-
-def rules_of_2026(value, p):
-    return {
-        "TypesEqual": lambda: value == [p.input, p.input, p.output, p.output, p.input, p.input],
-        "SynchronizerSizeCheck": lambda: len(value) == 6 and math.ceil(p.m / value[0]) * math.ceil(p.n / value[1]) * math.prod(value[2:5]) * p.batch <= 16 * 409600,
+        "SynchronizerSizeCheck": synchronizer,
         "WorkgroupNumberCheck": lambda: value[2] == -1 or math.ceil(p.m / value[0]) * math.ceil(p.n / value[1]) * value[2] * p.batch <= 2**24,
         "PciChipId": lambda: p.arch == "gfx950" and value in (p.chip, 0x75A0),
         "UseGateResidual": lambda: value == p.gate_residual,
         "FusedGemmA2A": lambda: value == p.peer_outputs,
+        "CUEfficiency": lambda: p.metric == "CUEfficiency",
+        "ExperimentalStreamK": lambda: p.metric == "ExperimentalStreamK",
         "DataTypeE": lambda: value == p.output,
         **dict.fromkeys(["MXBlockA", "MXBlockB"], lambda: value == p.scale_block),
-        **dict.fromkeys(["DataTypeMXSA", "DataTypeMXSB"], lambda: value == "E8"),
+        **dict.fromkeys(["DataTypeMXSA", "DataTypeMXSB"], lambda: value == p.scale_type),
         "SwizzleTensorA": lambda: value == ("A" in p.swizzled),
         "SwizzleTensorB": lambda: value == ("B" in p.swizzled),
         **dict.fromkeys(["RangeMatching", "PredictionMatching", "GridBasedMatching"], lambda: True),
@@ -106,6 +107,7 @@ def holds(predicate, p):
         "Or": lambda: True in {holds(each, p) for each in value},
         "Not": lambda: not holds(value, p),
         "SizeLessThan": lambda: (p.m, p.n, p.batch, p.k)[predicate["index"]] < value,
+        "SizeGreaterThan": lambda: (p.m, p.n, p.batch, p.k)[predicate["index"]] > value,
         "AMDGPU": lambda: holds(value, p),
         "Processor": lambda: value == p.arch,
         "CUCount": lambda: value == p.compute_units,
@@ -125,7 +127,7 @@ def holds(predicate, p):
         "BufferLoadOffsetLimitCheck_Beta": lambda: p.m * value * BITS[p.output] < 2**35,
         "BufferStoreOffsetLimitCheck": lambda: p.m * value * BITS[p.output] < 2**35,
         **dict.fromkeys(["TruePred", "EqualityMatching", "FreeSizeMatching", "UseScaleAB", "UseScaleCD"], lambda: True),
-    } | (rules_of_2024 if p.year == 2024 else rules_of_2026)(value, p)  # fmt: skip
+    } | release_rules(value, p)  # fmt: skip
     expected = {
         "HighPrecisionAccumulate": True, "StridedBatched": True, "GroupedGemm": p.grouped, "UseGradient": p.gradient,
         "ActivationNoGuard": False, "AmaxDCheck": p.amax, "Sparse": 0, "F32XdlMathOp": "Float", "UseE": p.auxiliary,
@@ -133,15 +135,15 @@ def holds(predicate, p):
         "BatchSizeEqual": p.batch,
     }  # fmt: skip
     kind = predicate["type"]
+    assert kind not in SINCE_2026 - p.release.predicates
     return value == expected[kind] if kind in expected else rules[kind]()
 
 
 def splits_of(solution, p):
-    """With -1, the loader of 2026 fills the compute units, but leaves each part three iterations."""
+    """With -1, the loader fills the compute units, but leaves each part three iterations."""
     mapping = solution["sizeMapping"]
     if mapping["globalSplitU"] != -1:
         return mapping["globalSplitU"]
-    assert p.year == 2026
     return max(1, min(p.compute_units // math.prod(tiles_of(solution, p)), p.k // mapping["depthU"] // 3))
 
 
@@ -163,6 +165,7 @@ def workspace_bytes(solution, p):
 
 
 def task_holds(predicate, solution, p):
+    assert predicate["type"] not in SINCE_2026 - p.release.predicates
     return {
         "And": lambda: all(task_holds(each, solution, p) for each in predicate["value"]),
         "WorkspaceCheck": lambda: workspace_bytes(solution, p) <= p.workspace,
@@ -170,18 +173,22 @@ def task_holds(predicate, solution, p):
     }[predicate["type"]]()  # fmt: skip
 
 
-def check_record(solution, year):
-    for required in (fields for since, fields in REQUIRED.items() if since <= year):
+def check_record(solution, release):
+    inputs = {
+        "problemType": ["computeInputType", "computeInputTypeA computeInputTypeB"][release.input_types - 1]
+    }
+    for required in (REQUIRED, inputs, release.required):
         for part, names in required.items():
             assert set(names.split()) <= set(solution[part] if part else solution)
     mapping, support = solution["sizeMapping"], solution["internalArgsSupport"]
-    if year == 2024:
-        assert "computeInputType" in solution["problemType"]
-        assert mapping["streamK"] <= 3
-        assert support["version"] <= 2
-    else:
-        assert mapping["streamK"] in (0, 3, 4, 5)
-        assert not support["persistentLoopArgsVersion"] or support["version"] == 3
+    assert mapping["streamK"] in (0, *release.stream_modes) or mapping["CustomKernelName"]
+    assert mapping["globalSplitU"] != -1 or release.chooses_splits
+    assert support["version"] <= release.versions
+    assert not support.get("persistentLoopArgsVersion") or support["version"] == 3
+    activations = release.activations.split()
+    assert solution["problemType"]["activationType"] in (*activations, *release.any_activation)
+    for each in solution["problemPredicate"]["value"]:
+        assert each["type"] != "ActivationEnumWhiteList" or set(each["value"]) <= set(activations)
 
 
 class Library:
@@ -199,11 +206,11 @@ class Library:
         self.loaded.append(stem)
         file = self.read(stem)
         for solution in file["solutions"]:
-            check_record(solution, self.year)
+            check_record(solution, RELEASES[self.year])
         return file["library"], {each["index"]: each | {"code": f"{stem}.co"} for each in file["solutions"]}
 
     def by_index(self, arch, index):
-        mapping = self.read(f"TensileLiteLibrary_lazy_{arch}_Mapping")
+        mapping = self.read(RELEASES[self.year].mapping.format(arch))
         first = max((key for key in mapping if int(key) <= index), key=int)
         return self.load(mapping[first])[1][index]
 
@@ -211,12 +218,14 @@ class Library:
         """The solutions that serve the problem, the best first."""
         assert p.year == self.year
         for solution in self.walk(*self.root, p):
-            fits = p.year == 2024 or task_holds(solution["taskPredicate"], solution, p)
+            fits = None not in p.release.required or task_holds(solution["taskPredicate"], solution, p)
             if fits and holds(solution["hardwarePredicate"], p) and holds(solution["problemPredicate"], p):
                 yield solution
 
     def walk(self, node, solutions, p):
         kind = node["type"]
+        if "table" in node:
+            assert node.get("distance", kind) in p.release.tables
         if kind in ("Hardware", "Problem"):
             for row in node["rows"]:
                 if holds(row["predicate"], p):

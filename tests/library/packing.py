@@ -8,8 +8,7 @@ from library.host import splits_of, tiles_of, workspace_bytes
 
 LETTERS = {"Float": "S", "Half": "H", "BFloat16": "B"}
 TYPE_NUMBERS = {"Float": 0, "Half": 4, "BFloat16": 7}
-ACTIVATIONS = {"None": 0, "Gelu": 3, "Relu": 5, "Dgelu": 8}
-SILU = {2024: 10, 2026: 11}
+CLAMP_BOUNDS = (-4.0, 9.0)
 LISTED_OFFSET = 64  # bytes from a listed pointer to its matrix
 
 
@@ -62,7 +61,11 @@ def header(solution, p, workgroups, count=1, place=0):
     mapping = solution["sizeMapping"]
     stagger = mapping["staggerU"] | mapping["staggerStrideShift"] << 8 | mapping["staggerUMapping"] << 13
     split = splits_of(solution, p) | stagger << 16
-    split |= mapping["globalSplitUCoalesced"] << 15 | mapping["globalSplitUWorkGroupMappingRoundRobin"] << 14
+    is_of_version_2 = solution["internalArgsSupport"]["version"] >= 2
+    if is_of_version_2:
+        split |= (
+            mapping["globalSplitUCoalesced"] << 15 | mapping["globalSplitUWorkGroupMappingRoundRobin"] << 14
+        )
     chiplets, group = mapping["workGroupMappingXCC"], mapping["workGroupMappingXCCGroup"]
     assert chiplets >= 1
     order = (
@@ -70,6 +73,8 @@ def header(solution, p, workgroups, count=1, place=0):
         | chiplets << 16
         | (p.compute_units if group == -1 else group) << 22
     )
+    if not (is_of_version_2 and p.release.packs_chiplets):
+        order = mapping["workGroupMapping"]
     return words(count | place << 30, split, order, workgroups)
 
 
@@ -83,8 +88,9 @@ class Gemm:
         self.splits = splits_of(solution, p)
         self.tiles = math.prod(tiles_of(solution, p))
         self.dense = words(p.m, p.m * p.n)
+        self.result_strides = self.strides(p.m + p.gap, p.n)
         self.scalars = [{"f32": tensors.alpha}, {"f32": tensors.beta}]
-        self.whole_tiles = p.year == 2026 and self.mapping["streamKForceDPOnly"]
+        self.whole_tiles = p.release.is_newest and self.mapping["streamKForceDPOnly"]
         self.has_slots = self.mapping["streamK"] and not self.whole_tiles
         self.parts = p.stream_parts if self.has_slots and self.mapping["streamK"] != 4 else 0
         self.workers = self.tiles * self.parts or p.stream_grid
@@ -101,7 +107,7 @@ class Gemm:
 
     def geometry(self):
         x, y, z = tiles_of(self.solution, self.p)
-        cluster = self.mapping["clusterDim"] if self.p.year == 2026 else [1, 1, 1]
+        cluster = self.mapping["clusterDim"] if self.p.release.is_newest else [1, 1, 1]
         grid = [x, y * self.splits, z]
         if self.mapping["streamK"]:
             grid = [self.workers * cluster[0], cluster[1], 1]
@@ -109,18 +115,18 @@ class Gemm:
         if cluster != [1, 1, 1]:
             grid = [math.ceil(size / each) * each for size, each in zip(grid, cluster, strict=True)]
             return block | {"grid": grid, "cluster": cluster}
-        is_flat = self.p.year == 2026 or not self.p.arch.startswith("gfx12")
+        is_flat = self.p.release.is_newest or not self.p.arch.startswith("gfx12")
         return block | {"grid": [math.prod(grid)] if is_flat else grid}
 
     def stream_words(self):
         """Multipliers and shifts that stand for divisions are given as 0."""
         mode, workers, tiles = self.mapping["streamK"], self.workers, self.tiles
-        steps = max(1, math.ceil(self.p.k / self.mapping["depthU"]))
+        steps = max(self.p.release.least_steps, math.ceil(self.p.k / self.mapping["depthU"]))
         shared = workers if tiles % workers == 0 else min(tiles, workers + tiles % workers)
         share, extra = divmod(shared * steps, workers)
         if mode == 0:
             return []
-        if self.p.year == 2024:
+        if self.p.release.stream_words == 12:
             first = words(0, 0, steps, 0, 0, 0, 0, tiles * steps)
             return first + (
                 words(math.ceil(tiles * steps / workers))
@@ -130,16 +136,17 @@ class Gemm:
         if self.whole_tiles:
             is_short = self.solution["internalArgsSupport"]["persistentLoopArgsVersion"] == 1
             return words(steps, workers) if is_short else words(steps, 0, 0, 0, workers, 0)
+        first = words(steps, 0, 0) + words(tiles * steps) * (self.p.release.stream_words == 7)
         if self.parts:
-            return words(steps, 0, 0, steps // self.parts, workers, self.parts)
+            return first + words(steps // self.parts, workers, self.parts)
         if mode == 4:
             return words(steps, tiles, 0, 2, math.ceil(steps / 2), workers)
-        return words(steps, 0, 0, share, workers, shared)
+        return first + words(share, workers, shared)
 
     def activation(self):
-        number = (ACTIVATIONS | {"Silu": SILU[self.p.year]})[self.p.activation]
+        number = self.p.release.activations.split().index(self.p.activation)
         chosen = words(number) if self.kind["activationType"] in ("All", "Hipblaslt_all") else []
-        return [{"f32": 0.0}] * self.kind["activationArgLength"] + chosen
+        return [{"f32": bound} for bound in CLAMP_BOUNDS[: self.kind["activationArgLength"]]] + chosen
 
     def factors(self):
         scales = pointers(None, None) * (bool(self.kind["useScaleAB"]) + self.kind["useScaleCD"])
@@ -171,9 +178,11 @@ class Gemm:
         for i, (matrix, rows) in enumerate([(t.a, p.m), (t.b, p.n)]):
             operands += [self.matrix(matrix)] + [scales[0] for scales in t.scales[i : i + 1]]
             strides += self.strides(p.k, rows) + (words(*t.scales[i][1:]) if t.scales else [])
-        results, result_strides = [self.matrix(t.d), self.matrix(t.c)], self.strides(p.m, p.n) * 2
+        results, result_strides = [self.matrix(t.d), self.matrix(t.c)], self.result_strides * 2
         if self.splits > 1 and self.mapping["globalAccumulation"] == 3:
             results[0] = self.workspace
+            if p.release.dense_when_split:
+                result_strides = self.dense * 2
         elif self.splits > 1 or self.parts:
             results, result_strides = [self.workspace] * 2, self.dense * 2
         slots = pointers(self.workspace, None if self.parts else t.flags) if self.has_slots else []
@@ -186,15 +195,17 @@ class Gemm:
             )
         else:
             arguments += results + operands + slots + result_strides + strides + self.scalars
-            arguments += stream * (p.year == 2026)
+            arguments += stream * (p.release.stream_words < 12)
         arguments += self.epilogue()
-        if p.year == 2024:
-            return arguments + stream
-        return arguments + [{"u64": LISTED_OFFSET * p.lists}] * (0 if p.grouped else 4)
+        arguments += stream * (p.release.stream_words == 12)
+        return arguments + [{"u64": LISTED_OFFSET * p.lists}] * (
+            4 if p.release.is_newest and not p.grouped else 0
+        )
 
     def reduction(self, parts):
         p, t, kind = self.p, self.t, self.kind
-        width = next(width for width in (4, 2, 1) if p.m % width == 0) if t.d.size > 2048 else 1
+        size = p.m * p.n * p.batch
+        width = next(width for width in (4, 2, 1) if p.m % width == 0) if size > 2048 else 1
         name = f"Cijk_S{LETTERS[p.output]}"
         if kind["useBias"] and not p.gradient:
             name += f"_Bias{LETTERS[p.bias or 'Float']}"
@@ -209,21 +220,19 @@ class Gemm:
         has_bias = bool(kind["useBias"] and not self.sums_d)
         arguments = [t.e] * kind["useE"] + [self.matrix(t.d), self.workspace, self.matrix(t.c)]
         arguments += pointers(t.bias) * has_bias + self.factors() + self.scalars + self.activation()
-        arguments += self.dense * kind["useE"] + self.strides(p.m, p.n) + self.dense + self.strides(p.m, p.n)
+        arguments += self.dense * kind["useE"] + self.result_strides + self.dense + self.result_strides
         arguments += words(0) * has_bias + words(p.m, p.n, p.batch, parts)
-        if p.year == 2024:
+        if not p.release.is_newest:
             arguments += words(0) * bool(kind["useScaleAlphaVec"])
         else:
             arguments += words(p.lists, 0)
             arguments += words(0) * (size_of(arguments) % 8 != 0) + [{"u64": LISTED_OFFSET * p.lists}] * 2
-        grid = (
-            math.ceil(p.m * p.n / (256 * width)) * p.batch if p.lists else math.ceil(t.d.size / (256 * width))
-        )
+        grid = math.ceil(p.m * p.n / (256 * width)) * p.batch if p.lists else math.ceil(size / (256 * width))
         return name, {"grid": grid, "block": 256}, arguments
 
     def bias_sums(self):
         p = self.p
-        few = max(p.n // 2 * 2, 1) if p.year == 2024 else 1
+        few = 1 if p.release.is_newest else max(p.n // 2 * 2, 1)
         threads, columns, width = (1024, 32, 4) if p.n >= 8192 else (256, 32 if p.n >= 32 else few, 1)
         name = f"Dijk_{LETTERS[p.bias]}S_MT{threads // columns}x{columns}_VW{width}_Reduction"
         grid = math.ceil(p.m / (threads // columns * width))
@@ -232,7 +241,7 @@ class Gemm:
     def record(self):
         """DeviceUserArguments."""
         p, t = self.p, self.t
-        record = words(p.m, p.n, p.batch, p.k) + [t.d, t.c, t.a, t.b] + self.dense * 2
+        record = words(p.m, p.n, p.batch, p.k) + [t.d, t.c, t.a, t.b] + self.result_strides * 2
         record += words(p.k, p.k * p.m, p.k, p.k * p.n)
         record += [value for scalar in self.scalars for value in [scalar, *words(0, 0, 0)]]
         record += pointers(None, None, None, None, t.alpha_vector, t.bias) + words(

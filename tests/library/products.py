@@ -74,9 +74,9 @@ class Product:
 
         self.p = p
         self.operands = [exact_values(rng, (p.batch, rows, p.k), "e2m1") for rows in (p.m, p.n)]
-        is_fnuz = p.input == "Float8" and p.year == 2024
+        is_fnuz = p.input == "Float8" and not p.release.names_fnuz
         a, b = (encode(each, FORMATS["Float8_fnuz" if is_fnuz else p.input]) for each in self.operands)
-        c = values(p.batch, p.n, p.m)
+        c = values(p.batch, p.n, p.m + p.gap)
         self.t = t = packing.Tensors(a, b, c, np.full_like(c, 99), alpha=2.0, beta=-1.0)
         for operand in self.operands if p.scale_block else []:
             scales = exact_values(rng, (*operand.shape[:2], p.k // p.scale_block), "e8m0")
@@ -84,7 +84,7 @@ class Product:
             operand *= scales.repeat(p.scale_block, axis=2)
         t.bias = values(p.n if p.bias_source == "B" else p.m, dtype=DTYPES[p.bias]) if p.bias else None
         t.alpha_vector = values(p.m, dtype=np.float32) if p.alpha_vector else None
-        t.e = values(*c.shape)
+        t.e = values(p.batch, p.n, p.m)
         t.amax = np.zeros(1, np.float32)
         self.gemm = packing.Gemm(chosen, p, t)
 
@@ -99,17 +99,21 @@ class Product:
             )
 
         x = t.alpha * b @ a.transpose(0, 2, 1) * (t.alpha_vector if p.alpha_vector else 1)
-        x += t.beta * t.c.astype(np.float64) + (t.bias.astype(np.float64) if p.bias and not p.gradient else 0)
+        x += t.beta * t.c[..., : p.m].astype(np.float64) + (
+            t.bias.astype(np.float64) if p.bias and not p.gradient else 0
+        )
         if p.auxiliary and not p.gradient:
             assert_rounds_to(x, t.e)
         x = {
             "None": lambda: x,
             "Relu": lambda: np.maximum(x, 0),
+            "Clamp": lambda: np.clip(x, *packing.CLAMP_BOUNDS),
             "Silu": lambda: x * (1 + np.tanh(x / 2)) / 2,
             "Dgelu": lambda: x * gelu_slope(t.e.astype(np.float64)),
         }[p.activation]()
         slack = 0.01 * (p.activation in ("Silu", "Dgelu"))
-        assert_rounds_to(x, t.d, slack)
+        assert_rounds_to(x, t.d[..., : p.m], slack)
+        assert (t.d[..., p.m :] == 99).all()
         if p.amax:
             assert t.amax[0] == np.abs(x).max()
         if p.gradient and p.bias:

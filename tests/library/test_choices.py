@@ -44,23 +44,27 @@ EITHER_AXIS = {"BiasDataTypeList": [0], "DataType": "I8", "DestDataType": "S"}
     ],
     ids=["compute type", "axes"],
 )
-def test_a_type_whose_helper_has_another_types_name_sums_its_own_parts(cli, tmp_path, types, one_run):
+@pytest.mark.parametrize(("rocm", "changed"), [("7.2", "GlobalSplitUAlgorithm"), ("6.4", "GlobalSplitU")])
+def test_a_type_whose_helper_has_another_types_name_does_without(
+    cli, tmp_path, types, one_run, rocm, changed
+):
+    """It sums its own parts where the loader lets it, and otherwise does not split."""
     for name, problem_type in zip("ab", types, strict=True):
         solutions = [one_wave(1, 1, GlobalSplitU=2), one_wave(1, 1)]
         write(tmp_path / f"logic/{name}.yaml", solutions, {SIZE: 0}, "gfx942", **problem_type)
     kernels = []
     for pattern in ["*"] if one_run else "ab":
-        report = cli.json("library", tmp_path / "logic", "-o", tmp_path, "--check", "--logic-filter", pattern)
-        kernels += report["kernels"]
-    assert ["GlobalSplitUAlgorithm" in each["superseded"] for each in kernels] == [False, False, True, False]
-    library = host.Library(tmp_path / "library", "TensileLibrary_lazy_gfx942", 2024)
+        options = "--check", "--logic-filter", pattern, "--rocm", rocm
+        kernels += cli.json("library", tmp_path / "logic", "-o", tmp_path, *options)["kernels"]
+    assert [changed in each["superseded"] for each in kernels] == [False, False, True, False]
+    library = host.Library(tmp_path / "library", "TensileLibrary_lazy_gfx942", rocm)
     records = {}
     for path in library.folder.glob("TensileLibrary_Cijk*.dat"):
         records |= library.load(path.stem)[1]
     assert [records[each["index"]]["internalArgsSupport"]["gsu"] for each in kernels] == [
         True,
         True,
-        True,
+        rocm == "7.2",
         False,
     ]
 

@@ -1,4 +1,4 @@
-"""Each way in which hipBLASLt launches a kernel, for each target, loader and layout of arguments."""
+"""Each way in which hipBLASLt launches a kernel, for each target, release and layout of arguments."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,6 +7,7 @@ import pytest
 from library import host, packing
 from library.logic_files import solution, write
 from library.products import Product, emulate, multiply
+from library.releases import RELEASES, option
 
 ACTIVATIONS = {"Activation": True, "ActivationType": "hipblaslt_all"}
 BIAS = {"UseBias": 1, "BiasDataTypeList": [0, 7]}
@@ -18,8 +19,12 @@ class Build:
     cli: object
     folder: Path
     arch: str
-    year: int
+    year: int | str
     version: int
+
+    @property
+    def release(self):
+        return RELEASES[self.year]
 
     def solution(self, **parameters):
         return solution(k=16 if self.arch == "gfx942" else 32, **parameters)
@@ -27,7 +32,7 @@ class Build:
     def __call__(self, solutions, **problem_type):
         """Builds the library, and returns what was superseded in each solution."""
         path = write(self.folder / "a.yaml", solutions, {}, self.arch, "FreeSize", **problem_type)
-        options = "--loader", self.year, "--kern-args-version", self.version
+        options = *option(self.year), "--kern-args-version", self.version
         report = self.cli.json("library", path, "-o", self.folder, *options)
         assert report["rejected"] == []
         self.library = host.Library(self.folder / "library", f"TensileLibrary_lazy_{self.arch}", self.year)
@@ -50,6 +55,11 @@ class Build:
         ("gfx942", 2024, 2),
         ("gfx950", 2026, 3),
         ("gfx1250", 2026, 2),
+        ("gfx942", "6.3", 2),
+        ("gfx950", "7.2", 2),
+        pytest.param(("gfx942", "6.4", 2), marks=pytest.mark.long),
+        pytest.param(("gfx950", "7.0", 2), marks=pytest.mark.long),
+        pytest.param(("gfx942", "7.1", 2), marks=pytest.mark.long),
         pytest.param(("gfx942", 2026, 2), marks=pytest.mark.long),
         pytest.param(("gfx942", 2026, 3), marks=pytest.mark.long),
         pytest.param(("gfx950", 2026, 2), marks=pytest.mark.long),
@@ -67,16 +77,28 @@ def test_an_epilogue_with_each_way_of_splitting_k(build, auxiliary):
     build(
         [build.solution(**each) for each in splits], UseE=auxiliary, UseScaleAlphaVec=1, **BIAS, **ACTIVATIONS
     )
-    lists = build.year == 2026 and not auxiliary
+    lists = build.release.is_newest and not auxiliary
     relu = {"bias": "Float", "activation": "Relu", "auxiliary": auxiliary}
-    other = {"bias": "BFloat16", "alpha_vector": True, "auxiliary": auxiliary, "lists": lists}
-    other["activation"] = "Silu" if build.year == 2026 else "None"
+    other = {"bias": "BFloat16", "alpha_vector": True, "auxiliary": auxiliary, "lists": lists, "gap": 5}
+    other["activation"] = {"7.0": "Silu", "7.1": "Silu", "7.2": "Clamp", 2026: "Silu"}.get(build.year, "None")
     build.run(0, 70, 37, 300, 2, **other)
     build.run(1, 70, 37, 300, 3, **other)
     build.run(1, 72, 37, 300, **relu)
     build.run(1, 9, 7, 300, auxiliary=auxiliary)
     build.run(2, 71, 37, 300, 2, **other)
     build.run(3, 71, 37, 450, **relu)
+
+
+def test_the_order_of_tiles_and_parts(build):
+    order = {
+        "WorkGroupMapping": -2,
+        "WorkGroupMappingXCC": 2,
+        "GlobalSplitU": 2,
+        "GlobalSplitUCoalesced": True,
+    }
+    (superseded,) = build([build.solution(**order)])
+    assert ("GlobalSplitUCoalesced" in superseded) == (not build.release.packs_chiplets)
+    build.run(0, 130, 200, 300)
 
 
 def test_stream_k(build):
@@ -87,13 +109,23 @@ def test_stream_k(build):
         {"StreamK": 3, "PrefetchAcrossPersistent": 1, "StreamKXCCMapping": 2, "StreamKFixupTreeReduction": 1},
     ]
     superseded = build([build.solution(**each) for each in modes], **BIAS)
-    lacked = [3, 4] if build.year == 2024 else [0, 1]
+    lacked = [i for i, each in enumerate(modes) if each["StreamK"] not in build.release.stream_modes]
     assert [i for i, names in enumerate(superseded) if "StreamK" in names] == lacked
     assert "StreamKAtomic" in superseded[6]
     for position in range(len(modes)):
-        build.run(position, 130, 70, 300, 2, bias="Float", lists=build.year == 2026 and position % 2 == 1)
-    for position, k in [(2, 460), (4, 100), (7, 1100), (2, 0)] if build.year == 2026 else []:
+        build.run(
+            position, 130, 70, 300, 2, bias="Float", lists=build.release.is_newest and position % 2 == 1
+        )
+    for position, k in [(2, 460), (4, 100), (7, 1100), (2, 0)] if build.release.stream_parts else []:
         build.run(position, 70, 70, k, bias="Float", stream_parts=3)
+
+
+def test_what_is_offered_for_an_empty_k_covers_every_tile(build):
+    build([build.solution(StreamK=3), build.solution()])
+    p = build.problem(200, 130, 0)
+    offered = list(build.library.find(p))
+    assert len(offered) == (1 if build.release.stream_modes and not build.release.least_steps else 2)
+    multiply(build.cli, build.folder, build.library, offered[0], p)
 
 
 def test_the_gradient_of_an_activation_and_of_its_bias(build):
@@ -140,7 +172,7 @@ def test_amax(build):
 def test_a_group(build, as_records):
     splits = [{"GlobalSplitU": 0} | ONE_KERNEL, {"GlobalSplitU": 2}]
     build([build.solution(**each) for each in splits], GroupedGemm=True, **BIAS, **ACTIVATIONS)
-    features = {"grouped": True, "bias": "BFloat16", "activation": "Relu"}
+    features = {"gap": 3, "grouped": True, "bias": "BFloat16", "activation": "Relu"}
     problems = [build.problem(*sizes, **features) for sizes in [(70, 37, 200), (9, 100, 130, 2), (65, 1, 64)]]
     for position in range(len(splits)):
         chosen = build.pick(position, problems[0])
@@ -155,14 +187,14 @@ def test_eight_bit_floats_have_the_loaders_names(build):
     k = {"gfx942": 32, "gfx950": 128, "gfx1250": 128}[build.arch]
     build([solution(k=k, DepthU=128, UseSubtileImpl=False)], DataType=11 if build.arch == "gfx942" else 15)
     build.run(
-        0, 70, 37, 300, input="Float8_fnuz" if (build.arch, build.year) == ("gfx942", 2026) else "Float8"
+        0, 70, 37, 300, input="Float8" + "_fnuz" * (build.arch == "gfx942" and build.release.names_fnuz)
     )
 
 
 @pytest.mark.parametrize(("number", "name"), [(21, "Float4"), (15, "Float8")])
 def test_block_scales(build, number, name):
-    if build.arch == "gfx942":
-        pytest.skip("gfx942 has no block scales")
+    if build.arch == "gfx942" or not build.release.is_newest:
+        pytest.skip("the target or the release has no block scales")
     tuning = {"k": 128, "DepthU": 256, "UseSubtileImpl": True, "TDMInst": 3 * (build.arch == "gfx1250")}
     types = {"DataType": number, "MXBlockA": 32, "MXBlockB": 32, "DataTypeMXSA": 22, "DataTypeMXSB": 22}
     build([solution(**tuning), solution(StreamK=3, **tuning)], **types)

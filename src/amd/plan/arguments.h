@@ -103,9 +103,6 @@ std::vector<Argument> reduction_arguments(const ProblemType& type, Launcher laun
 // The arguments of the kernel that sums a matrix's rows into the bias gradient. It calls that matrix A.
 std::vector<Argument> row_sum_arguments(Launcher launcher);
 
-// hipBLASLt of 2026 adds one to the numbers of the activations after this one.
-inline constexpr Activation kLastUnmovedActivation = Activation::dgelu;
-
 // A grouped launch may have its problems in device memory. The header, which ends ahead of M, is then
 // followed by three pointers: to the problems, to flags and to a workspace.
 enum class ArgumentPlace : std::uint8_t {

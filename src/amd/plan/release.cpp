@@ -11,7 +11,11 @@ namespace heddle::amd {
 namespace {
 
 Release own_launches() {
-  return {.kern_args_version = 3, .passes_seed = true, .always_passes_axis = true, .stream_k_modes = {1, 5}};
+  return {.kern_args_version = 3,
+          .passes_seed = true,
+          .always_passes_axis = true,
+          .stream_k_modes = {1, 5},
+          .shares_empty_k = true};
 }
 
 // Its version 2 of the arguments has no room for WorkGroupMappingXCC, which makes it version 1 in all but
@@ -56,6 +60,7 @@ Release rocm_6_4() {
   row.metrics.emplace_back("ExperimentalStreamK");
   row.has_swizzled_operands = true;
   row.checks_workgroups = true;
+  row.shares_empty_k = true;
   return row;
 }
 

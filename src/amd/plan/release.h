@@ -80,6 +80,7 @@ struct Release {
   StreamKWords stream_k_words = StreamKWords::twelve;
   bool knows_whole_tiles = false;  // StreamKForceDPOnly
   bool asks_for_parts = false;     // by null flags, and then runs a reduction kernel
+  bool shares_empty_k = false;     // it counts one step for each tile if K is 0, and not none
   bool rounds_shares = false;      // to suit its own kernels
   bool takes_hand_written_stream_k = false;
 

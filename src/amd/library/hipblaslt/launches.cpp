@@ -191,6 +191,7 @@ std::optional<Rejection> why_not_launchable(const ServedType& served) {
     return lacks("SwizzleTensorA or SwizzleTensorB");
   if (type.epilogue.activation > release.last_activation)
     return lacks(fmt::format("activation {}", name(type.epilogue.activation)));
+  if (type.grouped && served.has_block_scales()) return lacks("block scales for a GroupedGemm");
   if (type.epilogue.has_gate()) {
     return Rejection(Rejection::Kind::unsupported,
                      "Heddle cannot describe a kernel with UseGateResidual to hipBLASLt");

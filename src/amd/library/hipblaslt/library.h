@@ -90,7 +90,6 @@ StoredSolution stored(const ServedType& served, const LibrarySolution& entry);
 struct LibrarySource {
   ServedType served;
   Card card;
-  bool cu_efficiency = false;
   tensile::LibraryType kind = tensile::LibraryType::equality;  // as the file has it
   bool tuned = false;                                          // its sizes go before all others
   bool lazy = true;                                            // its solutions are loaded on first use

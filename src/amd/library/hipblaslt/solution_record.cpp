@@ -102,6 +102,8 @@ void add_split_predicates(Json& all, const ServedType& served, const LibrarySolu
         "WorkspaceCheck", 0, {partial_bytes(served.type), unrounded_bytes(served.type, solution), splits}));
   }
   all.push_back(predicate("GlobalSplitUCheckMinK", {kLeastKPerSplit, splits}));
+  if (solution.stream_k != 0 && !served.release().shares_empty_k)
+    all.push_back(indexed_predicate("SizeGreaterThan", 3, 0));
   if (!sums_own_parts(solution)) return;
   all.push_back(indexed_predicate("SynchronizerSizeCheck", 0, synchronizer_check(served.release(), entry)));
   if (splits != 1 && entry.is_custom) all.push_back(predicate("DeterministicMode", false));

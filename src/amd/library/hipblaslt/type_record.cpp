@@ -12,7 +12,7 @@ namespace {
 // The loader's names, in the order of DataType, Activation and Scaling.
 constexpr std::array<std::string_view, kDataTypeCount> kLoaderTypes = {
     "Double",  "Float",       "XFloat32",     "Half",   "BFloat16", "Int32",  "Int8", "Float8",
-    "BFloat8", "Float8_fnuz", "BFloat8_fnuz", "Float6", "BFloat6",  "Float4", "E8"};
+    "BFloat8", "Float8_fnuz", "BFloat8_fnuz", "Float6", "BFloat6",  "Float4", "E8",   "E5M3"};
 constexpr std::array<std::string_view, kLaunchActivationCount> kLoaderActivations = {
     "None", "Abs",   "Clippedrelu", "Gelu", "Leakyrelu", "Relu",  "Sigmoid",
     "Tanh", "Dgelu", "Geluscaling", "Silu", "Swish",     "Clamp", "Drelu"};
@@ -163,7 +163,7 @@ Json problem_type_record(const ServedType& served) {
     if (operand.swizzled) record["swizzleTensor" + letter(side)] = true;
     if (operand.scale_block == 0) continue;
     record["mxBlock" + letter(side)] = operand.scale_block;
-    record["mxType" + letter(side)] = loader_name(served, DataType::e8m0);
+    record["mxType" + letter(side)] = loader_name(served, operand.scale_type);
   }
   return record;
 }
@@ -274,7 +274,8 @@ ServedType read_served_type(const Json& record, Arch arch) {
                            .scale_block = stated.value("mxBlock" + letter(side), 0),
                            .sparse = sparse,
                            .metadata_k_contiguous = !sparse || stated.value("metadataLayout", 0) == 0,
-                           .swizzled = stated.value("swizzleTensor" + letter(side), false)};
+                           .swizzled = stated.value("swizzleTensor" + letter(side), false),
+                           .scale_type = type_named(served, stated.value("mxType" + letter(side), "E8"))};
   }
   type.output = type_named(served, stated.at("dType"));
   type.compute = type_named(served, stated.at("computeType"));
