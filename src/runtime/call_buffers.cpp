@@ -4,6 +4,7 @@
 
 #include "runtime/device_matrix.h"
 #include "support/error.h"
+#include "support/math.h"
 
 namespace heddle {
 namespace {
@@ -18,14 +19,32 @@ void for_each_buffer(const ProblemType& type, Call& call, const BufferNames& nam
         DeviceMatrix{0, element, strides}.bytes(extents.length, extents.lines, batches);
     visit(CallBuffer{name, &address, element, strides, extents, batches, bytes});
   };
-  matrix(names.d, call.d, type.output, shape.d, {shape.m, shape.n}, shape.batch);
+  // Whichever of the two strides is less runs along a line, gaps included.
+  const auto scales = [&](std::string_view name, Address& address, const ScaleStrides& strides,
+                          std::int64_t rows, std::int64_t blocks) {
+    if (rows == 0 || blocks == 0) return;
+    const bool by_rows = strides.block <= strides.row;
+    const std::int64_t length = (by_rows ? (blocks - 1) * strides.block : (rows - 1) * strides.row) + 1;
+    matrix(name, address, DataType::f32, {by_rows ? strides.row : strides.block, strides.batch},
+           {length, by_rows ? rows : blocks}, shape.batch);
+  };
+  const Extents output = output_extents(type, shape);
+  matrix(names.d, call.d, type.output, shape.d, output, shape.batch);
+  if (type.output_scale_block != 0)
+    scales(names.d_scales, call.d_scales, shape.d_scales, shape.n,
+           ceil_div(output.length, type.output_scale_block));
   if (type.use_beta && call.arguments.beta != 0)
-    matrix(names.c, call.c, type.output, shape.c, {shape.m, shape.n}, shape.batch);
+    matrix(names.c, call.c, type.output, shape.c, output, shape.batch);
   for (const Side side : kSides) {
     if (call.arguments.alpha == 0) break;
     const OperandType& operand = type.operands[side];
     matrix(names.operands[side], call.operands[side], operand.stored, shape.operands[side],
            extents_of(operand, shape, side), shape.batch);
+    if (!operand.has_strided_scales()) continue;
+    const int parts = type.row_parts(side);
+    scales(names.scales[side], call.block_scales[side], shape.scales[side],
+           parts * ceil_div(shape.rows(side) / parts, operand.scale_rows),
+           ceil_div(shape.k, operand.scale_block));
   }
 
   const auto vector = [&](std::string_view name, EpilogueInput input, std::int64_t length) {
@@ -79,6 +98,7 @@ void check_addresses(const ProblemType& type, Call& call, const BufferNames& nam
   const bool c_is_d = call.c == call.d && (shape.n == 1 || shape.c.leading == shape.d.leading) &&
                       (shape.batch == 1 || shape.c.batch == shape.d.batch);
   CallBuffer d;
+  CallBuffer d_scales;
   for_each_buffer(type, call, names, [&](const CallBuffer& buffer) {
     if (buffer.bytes == 0) return;
     if (*buffer.address == 0) throw InputError("{} is null", buffer.name);
@@ -86,6 +106,10 @@ void check_addresses(const ProblemType& type, Call& call, const BufferNames& nam
       d = buffer;
     } else if (!(buffer.address == &call.c && c_is_d) && overlap(d, buffer)) {
       throw InputError("{} overlaps {}", d.name, buffer.name);
+    } else if (buffer.address == &call.d_scales) {
+      d_scales = buffer;
+    } else if (d_scales.bytes != 0 && overlap(d_scales, buffer)) {
+      throw InputError("{} overlap {}", d_scales.name, buffer.name);
     }
   });
 }
