@@ -1,5 +1,7 @@
 """In a graph, a product starts while the ordinary kernel before it runs, and must still see all that it wrote."""
 
+import ctypes
+
 import pytest
 
 import heddle
@@ -32,3 +34,25 @@ def test_a_captured_product_waits_for_the_kernel_that_writes_its_operand(torch, 
     for _ in range(5):
         graph.replay()
         assert torch.equal(captured, expected)
+
+
+def kinds_of_edges(graph):
+    """The port that each edge leaves from: 0 is the end of a kernel, 1 its release of the next, and 2 its start."""
+    most = 16
+    ends, data, count = (ctypes.c_void_p * most)(), (ctypes.c_uint8 * 8 * most)(), ctypes.c_size_t(most)
+    handle = ctypes.c_void_p(graph.raw_cuda_graph())
+    assert ctypes.CDLL("libcuda.so.1").cuGraphGetEdges_v2(handle, ends, ends, data, ctypes.byref(count)) == 0
+    return [edge[0] for edge in data[: count.value]]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("name", "port"), [("normalise", 2), ("ncclDevKernel_Generic", 1)])
+def test_a_captured_product_starts_beside_any_kernel_but_a_collective(torch, name, port):
+    a = torch.randn(64, 64, device="cuda").bfloat16()
+    kernel = torch.cuda._compile_kernel(f'extern "C" __global__ void {name}() {{}}', name)
+    heddle.matmul(a, a)
+    graph = torch.cuda.CUDAGraph(keep_graph=True)
+    with torch.cuda.graph(graph):
+        kernel()
+        heddle.matmul(a, a)
+    assert kinds_of_edges(graph) == [port]

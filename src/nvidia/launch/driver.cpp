@@ -51,6 +51,8 @@ Driver open_driver() {
     find(api.set_last_nodes, "cuStreamUpdateCaptureDependencies_v2");
     find(api.node_type, "cuGraphNodeGetType");
     find(api.kernel_node, "cuGraphKernelNodeGetParams_v2");
+    find(api.function_name, "cuFuncGetName");
+    find(api.kernel_name, "cuKernelGetName");
   }
   find(api.load_library, "cuLibraryLoadData");
   find(api.library_module, "cuLibraryGetModule");

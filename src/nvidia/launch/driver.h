@@ -35,7 +35,7 @@ enum class CaptureStatus : int { none = 0, active = 1 };
 enum class CaptureUpdate : unsigned { replace = 1 };
 enum class CaptureMode : int { relaxed = 2 };
 enum class MapElement : int { byte = 0, half_word = 1, word = 2, double_word = 4 };
-enum class MapSwizzle : int { none = 0, bytes_128 = 3 };
+enum class MapSwizzle : int { none = 0, bytes_64 = 2, bytes_128 = 3 };
 enum class MapPromotion : int { bytes_128 = 2 };
 
 // CUdevResource and CUexecAffinityParam, when they are asked for SMs.
@@ -64,12 +64,16 @@ struct Edge {
   std::array<std::uint8_t, 5> reserved = {};
 };
 
+// A node has a CUfunction, or else a CUkernel.
 struct KernelNode {
   void* function;
   std::array<unsigned, 3> grid;
   std::array<unsigned, 3> block;
   unsigned shared_bytes;
-  std::array<void*, 4> rest;
+  void** parameters;
+  void** extra;
+  Function kernel;
+  Context context;
 };
 
 struct LaunchConfig {
@@ -99,12 +103,14 @@ struct Driver {
   Result (*pop_context)(Context*);
   Result (*exchange_capture_mode)(CaptureMode*);
   Result (*is_capturing)(Stream, CaptureStatus*);
-  // These four are null before CUDA 12.3, whose graphs have only plain edges.
+  // Those from here to `kernel_name` are null before CUDA 12.3, whose graphs have only plain edges.
   Result (*capture_info)(Stream, CaptureStatus*, std::uint64_t* id, Graph*, const Node** last_nodes,
                          const Edge** edges, std::size_t* count);
   Result (*set_last_nodes)(Stream, const Node*, const Edge*, std::size_t count, CaptureUpdate);
   Result (*node_type)(Node, NodeType*);
   Result (*kernel_node)(Node, KernelNode*);
+  Result (*function_name)(const char**, void* function);
+  Result (*kernel_name)(const char**, Function);
   Result (*load_library)(Library*, const void* image, void* jit_options, void** jit_values,
                          unsigned jit_count, void* options, void** values, unsigned count);
   Result (*library_module)(Module*, Library);

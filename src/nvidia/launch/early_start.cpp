@@ -1,20 +1,23 @@
 #include "nvidia/launch/early_start.h"
 
 #include <cstddef>
+#include <cstring>
 
 namespace heddle::nvidia::cuda {
 namespace {
 
-// A kernel that has started early holds its SMs while it waits. That is harmless beside the short kernels
-// between a model's products. Collectives may run for long on a few SMs, or even wait for another stream,
-// which needs the others. They are known by their shared memory.
-bool is_light_kernel(Node node) {
-  constexpr unsigned kMostSharedBytes = 16 << 10;
+// A kernel that has started early holds its SMs while it waits. NCCL's kernels run for long on a few SMs, and
+// programs count on other streams to use the rest.
+bool may_start_beside(Node node) {
+  const Driver& api = driver();
   NodeType type{};
-  check(driver().node_type(node, &type), "inspect a graph");
   KernelNode kernel{};
-  return type == NodeType::kernel && driver().kernel_node(node, &kernel) == 0 &&
-         kernel.shared_bytes <= kMostSharedBytes;
+  if (api.node_type(node, &type) != 0 || type != NodeType::kernel || api.kernel_node(node, &kernel) != 0)
+    return false;
+  const char* name = nullptr;
+  const Result result = kernel.function != nullptr ? api.function_name(&name, kernel.function)
+                                                   : api.kernel_name(&name, kernel.kernel);
+  return result == 0 && std::strstr(name, "nccl") == nullptr;
 }
 
 }  // namespace
@@ -30,7 +33,7 @@ bool prepare_early_start(Stream stream) {
   const Edge* edges = nullptr;
   std::size_t count = 0;
   check(api.capture_info(stream, &status, nullptr, nullptr, &last, &edges, &count), "inspect a capture");
-  if (count != 1 || !is_light_kernel(*last)) return true;
+  if (count != 1 || !may_start_beside(*last)) return true;
   const Node previous = *last;
   const Edge edge{.from = Edge::Port::started, .is_programmatic = true};
   check(api.set_last_nodes(stream, &previous, &edge, 1, CaptureUpdate::replace), "set an edge of a graph");

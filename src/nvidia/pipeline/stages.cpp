@@ -14,7 +14,8 @@ SyncLayout::SyncLayout(const Plan& plan)
     : full(plan.barrier_offset),
       empty(full + plan.stages * kMbarrierBytes),
       consumers(empty + plan.stages * kMbarrierBytes),
-      queue_full(consumers + plan.consumers * kMbarrierBytes),
+      previous_kernel(consumers + plan.consumers * kMbarrierBytes),
+      queue_full(previous_kernel + kMbarrierBytes),
       queue_empty(queue_full + kQueueSlots * kMbarrierBytes),
       queue_request(queue_empty + kQueueSlots * kMbarrierBytes),
       queue_items(queue_request + kMbarrierBytes) {}
@@ -37,6 +38,7 @@ void initialise_barriers(GemmBuilder& code) {
   };
   initialise(layout.full, plan.stages, 1);
   initialise(layout.empty, plan.stages, producers_per_stage(plan) * plan.consumers_per_tile() * kGroupWarps);
+  initialise(layout.previous_kernel, 1, 1);
   if (plan.ping_pong) initialise(layout.consumers, plan.consumers, kGroupWarps);
   if (plan.cluster_splits > 1) initialise(layout.consumers, plan.consumers, 1);
   if (plan.has_work_queue()) {
@@ -56,6 +58,17 @@ void wait_for_barriers(GemmBuilder& code) {
 
 void wait_for_cluster(GemmBuilder& code) {
   if (code.plan.cluster_tiles() == 1) code.emit("barrier.cluster.wait");
+}
+
+void watch_previous_kernel(GemmBuilder& code) {
+  code.wait_for_previous_kernel();
+  code.emit_if(equal(code.thread.index, 0), "mbarrier.arrive.shared::cta.b64",
+               {Operand::named("_"), at(code.thread.shared, SyncLayout(code.plan).previous_kernel)});
+}
+
+Reg previous_kernel_has_finished(GemmBuilder& code) {
+  return code.make(Type::pred, "mbarrier.test_wait.parity.shared::cta.b64",
+                   {at(code.thread.shared, SyncLayout(code.plan).previous_kernel), 0});
 }
 
 Reg consumer_barrier(GemmBuilder& code, const Reg& consumer) {

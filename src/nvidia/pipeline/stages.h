@@ -22,6 +22,7 @@ struct SyncLayout {
   int full;
   int empty;
   int consumers;
+  int previous_kernel;
   int queue_full;
   int queue_empty;
   int queue_request;
@@ -40,6 +41,12 @@ void wait_for_barriers(GemmBuilder& code);
 
 // Waits until every block of the cluster has its barriers, unless initialise_barriers() already did.
 void wait_for_cluster(GemmBuilder& code);
+
+// The consumers call this. They wait for the previous kernel, and tell the producer once it has finished.
+void watch_previous_kernel(GemmBuilder& code);
+
+// Whether the consumers have told so. This is no licence to touch memory: wait_for_previous_kernel() is.
+Reg previous_kernel_has_finished(GemmBuilder& code);
 
 // Each consumer has one more barrier, which serves either the OrderBarrier or the cluster reduction.
 Reg consumer_barrier(GemmBuilder& code, const Reg& consumer);

@@ -27,6 +27,7 @@ void emit_gemm(GemmBuilder& code) {
     initialise_barriers(code);
     wait_for_barriers(code);
     if (moves_registers) code.emit("setmaxnreg.inc.sync.aligned.u32", {plan.consumer_registers});
+    watch_previous_kernel(code);
     const std::unique_ptr<MainLoop> main_loop = make_main_loop(code);
     const std::unique_ptr<OutputStore> output = make_output_store(code);
     emit_consumer(code, *scheduler, *main_loop, *output);
