@@ -21,18 +21,18 @@ constexpr auto kDerivedStems = std::to_array<std::string_view>(
      "Enable", "InternalSupportParams", "Kernel", "MathClocks", "PersistentLoopArgsVersion", "ProblemType",
      "Solution", "Support", "Valid",
      // Tiles and matrix instructions.
-     "allowLRVWforTLUandMI", "MacroTile", "MatrixInst", "MFMA_", "MfmaInitCVgprs", "MIBlock",
-     "MIInputPerThread", "MIOutput", "MIRegPerOut", "MIWave", "NumElementsPerThread", "numSubTiles",
-     "NumThreads", "NumWaves", "NumWaveSplitK", "SubGroup", "ThreadTile", "UseDirect32XEmulation",
-     "UseDot2F32XEmulation", "UseDotInstruction", "UseF32XEmulation", "UseMFMAF32XEmulation", "VectorWidthM",
+     "MacroTile", "MatrixInst", "MFMA_", "MfmaInitCVgprs", "MIBlock", "MIInputPerThread", "MIOutput",
+     "MIRegPerOut", "MIWave", "NumElementsPerThread", "numSubTiles", "NumThreads", "NumWaves",
+     "NumWaveSplitK", "SubGroup", "ThreadTile", "UseDirect32XEmulation", "UseDot2F32XEmulation",
+     "UseDotInstruction", "UseF32XEmulation", "UseMFMAF32XEmulation", "VectorWidthM",
      // Global reads.
-     "ClusterBarrier", "DirectToVgprMetadata", "GlobalReadVectorWidthM", "GuaranteeNoPartial",
-     "L1CacheSwizzle", "LSC", "LSP", "LVC", "LVP", "Multicast", "NumLoads", "NumTotalPacked", "reorderGR",
-     "ULSGRODoubleG2L", "UseGeneralizedNLC", "WaveSeparateGlobalReadM",
+     "ClusterBarrier", "GlobalReadVectorWidthM", "GuaranteeNoPartial", "L1CacheSwizzle", "LSC", "LSP", "LVC",
+     "LVP", "Multicast", "NumLoads", "NumTotalPacked", "reorderGR", "ULSGRODoubleG2L", "UseGeneralizedNLC",
+     "WaveSeparateGlobalReadM",
      // The LDS.
-     "DepthULdsDivisor", "DirectToLds", "lds", "LdsAlignPow2", "LdsBytes", "LdsInitCVgprs", "LdsNum",
-     "LdsOffset", "LDSSegInterleaveOffsets", "LocalReadVectorWidthM", "LocalSplitUReuseLDS",
-     "LocalWriteUseSgpr", "NoLdsWriteCode", "NumLdsBlk", "StoreSwapAddr", "UnrollMajorLDS",
+     "DirectToLds", "lds", "LdsAlignPow2", "LdsBytes", "LdsInitCVgprs", "LdsNum", "LdsOffset",
+     "LDSSegInterleaveOffsets", "LocalReadVectorWidthM", "LocalSplitUReuseLDS", "LocalWriteUseSgpr",
+     "NoLdsWriteCode", "NumLdsBlk", "StoreSwapAddr", "UnrollMajorLDS",
      // The loop and the epilogue.
      "DisableXdlArbStall", "EdgeType", "ESMRuntimeGate", "GlobalWriteVectorWidth", "HalfPLR", "Loop",
      "NonDTLTailLoop", "NoTailLoop", "NumGlobalWrite", "PackedC", "Synchronizer", "tailLoopOpt",
