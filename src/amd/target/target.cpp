@@ -156,7 +156,7 @@ Hardware gfx1250() {
   gpu.lds_reads =
       gpu.lds_writes = {{4, 64, {0xffffffff}}, {8, 64, {0xffffffff}}, {16, 64, {0xffff, 0xffff0000}}};
   gpu.lds_latency_cycles = 96;
-  gpu.transposing_reads = {{16, 16, 8}, {8, 8, 4}, {4, 8, 8, 32}};
+  gpu.transposing_reads = {{16, 16, 8}, {8, 8, 4}, {6, 12, 4, 32}, {4, 8, 8, 32}};
   gpu.bounds_count_soffset = gpu.has_tdm = gpu.has_prefetch = gpu.has_packed_narrowing = true;
   gpu.max_cluster = 16;
   gpu.buffer = {.address_bits = 57, .size_bit = 57, .last_word = 0};

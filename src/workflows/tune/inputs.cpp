@@ -36,6 +36,7 @@ Shape with_launchable_strides(const ProblemType& type, Shape shape) {
       strides = {.leading = round_up(leading, kWholeBytes)};
   }
   if (type.epilogue.auxiliary) shape.e = shape.d;
+  if (type.epilogue.has_gate()) shape.gate = shape.d;
   return with_least_strides(type, shape);
 }
 

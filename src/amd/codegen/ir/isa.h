@@ -213,6 +213,7 @@ HEDDLE_OP(ds_read_b128, lds_read, 1, 0, "ds_load_b128", kSizedAccess);
 HEDDLE_OP(ds_bpermute_b32, lds_read, 1);
 HEDDLE_OP(ds_read_b64_tr_b16, lds_read, 1);
 HEDDLE_OP(ds_load_tr16_b128, lds_read, 1);
+HEDDLE_OP(ds_load_tr6_b96, lds_read, 1);
 HEDDLE_OP(ds_read_b64_tr_b8, lds_read, 1, 0, "ds_load_tr8_b64", kSizedAccess);
 HEDDLE_OP(ds_read_b64_tr_b4, lds_read, 1, 0, "ds_load_tr4_b64", kSizedAccess);
 HEDDLE_OP(ds_write_b8_d16_hi, lds_write, 0, 0, "ds_store_b8_d16_hi", kSizedAccess);

@@ -11,6 +11,7 @@ const Opcode& read_opcode(const TensorPlan& tensor) {
   if (tensor.transposing == nullptr) return isa::ds_read(tensor.read_bytes);
   if (tensor.transposing->element_bits == 16)
     return tensor.read_bytes == 8 ? isa::ds_read_b64_tr_b16 : isa::ds_load_tr16_b128;
+  if (tensor.transposing->element_bits == 6) return isa::ds_load_tr6_b96;
   return tensor.transposing->element_bits == 8 ? isa::ds_read_b64_tr_b8 : isa::ds_read_b64_tr_b4;
 }
 
