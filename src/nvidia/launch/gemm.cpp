@@ -7,6 +7,7 @@
 #include "nvidia/launch/early_start.h"
 #include "nvidia/launch/tensor_map.h"
 #include "parameters/fields.h"
+#include "problem/number.h"
 #include "runtime/select.h"
 #include "support/math.h"
 
@@ -101,6 +102,10 @@ Arguments Gemm::arguments_for(const Call& call, Address workspace) const {
   arguments.d.address = call.d;
   arguments.alpha = static_cast<float>(scalars.alpha);
   arguments.beta = static_cast<float>(scalars.beta);
+  if (is_integer(plan_.type.compute)) {
+    arguments.whole_alpha = static_cast<std::int32_t>(rounded(DataType::i32, scalars.alpha));
+    arguments.whole_beta = static_cast<std::int32_t>(rounded(DataType::i32, scalars.beta));
+  }
   std::ranges::copy(scalars.activation_arguments, arguments.activation.begin());
   arguments.scales = {call.epilogue_input(EpilogueInput::scale_a),
                       call.epilogue_input(EpilogueInput::scale_b)};
@@ -108,6 +113,12 @@ Arguments Gemm::arguments_for(const Call& call, Address workspace) const {
   arguments.scale_d = call.epilogue_input(EpilogueInput::scale_d);
   arguments.alpha_vector = call.epilogue_input(EpilogueInput::alpha_vector);
   arguments.bias = call.epilogue_input(EpilogueInput::bias);
+  for (const Side side : kSides) {
+    arguments.block_scales[side].address = plan_.type.operands[side].is_quantised_at_launch()
+                                               ? workspace + launch_.workspace.scales[side]
+                                               : call.block_scales[side];
+  }
+  arguments.d_scales.address = call.d_scales;
   arguments.partial_sums.address = workspace + launch_.workspace.partial_sums;
   arguments.flags = workspace + launch_.workspace.flags;
   arguments.tickets.counter = workspace + launch_.workspace.counter;
@@ -134,13 +145,8 @@ void Gemm::describe_operands(Arguments& arguments, const PerSide<Address>& opera
     const Address read = operand.repacked ? workspace + launch_.workspace.repacked[side] : operands[side];
     arguments.repack[side].from.address = operands[side];
     arguments.repack[side].to.address = read;
-    const auto [length, lines] = extents(shape_, side, operand.k_major);
-    const Strides& strides = launch_.operands[side];
     const auto describe = [&](TensorMap& map, int box_lines) {
-      encode(map, read, bytes(plan_.type.operands[side].stored),
-             std::array<Dimension, 3>{{{length, 1, operand.line_elements},
-                                       {lines, strides.leading, box_lines},
-                                       {strides.batch == 0 ? 1 : shape_.batch, strides.batch}}});
+      describe_operand(map, plan_, shape_, side, read, launch_.operands[side], box_lines);
     };
     if (side == plan_.row_side)
       describe(arguments.row_map, box_lines(plan_, shape_, launch_.regions[0], side));
@@ -154,18 +160,22 @@ void Gemm::describe_output(Arguments& arguments, Address d) const {
   const int element_bytes = bytes(plan_.type.output);
   // TMA is slow to leave out the lines of a box that lie beyond D or beyond the tile.
   const int lines = std::min<std::int64_t>({kChunkWidth, plan_.tile[kB], shape_.n});
-  std::array<Dimension, 4> dimensions = {{{shape_.m, 1, kChunkWidth},
-                                          {shape_.n, shape_.d.leading, lines},
-                                          {1, 0},
-                                          {shape_.batch, shape_.d.batch}}};
-  encode(arguments.output_map, d, element_bytes, dimensions);
+  std::array<Dimension, 4> dimensions = {
+      {{output_extents(plan_.type, shape_).length, 1, plan_.chunk_length()},
+       {shape_.n, shape_.d.leading, lines},
+       {1, 0},
+       {shape_.batch, shape_.d.batch}}};
+  const MapSwizzle swizzle =
+      plan_.chunk_length() == kChunkWidth ? MapSwizzle::bytes_128 : MapSwizzle::bytes_64;
+  encode(arguments.output_map, d, element_bytes, dimensions, swizzle);
   if (!plan_.clips_chunks()) return;
   const Side columns = plan_.column_side();
+  const std::int64_t length = dimensions[columns].size;
   for (std::size_t i = 0; i < launch_.regions.size(); ++i) {
-    const int width = launch_.regions[i].columns;
+    const int width = launch_.regions[i].columns / plan_.type.row_parts(columns);
     dimensions[columns].size = width;
-    dimensions[2] = {(shape_.rows(columns) - 1) / width, width * dimensions[columns].stride};
-    if (dimensions[2].size > 0) encode(arguments.inner_maps.at(i), d, element_bytes, dimensions);
+    dimensions[2] = {(length - 1) / width, width * dimensions[columns].stride};
+    if (dimensions[2].size > 0) encode(arguments.inner_maps.at(i), d, element_bytes, dimensions, swizzle);
   }
 }
 

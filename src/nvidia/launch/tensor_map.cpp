@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "nvidia/plan/routes.h"
 #include "problem/packed_layout.h"
 #include "support/math.h"
 
@@ -30,15 +31,36 @@ void encode(TensorMap& map, Address address, int element_bytes, std::span<const 
         "describe a matrix to TMA");
 }
 
+void describe_operand(TensorMap& map, const Plan& plan, const Shape& shape, Side side, Address address,
+                      const Strides& strides, int box_lines) {
+  const OperandPlan& operand = plan.operands[side];
+  const auto [length, lines] = extents(shape, side, operand.k_major);
+  const Dimension line = {length, 1, operand.line_elements};
+  const Dimension batch = {strides.batch == 0 ? 1 : shape.batch, strides.batch};
+  if (plan.type.row_parts(side) == 1) {
+    return encode(map, address, plan.element_bytes(),
+                  std::array<Dimension, 3>{{line, {lines, strides.leading, box_lines}, batch}});
+  }
+  const Dimension rows = {kGateRows, strides.leading, kGateRows};
+  const Dimension halves = {2, lines / 2 * strides.leading, 2};
+  const Dimension groups = {ceil_div(lines / 2, kGateRows), kGateRows * strides.leading,
+                            box_lines / 2 / kGateRows};
+  encode(map, address, plan.element_bytes(), std::array{line, rows, halves, groups, batch});
+}
+
 void describe_packed(Arguments& arguments, const Plan& plan, const Shape& shape, Address address) {
+  static_assert(kPackedRows == kGateRows);
   const OperandPlan& operand = plan.operands[kA];
+  const int parts = plan.type.row_parts(kA);
   const PackedLayout layout(plan.type.operands[kA], shape.m, shape.k);
   const int groups = plan.tile[kA] / kPackedRows;
   const std::int64_t batch_bytes = shape.operands[kA].batch * plan.element_bytes();
+  const std::int64_t group_stride = layout.group_bytes() / kPackedMapBytes;
   const auto describe = [&](TensorMap& map, Address first, std::int64_t length, int box_bytes) {
     encode(map, first, kPackedMapBytes,
-           std::array<Dimension, 3>{{{length / kPackedMapBytes, 1, box_bytes / groups / kPackedMapBytes},
-                                     {layout.groups(), layout.group_bytes() / kPackedMapBytes, groups},
+           std::array<Dimension, 4>{{{length / kPackedMapBytes, 1, box_bytes / groups / kPackedMapBytes},
+                                     {parts, layout.groups() / parts * group_stride, parts},
+                                     {layout.groups() / parts, group_stride, groups / parts},
                                      {batch_bytes == 0 ? 1 : shape.batch, batch_bytes / kPackedMapBytes}}},
            MapSwizzle::none);
   };

@@ -18,6 +18,10 @@ struct Dimension {
 void encode(TensorMap& map, Address address, int element_bytes, std::span<const Dimension> dimensions,
             MapSwizzle swizzle = MapSwizzle::bytes_128);
 
+// The map of an operand that is not packed, with these strides, whose boxes have `box_lines`.
+void describe_operand(TensorMap& map, const Plan& plan, const Shape& shape, Side side, Address address,
+                      const Strides& strides, int box_lines);
+
 // Fills in the maps of the codes and the scales of a packed A.
 void describe_packed(Arguments& arguments, const Plan& plan, const Shape& shape, Address address);
 

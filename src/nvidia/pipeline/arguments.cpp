@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "nvidia/pipeline/helper_kernels.h"
+#include "nvidia/plan/formats.h"
 #include "nvidia/plan/routes.h"
 #include "support/error.h"
 
@@ -16,6 +17,10 @@ PartitionArgument ranges(const EvenPartition& even) { return {word(even.base), w
 
 MatrixArgument matrix(const Strides& strides, DataType type) {
   return {0, strides.leading * bytes(type), strides.batch * bytes(type)};
+}
+
+ScaleArgument scale_matrix(const ScaleStrides& strides) {
+  return {0, strides.row * kScaleBytes, strides.block * kScaleBytes, strides.batch * kScaleBytes};
 }
 
 OrderArguments order_arguments(const TileOrder& order) {
@@ -114,26 +119,29 @@ Arguments make_arguments(const Plan& plan, const Solution& solution, const Shape
       .deferred_store_mask = deferred_store_mask(plan, launch.split),
       .load_policies = {cache_policy(solution.non_temporal[kA]), cache_policy(solution.non_temporal[kB])},
       .store_policy = cache_policy(solution.non_temporal_d),
+      .block_scales = {scale_matrix(launch.scales[kA]), scale_matrix(launch.scales[kB])},
       .c = matrix(shape.c, plan.type.output),
       .d = matrix(shape.d, plan.type.output),
+      .d_scales = scale_matrix(shape.d_scales),
       .partial_sums = matrix(launch.partial_sums, DataType::f32),
       .tickets = {0, make_divisor(launch.split.workers), word(launch.tickets.run),
                   word(launch.tickets.winning)}};
   for (const Side side : kSides) {
     const bool broadcast = shape.operands[side].batch == 0;
     arguments.is_batched[side] = !broadcast;
-    // Partial sums are stored in aligned pairs along M.
-    const int unit = side == kA && plan.reduction == Reduction::second_kernel ? 2 : 1;
+    const int unit = tile_start_unit(plan, side);
     arguments.tile_limit[side] =
         launch.overlaps_edge[side] ? word(round_up(shape.rows(side), unit)) : kNoTileLimit;
     if (!plan.operands[side].repacked) continue;
-    const DataType type = plan.type.operands[side].stored;
-    arguments.repack[side] = {matrix(shape.operands[side], type), matrix(launch.operands[side], type),
+    const OperandType& type = plan.type.operands[side];
+    arguments.repack[side] = {matrix(shape.operands[side], type.stored),
+                              matrix(launch.operands[side], type.multiplied),
                               patches(extents(shape, side, plan.operands[side].k_major),
                                       broadcast ? 1 : shape.batch, repack_patch(plan, side))};
   }
   if (plan.reduction == Reduction::second_kernel)
-    arguments.sum_patches = patches({shape.m, shape.n}, shape.batch, kSumPatch);
+    arguments.sum_patches =
+        patches({output_extents(plan.type, shape).length, shape.n}, shape.batch, sum_patch(plan));
   return arguments;
 }
 

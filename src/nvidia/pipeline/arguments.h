@@ -23,6 +23,14 @@ struct MatrixArgument {
   std::int64_t batch_bytes;
 };
 
+// A matrix of f32 block scales.
+struct ScaleArgument {
+  std::uint64_t address;
+  std::int64_t row_bytes;
+  std::int64_t block_bytes;
+  std::int64_t batch_bytes;
+};
+
 // An EvenPartition, as a kernel reads it.
 struct PartitionArgument {
   std::uint32_t base;
@@ -88,7 +96,7 @@ struct RepackArguments {
 struct Arguments {
   TensorMap row_map;
   std::array<TensorMap, kMaxRegions> column_maps;
-  PerSide<TensorMap> scale_maps;  // of block scales
+  PerSide<TensorMap> scale_maps;  // of a packed operand's scales
   // The maps of D have four coordinates: M, N, a tile and the batch. The output map has one tile, which is
   // all of D. An inner map has all tiles of a strip but the last, and counts the columns from the start of
   // the tile, so that TMA clips a chunk where its tile ends.
@@ -109,17 +117,21 @@ struct Arguments {
   std::uint32_t deferred_store_mask;     // one less than the k tiles between two deferred stores
   PerSide<std::uint64_t> load_policies;  // of L2
   std::uint64_t store_policy;
+  PerSide<ScaleArgument> block_scales;
 
   MatrixArgument c;
   MatrixArgument d;
   float alpha;
   float beta;
+  std::uint32_t whole_alpha;  // the same two as i32, for an epilogue in integers
+  std::uint32_t whole_beta;
   std::array<float, 2> activation;
   PerSide<std::uint64_t> scales;
   std::uint64_t scale_c;
   std::uint64_t scale_d;
   std::uint64_t alpha_vector;
   std::uint64_t bias;
+  ScaleArgument d_scales;
 
   MatrixArgument partial_sums;
   std::uint64_t flags;

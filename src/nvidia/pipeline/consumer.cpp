@@ -13,7 +13,6 @@ class Consumer : KernelPart {
   Consumer(GemmBuilder& code, TileScheduler& scheduler, MainLoop& main_loop, OutputStore& output)
       : KernelPart(code), scheduler_(scheduler), main_loop_(main_loop), output_(output) {
     if (plan_.ping_pong) order_.emplace(code);
-    code.wait_for_previous_kernel();
     if (plan_.reduction != Reduction::second_kernel) epilogue_.emplace(code);
   }
 
@@ -62,12 +61,13 @@ class Consumer : KernelPart {
   void store(const WorkTile& work, const TileCoord& tile) {
     if (!epilogue_) {  // the second kernel adds up the partial sums and applies the epilogue
       const Reg matrix = tile.batch * code_.load(kArguments.split.global_splits) + work.split;
-      return store_fragment(code_, fragment(tile, matrix), kArguments.partial_sums, DataType::f32,
+      Fragment sums = fragment(tile, matrix);
+      if (plan_.type.epilogue.has_glu())
+        sums.end[kA] = (sums.end[kA] + (2 * kGateRows - 1)) & -(2 * kGateRows);
+      return store_fragment(code_, sums, kArguments.partial_sums, DataType::f32,
                             plan_.adjacent_accumulators());
     }
-    const Fragment values = fragment(tile, tile.batch);
-    epilogue_->apply(values, tile.first);
-    output_.store(values, tile);
+    output_.store(epilogue_->apply(fragment(tile, tile.batch), tile.first), tile);
   }
 
   Fragment fragment(const TileCoord& tile, const Reg& batch) {

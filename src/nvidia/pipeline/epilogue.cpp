@@ -14,8 +14,24 @@ Reg magnitude(const Reg& x) { return unary(Type::f32, "abs.f32", x); }
 Reg in_f64(const Reg& x) { return unary(Type::f64, "cvt.f64.f32", x); }
 Reg in_f32(const Reg& x) { return unary(Type::f32, "cvt.rn.f32.f64", x); }
 
-// This product is always rounded. ptxas would fuse a plain mul with an add, but only in some kernels.
-Reg times(const Reg& x, const Reg& y) { return x.function().make(Type::f32, "mul.rn.f32", {x, y}); }
+void multiply_all(const Fragment& fragment, const Reg& factor) {
+  for (const Element& element : fragment.elements) element.value.set(times(element.value, factor));
+}
+
+void convert_all(Fragment& fragment, Type type, std::string_view opcode) {
+  for (Element& element : fragment.elements) element.value = unary(type, opcode, element.value);
+}
+
+Reg gated(KernelBuilder& code, const Reg& gate, const Reg& factor) {
+  constexpr float kLimit = 7;
+  constexpr float kSteepness = 1.702F;
+  const Epilogue& epilogue = code.plan.type.epilogue;
+  if (epilogue.glu == Glu::plain) return times(activate(code, epilogue.activation, gate), factor);
+  const auto at_most_limit = [&](const Reg& x) { return code.make(Type::f32, "min.NaN.f32", {x, kLimit}); };
+  const Reg clipped = at_most_limit(gate);
+  const Reg clamped = code.make(Type::f32, "max.NaN.f32", {at_most_limit(factor), -kLimit}) + 1.0F;
+  return times(times(clipped, activate(code, Activation::sigmoid, clipped * kSteepness)), clamped);
+}
 
 }  // namespace
 
@@ -47,21 +63,80 @@ EpilogueEmitter::EpilogueEmitter(KernelBuilder& code) : code_(code), beta_(code.
 void EpilogueEmitter::prefetch(const Reg& lane, const PerSide<Reg>& origin) {
   for (const auto* vectors : {&factors_, &addends_}) {
     for (const Vector& vector : *vectors) {
-      const Reg index = origin[vector.side] + lane * ceil_div(code_.plan.tile[vector.side], kWarpThreads);
-      code_.emit_if(index < code_.load(kArguments.rows[vector.side]), "prefetch.global.L1",
-                    {at(address_of(vector, index))});
+      const int parts = code_.plan.type.row_parts(vector.side);
+      const Reg rows = code_.load(kArguments.rows[vector.side]);
+      Reg index = origin[vector.side] + lane * ceil_div(code_.plan.tile[vector.side], kWarpThreads);
+      if (parts == 2) index = (index + (lane & 1) * rows) / 2;  // odd lanes take the second half
+      const Reg inside = index < rows;
+      code_.emit_if(inside, "prefetch.global.L1", {at(address_of(vector, index))});
     }
   }
 }
 
-void EpilogueEmitter::apply(const Fragment& fragment, const PerSide<Reg>& origin) {
+Fragment EpilogueEmitter::apply(Fragment sums, const PerSide<Reg>& origin) {
   const ProblemType& type = code_.plan.type;
-  const auto multiply = [&](const Reg& factor) {
-    for (const Element& element : fragment.elements) element.value.set(times(element.value, factor));
-  };
+  if (is_integer(type.compute)) {
+    apply_in_integers(sums);
+    return sums;
+  }
+  if (code_.plan.sums_integers()) convert_all(sums, Type::f32, "cvt.rn.f32.s32");
+  if (type.epilogue.has_glu()) {
+    sums = apply_gate(sums, origin);
+  } else {
+    apply_linear(sums, origin);
+    for (const Element& element : sums.elements) {
+      if (type.epilogue.activates())
+        element.value.set(activate(code_, type.epilogue.activation, element.value));
+    }
+  }
+  if (scale_d_.exists()) multiply_all(sums, scale_d_);
+  if (is_integer(type.output)) convert_all(sums, Type::i32, "cvt.rni.s32.f32");
+  return sums;
+}
+
+// The vectors have the gate's values first, so the other half is moved to its place in them.
+Fragment EpilogueEmitter::apply_gate(const Fragment& sums, const PerSide<Reg>& origin) {
+  auto [gate, other_half] = gate_halves(sums);
+  PerSide<Reg> half_origin = origin;
+  if (origin[kA].exists()) half_origin[kA] = origin[kA] / 2;
+  apply_linear(gate, half_origin);
+  const Reg half = code_.load(kArguments.rows[kA]) / 2;
+  for (Reg* row : {&other_half.first[kA], &other_half.end[kA], &half_origin[kA]}) {
+    if (row->exists()) *row = *row + half;
+  }
+  apply_linear(other_half, half_origin);
+  for (std::size_t i = 0; i < gate.elements.size(); ++i)
+    gate.elements[i].value = gated(code_, gate.elements[i].value, other_half.elements[i].value);
+  return gate;
+}
+
+// Alpha times the sum plus beta times C, which 64 bits hold exactly. PyTorch's convention saturates it.
+void EpilogueEmitter::apply_in_integers(const Fragment& fragment) {
+  const ProblemType& type = code_.plan.type;
+  const Reg alpha = code_.load(kArguments.whole_alpha);
+  const Reg beta = type.use_beta ? code_.load(kArguments.whole_beta) : code_.integer(0);
+  const Reg reads_c = !equal(beta, 0);
+  code_.when((!equal(alpha, 1)) | reads_c, [&] {
+    ElementAddresses addresses(code_, fragment, kArguments.c, DataType::i32);
+    for (const Element& element : fragment.elements) {
+      Reg total = code_.make(Type::i64, "mul.wide.s32", {element.value, alpha});
+      if (type.use_beta) {
+        const Reg c = code_.integer(0);
+        const Operand address = addresses.of(element);
+        code_.emit_if(reads_c & is_inside(fragment, element.offset), "ld.global.b32", {c, address});
+        total = code_.make(Type::i64, "mad.wide.s32", {c, beta, total});
+      }
+      element.value.set(
+          unary(Type::i32, type.epilogue.follows_pytorch() ? "cvt.sat.s32.s64" : "cvt.s32.s64", total));
+    }
+  });
+}
+
+void EpilogueEmitter::apply_linear(const Fragment& fragment, const PerSide<Reg>& origin) {
+  const ProblemType& type = code_.plan.type;
   const Reg alpha = scalars_.exists() ? in_f32(scalars_) : code_.load(kArguments.alpha);
   if (!scalars_.exists() && factors_.empty()) {
-    code_.when(!equal(alpha, 1.0F), [&] { multiply(alpha); });
+    code_.when(!equal(alpha, 1.0F), [&] { multiply_all(fragment, alpha); });
   } else if (!origin[kA].exists()) {
     scale(fragment, alpha, true);
   } else {
@@ -79,11 +154,6 @@ void EpilogueEmitter::apply(const Fragment& fragment, const PerSide<Reg>& origin
     const Reader addend = reader(fragment, vector, 0);
     for (const Element& element : fragment.elements) element.value.set(element.value + addend(element));
   }
-  if (type.epilogue.activation != Activation::none) {
-    for (const Element& element : fragment.elements)
-      element.value.set(activate(code_, type.epilogue.activation, element.value));
-  }
-  if (scale_d_.exists()) multiply(scale_d_);
 }
 
 // Whether factors with magnitudes in this range can all be multiplied without overflow or underflow.

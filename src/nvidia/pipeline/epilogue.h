@@ -1,4 +1,5 @@
-// The epilogue's arithmetic (problem/epilogue.h): scales, beta, the bias and the activation, on a fragment.
+// The epilogue's arithmetic (problem/epilogue.h): scales, beta, the bias, the activation and a gate, on a
+// fragment.
 #pragma once
 
 #include "nvidia/pipeline/fragment.h"
@@ -14,8 +15,9 @@ class EpilogueEmitter {
 
   // Brings the vectors' values for a tile into the cache, so that apply() does not wait for memory.
   void prefetch(const Reg& lane, const PerSide<Reg>& origin);
-  // Turns accumulators into values of D, in place. Scaling is faster if `origin` gives the fragment's tile.
-  void apply(const Fragment& fragment, const PerSide<Reg>& origin = {});
+  // Turns accumulators, which it may overwrite, into values of D. Scaling is faster if `origin` gives the
+  // fragment's tile.
+  Fragment apply(Fragment sums, const PerSide<Reg>& origin = {});
 
  private:
   // A vector of scales or biases, with one value for each M or each N.
@@ -25,6 +27,10 @@ class EpilogueEmitter {
     const std::uint64_t* address;
   };
 
+  // All that comes before the activation.
+  void apply_linear(const Fragment& fragment, const PerSide<Reg>& origin);
+  Fragment apply_gate(const Fragment& sums, const PerSide<Reg>& origin);
+  void apply_in_integers(const Fragment& fragment);
   Reg address_of(const Vector& vector, const Reg& index);
   // Gives the vector's value for an element. It loads each on first use, so that few registers are live.
   using Reader = std::function<Reg(const Element&)>;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <span>
+#include <utility>
 
 namespace heddle::nvidia {
 namespace {
@@ -50,12 +51,43 @@ Operand ElementAddresses::of(const Element& element) {
   return at(by_n_[n], element.offset[kA] * element_bytes_);
 }
 
+std::array<Fragment, 2> gate_halves(const Fragment& sums) {
+  const auto in_half = [](const auto& row) {
+    const auto in_group = row % kGateRows;
+    return row / (2 * kGateRows) * kGateRows + in_group;
+  };
+  const Fragment empty = {
+      {in_half(sums.first[kA]), sums.first[kB]}, {sums.end[kA] / 2, sums.end[kB]}, sums.batch, {}};
+  std::array halves = {empty, empty};
+  for (const auto& [value, offset] : sums.elements)
+    halves.at(offset[kA] / kGateRows % 2).elements.push_back({value, {in_half(offset[kA]), offset[kB]}});
+  return halves;
+}
+
+Reg scale_address(KernelBuilder& code, const ScaleArgument& scales, const Reg& row, const Reg& block,
+                  const Reg& batch) {
+  Reg address = code.load(scales.address);
+  for (const auto& [index, stride] :
+       {std::pair(row, &scales.row_bytes), {block, &scales.block_bytes}, {batch, &scales.batch_bytes}}) {
+    const Reg bytes = code.load(*stride);
+    address = address + widen(index) * bytes;
+  }
+  return address;
+}
+
+Reg times(const Reg& x, const Reg& y) { return x.function().make(Type::f32, "mul.rn.f32", {x, y}); }
+
 Reg load_float(const Operand& address, DataType type, const Reg& condition, float otherwise) {
   ptx::Function& function = condition.function();
   if (type == DataType::f32) {
     const Reg value = function.variable(Type::f32, otherwise);
     function.emit_if(condition, "ld.global.f32", {value, address});
     return value;
+  }
+  if (type == DataType::i32) {
+    const Reg whole = function.integer(0);
+    function.emit_if(condition, "ld.global.b32", {whole, address});
+    return unary(Type::f32, "cvt.rn.f32.s32", whole);
   }
   const Reg half = function.variable(Type::b16, 0);
   function.emit_if(condition, "ld.global.b16", {half, address});
@@ -64,6 +96,14 @@ Reg load_float(const Operand& address, DataType type, const Reg& condition, floa
 
 Reg pack(DataType type, const Reg& low, const Reg& high) {
   return low.function().make(Type::i32, fmt::format("cvt.rn.{}x2.f32", name(type)), {high, low});
+}
+
+std::array<Reg, 2> unpack(DataType type, const Reg& pair) {
+  ptx::Function& function = pair.function();
+  const std::array halves = {function.reg(Type::b16), function.reg(Type::b16)};
+  function.emit("mov.b32", {ptx::braced(halves), pair});
+  const std::string widen = fmt::format("cvt.f32.{}", name(type));
+  return {unary(Type::f32, widen, halves[0]), unary(Type::f32, widen, halves[1])};
 }
 
 void store_fragment(KernelBuilder& code, const Fragment& fragment, const MatrixArgument& matrix,

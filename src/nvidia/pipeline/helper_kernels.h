@@ -10,14 +10,15 @@ struct PatchSize {
   int lines;
 };
 
-// Copies the operands that TMA cannot read into aligned lines in the workspace: A's patches, then B's.
+// Copies the operands that TMA cannot read into aligned lines in the workspace, and quantises those whose
+// type asks for it: A's patches, then B's.
 void emit_repack(KernelBuilder& code);
 PatchSize repack_patch(const Plan& plan, Side side);
 
 // Adds up GlobalSplitU's partial sums in order, applies the epilogue and stores D. When K is 0 there are no
 // partial sums, and this is the only kernel that runs.
 void emit_split_k_sum(KernelBuilder& code);
-inline constexpr PatchSize kSumPatch = {64, 16};
+PatchSize sum_patch(const Plan& plan);
 
 struct PatchPlace {
   Reg element;

@@ -12,7 +12,7 @@ constexpr int kVectorBytes = kVector * 4;
 void add_partial_sums(std::string_view load, const Reg& first, int threads,
                       std::span<const Reg> accumulators) {
   for (std::size_t i = 0; i < accumulators.size(); i += kVector) {
-    const std::vector<Reg> sums = first.function().zeros(kVector);
+    const std::vector<Reg> sums = first.function().zeros(kVector, accumulators[i].type());
     first.function().emit(load, {ptx::braced(sums), at(first, i * threads * 4)});
     for (int j = 0; j < kVector; ++j) accumulators[i + j].set(accumulators[i + j] + sums[j]);
   }
@@ -95,7 +95,8 @@ void reduce_in_cluster(GemmBuilder& code, std::span<const Reg> accumulators,
 void add_parts_in_turn(GemmBuilder& code, std::span<const Reg> accumulators,
                        const std::function<void(const Reg& k_tiles)>& multiply) {
   std::vector<Reg> totals(accumulators.size());
-  for (Reg& total : totals) total = code.variable(Type::f32, -0.0F);  // adding it changes no bit
+  for (Reg& total : totals)  // adding -0 changes no bit
+    total = code.plan.sums_integers() ? code.integer(0) : code.variable(Type::f32, -0.0F);
   const Reg part = code.integer(0);
   code.repeat("next_part", [&] {
     const Reg first = split_k_begin(code, part);

@@ -1,8 +1,10 @@
 // The kernel that copies unaligned operands into aligned lines, and transposes 8-bit ones to be K-major.
-// It reads single elements, with adjacent lanes on adjacent addresses, and writes whole words.
+// It reads single elements, with adjacent lanes on adjacent addresses, and writes whole words. It also
+// quantises 16-bit operands, which it reads in vectors where they are aligned.
 #include <fmt/core.h>
 
 #include "nvidia/pipeline/helper_kernels.h"
+#include "nvidia/pipeline/quantise.h"
 
 namespace heddle::nvidia {
 namespace {
@@ -10,6 +12,10 @@ namespace {
 constexpr int kWordBytes = 4;
 constexpr int kThreadWords = 8;
 constexpr int kWarps = kHelperThreads / kWarpThreads;
+// When it quantises, a thread has one unit of 16 bytes in each of a few lines.
+constexpr int kUnitValues = kUnitBytes / 2;
+constexpr int kLanesPerBlock = kScaleBlock / kUnitValues;
+constexpr int kQuantisedLines = 2;
 
 bool transposes(const Plan& plan, Side side) {
   return plan.operands[side].k_major != plan.type.operands[side].k_contiguous;
@@ -70,9 +76,56 @@ void transpose_patch(KernelBuilder& code, Side side, const PatchPlace& patch, co
   }
 }
 
+// The words of one unit of 16-bit values. Only the first `count` values exist, and the rest are zeros.
+std::vector<Reg> load_unit(KernelBuilder& code, const Reg& address, const Reg& count) {
+  const std::vector<Reg> words = code.zeros(kUnitBytes / kWordBytes, Type::i32);
+  const Reg is_aligned = equal(address & (kUnitBytes - 1), 0);
+  const Reg is_whole = is_aligned & (count >= kUnitValues);
+  code.emit_if(is_whole, "ld.global.v4.b32", {ptx::braced(words), at(address)});
+  const auto load_singly = [&] {
+    for (int i = 0; i < std::ssize(words); ++i) {
+      const Reg first = address + i * kWordBytes;
+      words[i].set(load_word(code, first, 2, 2, count - 2 * i));
+    }
+  };
+  code.when(select(is_whole, code.integer(0), count) > 0, load_singly, Flow::divergent);
+  return words;
+}
+
+void quantise_patch(KernelBuilder& code, Side side, const PatchPlace& patch, const Reg& lane,
+                    const Reg& warp) {
+  const RepackArguments& job = kArguments.repack[side];
+  const OperandType& type = code.plan.type.operands[side];
+  const Reg k = patch.element + lane % kLanesPerBlock * kUnitValues;
+  const Reg first_row = patch.line + (warp * kWarpThreads + lane) / kLanesPerBlock * kQuantisedLines;
+  const Reg rows_left = code.load(kArguments.rows[side]) - first_row;
+  const Reg k_left = code.load(kArguments.k) - k;
+  std::array<std::vector<Reg>, kQuantisedLines> units;
+  for (int i = 0; i < kQuantisedLines; ++i) {
+    const Reg from = code.element_address(job.from, 2, k, first_row + i, patch.batch);
+    units[i] = load_unit(code, from, select(rows_left > i, k_left, 0));
+  }
+  for (int i = 0; i < kQuantisedLines; ++i) {
+    std::vector<Reg> values;
+    for (const Reg& word : units[i]) {
+      for (const Reg& value : unpack(type.stored, word)) values.push_back(value);
+    }
+    const auto [scale, words] = quantise(code, values, type.multiplied);
+    const Reg row = first_row + i;
+    const Reg inside = rows_left > i;
+    code.emit_if(inside, "st.global.v2.b32",
+                 {at(code.element_address(job.to, 1, k, row, patch.batch)), ptx::braced(words)});
+    const Reg scale_to =
+        scale_address(code, kArguments.block_scales[side], row, k / kScaleBlock, patch.batch);
+    code.emit_if(inside & equal(k, patch.element), "st.global.f32", {at(scale_to), scale});
+  }
+}
+
 }  // namespace
 
 PatchSize repack_patch(const Plan& plan, Side side) {
+  if (plan.type.operands[side].is_quantised_at_launch())
+    return {kScaleBlock, kHelperThreads / kLanesPerBlock * kQuantisedLines};
   return {plan.operands[side].line_elements, kWarps * kThreadWords};
 }
 
@@ -86,8 +139,11 @@ void emit_repack(KernelBuilder& code) {
     const PatchArguments& patches = kArguments.repack[side].patches;
     code.when(block < code.load(patches.count), [&] {
       const PatchPlace patch = locate_patch(code, block, patches, repack_patch(code.plan, side));
-      (transposes(code.plan, side) ? transpose_patch : copy_patch)(code, side, patch, thread % kWarpThreads,
-                                                                   thread / kWarpThreads);
+      const auto emit_patch = code.plan.type.operands[side].is_quantised_at_launch() ? quantise_patch
+                              : transposes(code.plan, side)                          ? transpose_patch
+                                                                                     : copy_patch;
+      const Reg lane = thread % kWarpThreads;
+      emit_patch(code, side, patch, lane, thread / kWarpThreads);
       code.emit("ret");
     });
     block.set(block - code.load(patches.count));

@@ -1,45 +1,72 @@
 // The kernel that adds up GlobalSplitU's partial sums. A thread has a few elements that are adjacent along M.
 #include "nvidia/pipeline/epilogue.h"
 #include "nvidia/pipeline/helper_kernels.h"
+#include "nvidia/pipeline/quantise.h"
 
 namespace heddle::nvidia {
+namespace {
+
+// The sums that make the thread's elements of D, which start as zeros.
+Fragment sums_of_thread(KernelBuilder& code) {
+  const Plan& plan = code.plan;
+  const PatchSize size = sum_patch(plan);
+  const int threads_per_line = size.elements / kSumVector;
+  const Reg thread = code.special("%tid.x");
+  const PatchPlace patch = locate_patch(code, code.special("%ctaid.x"), kArguments.sum_patches, size);
+  Fragment sums{.first = {patch.element + thread % threads_per_line * kSumVector,
+                          patch.line + thread / threads_per_line},
+                .end = {code.load(kArguments.rows[kA]), code.load(kArguments.rows[kB])},
+                .batch = patch.batch};
+  if (plan.type.epilogue.has_glu()) sums.first[kA] = sums.first[kA] + (sums.first[kA] & -kGateRows);
+  for (int part = 0; part < plan.type.row_parts(kA); ++part) {
+    for (int i = 0; const Reg& sum : code.zeros(kSumVector, sum_type(plan)))
+      sums.elements.push_back({sum, {part * kGateRows + i++, 0}});
+  }
+  return sums;
+}
+
+}  // namespace
+
+// A warp has a whole block of a quantised D.
+PatchSize sum_patch(const Plan& plan) {
+  const int elements = plan.type.output_scale_block != 0 ? kScaleBlock : 64;
+  return {elements, kHelperThreads * kSumVector / elements};
+}
 
 void emit_split_k_sum(KernelBuilder& code) {
-  constexpr int kLoadsInFlight = 16;
-  constexpr int kThreadsPerLine = kSumPatch.elements / kSumVector;
-  static_assert(kThreadsPerLine * kSumPatch.lines == kHelperThreads);
-  const Reg thread = code.special("%tid.x");
-  const PatchPlace patch = locate_patch(code, code.special("%ctaid.x"), kArguments.sum_patches, kSumPatch);
-  const std::vector<Reg> total = code.zeros(kSumVector);
-  Fragment fragment{
-      .first = {patch.element + thread % kThreadsPerLine * kSumVector, patch.line + thread / kThreadsPerLine},
-      .end = {code.load(kArguments.rows[kA]), code.load(kArguments.rows[kB])},
-      .batch = patch.batch};
-  for (int i = 0; i < kSumVector; ++i) fragment.elements.push_back({total[i], {i, 0}});
+  const Plan& plan = code.plan;
+  const int parts = plan.type.row_parts(kA);
+  const int splits_in_flight = 16 / parts;
+  const Fragment sums = sums_of_thread(code);
   const Reg left = code.load(kArguments.split.global_splits);
-  const Reg inside = is_inside(fragment, {0, 0});
-  const Reg address = code.element_address(kArguments.partial_sums, 4, fragment.first[kA], fragment.first[kB],
-                                           patch.batch * left);
+  const Reg inside = is_inside(parts == 1 ? sums : gate_halves(sums).front(), {0, 0});
+  const Reg address =
+      code.element_address(kArguments.partial_sums, 4, sums.first[kA], sums.first[kB], sums.batch * left);
   code.release_next_kernel();
   code.wait_for_previous_kernel();
 
   EpilogueEmitter epilogue(code);
   code.repeat("add_parts", [&] {
-    std::array<std::vector<Reg>, kLoadsInFlight> partials;
-    for (int split = 0; split < kLoadsInFlight; ++split) {
-      partials[split] = code.zeros(kSumVector);
-      code.emit_if(inside & (left > split), "ld.global.cg.v4.f32",
-                   {ptx::braced(partials[split]), at(address)});
+    std::vector<Reg> partials;
+    for (int split = 0; split < splits_in_flight; ++split) {
+      for (int part = 0; part < parts; ++part) {
+        const std::vector<Reg> loaded = code.zeros(kSumVector, sum_type(plan));
+        code.emit_if(inside & (left > split), "ld.global.cg.v4.f32",
+                     {ptx::braced(loaded), at(address, part * kGateRows * 4)});
+        partials.insert(partials.end(), loaded.begin(), loaded.end());
+      }
       address.set(address + code.load(kArguments.partial_sums.batch_bytes));
     }
-    for (const std::vector<Reg>& partial : partials) {
-      for (int i = 0; i < kSumVector; ++i) total[i].set(total[i] + partial[i]);
+    for (std::size_t i = 0; i < partials.size(); ++i) {
+      const Reg& total = sums.elements[i % sums.elements.size()].value;
+      total.set(total + partials[i]);
     }
-    left.set(left - kLoadsInFlight);
+    left.set(left - splits_in_flight);
     return left > 0;
   });
-  epilogue.apply(fragment);
-  store_fragment(code, fragment, kArguments.d, code.plan.type.output, code.plan.store.alignment);
+  const Fragment values = epilogue.apply(sums);
+  if (plan.type.output_scale_block != 0) return store_quantised(code, values);
+  store_fragment(code, values, kArguments.d, plan.type.output, plan.store.alignment);
 }
 
 }  // namespace heddle::nvidia

@@ -36,14 +36,15 @@ void initialise_barriers(GemmBuilder& code) {
                   {at(thread.shared, offset + i * kMbarrierBytes), arrivals});
     });
   };
-  initialise(layout.full, plan.stages, 1);
+  initialise(layout.full, plan.stages, 1 + plan.has_block_scales() * kWarpThreads);
   initialise(layout.empty, plan.stages, producers_per_stage(plan) * plan.consumers_per_tile() * kGroupWarps);
   initialise(layout.previous_kernel, 1, 1);
   if (plan.ping_pong) initialise(layout.consumers, plan.consumers, kGroupWarps);
   if (plan.cluster_splits > 1) initialise(layout.consumers, plan.consumers, 1);
   if (plan.has_work_queue()) {
     initialise(layout.queue_full, kQueueSlots, 1);
-    initialise(layout.queue_empty, kQueueSlots, plan.cluster_blocks() * (plan.consumers * kGroupWarps + 1));
+    initialise(layout.queue_empty, kQueueSlots,
+               plan.cluster_blocks() * (plan.consumers * kGroupWarps + 1 + plan.has_block_scales()));
     initialise(layout.queue_request, 1, 1);
   }
   code.emit("fence.mbarrier_init.release.cluster");

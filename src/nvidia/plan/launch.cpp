@@ -74,6 +74,7 @@ void lay_out_workspace(Launch& launch, const Plan& plan, const Shape& shape) {
     return std::exchange(workspace.bytes, workspace.bytes + round_up(size, 256));
   };
   launch.operands = shape.operands;
+  launch.scales = shape.scales;
   for (const Side side : kSides) {
     const OperandPlan& operand = plan.operands[side];
     if (!operand.repacked) continue;
@@ -81,11 +82,16 @@ void lay_out_workspace(Launch& launch, const Plan& plan, const Shape& shape) {
     const std::int64_t leading = round_up(length, operand.line_elements);
     const bool broadcast = shape.operands[side].batch == 0;
     launch.operands[side] = {leading, broadcast ? 0 : leading * lines};
-    workspace.repacked[side] =
-        take(leading * lines * (broadcast ? 1 : shape.batch) * bytes(plan.type.operands[side].stored));
+    const std::int64_t batches = broadcast ? 1 : shape.batch;
+    const std::int64_t padding = tiled_rows(plan.type, shape, side) - shape.rows(side);
+    workspace.repacked[side] = take(leading * (lines * batches + padding) * plan.element_bytes());
+    if (!plan.type.operands[side].is_quantised_at_launch()) continue;
+    const std::int64_t scales = lines * (leading / kScaleBlock);
+    launch.scales[side] = {1, lines, broadcast ? 0 : scales};
+    workspace.scales[side] = take(scales * batches * kScaleBytes);
   }
   if (plan.reduction == Reduction::second_kernel) {
-    const std::int64_t leading = round_up(shape.m, 2 * kSumVector);
+    const std::int64_t leading = round_up(tiled_rows(plan.type, shape, kA), 2 * kSumVector);
     launch.partial_sums = {leading, leading * shape.n};
     workspace.partial_sums =
         take(launch.partial_sums.batch * shape.batch * (launch.split.splits / plan.cluster_splits) * 4);

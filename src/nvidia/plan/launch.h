@@ -18,6 +18,7 @@ inline constexpr int kSumVector = 4;
 // Offsets in bytes. Nothing in the workspace needs a value before a launch or keeps one after it.
 struct Workspace {
   PerSide<std::int64_t> repacked = {};
+  PerSide<std::int64_t> scales = {};  // of the operands that are quantised as they are repacked
   std::int64_t partial_sums = 0;
   std::int64_t flags = 0;
   std::int64_t counter = 0;  // of the tickets that have been drawn
@@ -34,7 +35,8 @@ struct Launch {
   // then store the same bits. TMA takes several times as long for a line beyond an operand as for one inside.
   PerSide<bool> overlaps_edge = {};
   PerSide<Strides> operands;  // as TMA reads them, so after repacking
-  Strides partial_sums;       // of the matrices that a second kernel adds up, one for each batch and split
+  PerSide<ScaleStrides> scales = {};
+  Strides partial_sums;  // of the matrices that a second kernel adds up, one for each batch and split
   Workspace workspace;
 };
 

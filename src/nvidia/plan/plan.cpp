@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "nvidia/plan/formats.h"
 #include "problem/packed_layout.h"
 #include "support/error.h"
 
@@ -11,7 +12,6 @@ namespace {
 
 constexpr int kBookkeepingRegisters = 32;  // what a consumer needs besides its accumulators
 constexpr int kLoopRegisters = 16;         // how many of those are live in a promoting main loop
-constexpr int kChunkRegisters = kChunkWidth * kWgmmaRows / 2 / kGroupThreads;
 constexpr int kLeastProducerRegisters = 24;
 constexpr int kBarrierBytes = 512;
 constexpr int kMaxStages = 24;
@@ -39,6 +39,10 @@ void plan_tile(Plan& plan, const Solution& solution) {
                    plan.tile[kA], plan.tile[kB], solution.source_swap, solution.source_swap ? "N" : "M",
                    solution.source_swap ? "M" : "N");
   }
+  if (plan.type.epilogue.has_glu() && solution.source_swap &&
+      (columns % (2 * kGateRows) != 0 || solution.fit_tiles))
+    reject_invalid(
+        "with a gate and SourceSwap, BlockTile's M is a multiple of 16, which FitTiles does not keep");
   const int blocks = rows / kWgmmaRows;
   plan.consumers = given_or(solution.consumers, plan.ping_pong || blocks % 2 == 0 ? 2
                                                 : blocks % 3 == 0                 ? 3
@@ -113,18 +117,21 @@ void plan_operand(Plan& plan, const Solution& solution, Side side) {
   if (transposed && solution.load_route[side] == LoadRoute::tma) {
     reject_invalid("LoadRoute{} TMA: wgmma reads 8-bit operands only with K contiguous", letter(side));
   }
+  if (type.is_quantised_at_launch() && solution.load_route[side] == LoadRoute::tma)
+    reject_invalid("LoadRoute{} TMA: an operand is quantised as it is repacked", letter(side));
   OperandPlan& operand = plan.operands[side];
-  operand.repacked = transposed || solution.load_route[side] == LoadRoute::repack;
+  operand.repacked =
+      transposed || type.is_quantised_at_launch() || solution.load_route[side] == LoadRoute::repack;
   operand.k_major = transposed || type.k_contiguous;
   operand.line_elements = plan.line_elements();
   operand.lines = operand.k_major ? plan.tile[side] : plan.depth;
   operand.panels = ceil_div(operand.k_major ? plan.depth : plan.tile[side], operand.line_elements);
   operand.multicast = plan.cluster[other(side)];
   const int boxes = operand.multicast * ceil_div(operand.lines, operand.multicast * kTmaMaxBox);
-  if (operand.lines % (boxes * kSwizzleLines) != 0) {
-    reject_invalid("ClusterDim {}x{} and {} cut {}'s {} lines into {} loads, which are not multiples of 8",
+  if (const int unit = kSwizzleLines * plan.type.row_parts(side); operand.lines % (boxes * unit) != 0) {
+    reject_invalid("ClusterDim {}x{} and {} cut {}'s {} lines into {} loads, which are not multiples of {}",
                    plan.cluster[kA], plan.cluster[kB], operand.k_major ? "BlockTile" : "DepthU", letter(side),
-                   operand.lines, boxes);
+                   operand.lines, boxes, unit);
   }
   operand.box_lines = operand.lines / boxes;
   operand.offset = plan.stage_bytes;
@@ -138,25 +145,29 @@ void plan_store_route(Plan& plan, const Solution& solution) {
   store.route = solution.store_route;
   if (store.route == StoreRoute::automatic) store.route = can_stage ? StoreRoute::tma : StoreRoute::direct;
   if (store.route != StoreRoute::direct && !can_stage) {
-    reject_unsupported("StoreRoute must be Direct with f32 output or GlobalSplitU");
+    reject_unsupported("StoreRoute must be Direct with GlobalSplitU, or unless D has 16-bit elements");
   }
   store.reuses_stages =
       given_or(solution.store_buffers, plan.cluster_splits == 1) == 0 && store.route != StoreRoute::direct;
   if (store.reuses_stages && (plan.ping_pong || plan.reduction == Reduction::stream_k)) {
     reject_invalid("with StoreBuffers 0 a block has one tile, so it cannot have PingPong or StreamK");
   }
-  const int useful = store.route == StoreRoute::tma                      ? 1
-                     : store.route == StoreRoute::staged || summed_later ? 4
-                                                                         : plan.adjacent_accumulators();
+  const int useful = store.route == StoreRoute::tma ? 1
+                     : store.route == StoreRoute::staged || summed_later || plan.type.output_scale_block != 0
+                         ? 4
+                         : plan.adjacent_accumulators();
   store.alignment = std::min(given_or(solution.store_alignment, useful), useful);
 }
+
+// An integer wgmma lacks every other width from 40 on.
+int column_step(const Plan& plan) { return kWgmmaColumnStep * (plan.sums_integers() ? 2 : 1); }
 
 // The width of a wgmma, if the tile is covered by the fewest that are about equal and at most `widest`. Where
 // lines run along the columns, each instruction must start at the start of a line.
 int wgmma_columns(const Plan& plan, int widest) {
   if (plan.columns() <= widest) return plan.columns();
   const OperandPlan& operand = plan.operands[plan.column_side()];
-  const int multiple = operand.k_major ? kWgmmaColumnStep : operand.line_elements;
+  const int multiple = operand.k_major ? column_step(plan) : operand.line_elements;
   const int instructions = ceil_div(plan.columns(), std::max(widest / multiple, 1) * multiple);
   return round_up(ceil_div(plan.columns(), instructions), multiple);
 }
@@ -167,33 +178,42 @@ int registers_at_launch(const Plan& plan, int threads) {
   return std::min(kMaxThreadRegisters, whole_register_steps(kRegistersPerLane / warps_per_file));
 }
 
+// Takes the widest wgmma whose temporary accumulators fit into `spare` registers, and returns those it needs.
+int plan_promotion(Plan& plan, const Solution& solution, int spare) {
+  const auto needed = [&](int buffers) {
+    return buffers * plan.instruction_columns / 2 + scale_registers(plan, plan.instruction_columns);
+  };
+  while (needed(1) > spare && plan.instruction_columns > kWgmmaColumnStep)
+    plan.instruction_columns = wgmma_columns(plan, plan.instruction_columns - kWgmmaColumnStep);
+  plan.promotion_buffers = !solution.fit_tiles && needed(2) <= spare ? 2 : 1;
+  return needed(plan.promotion_buffers);
+}
+
 // Decides the width of a wgmma, promotion and the deferred stores, and returns the registers that they need.
 int spend_registers(Plan& plan, const Solution& solution, int available, int widest) {
   const int chunks = plan.store.route == StoreRoute::direct || plan.store.reuses_stages ? 0 : plan.chunks();
+  const int chunk_registers = plan.chunk_bytes() / 4 / kGroupThreads;
   plan.store.deferred = std::clamp(solution.deferred_stores, 0, chunks);
   const int held =
-      (plan.adds_parts_in_turn() ? 2 : 1) * plan.accumulators() + plan.store.deferred * kChunkRegisters;
+      (plan.adds_parts_in_turn() ? 2 : 1) * plan.accumulators() + plan.store.deferred * chunk_registers;
   int working = kBookkeepingRegisters;
   // Two parts of a packed operand as 16-bit values, and a k tile of its codes and scales.
   if (plan.decoded_depth != 0) working += plan.row_blocks() * (plan.decoded_depth / 2 + plan.depth / 16 + 4);
   plan.instruction_columns = wgmma_columns(plan, widest);
-  if (solution.promote_sums && plan.element_bytes() == 1) {
-    const int spare = available - held - kLoopRegisters;
-    plan.instruction_columns = wgmma_columns(plan, std::min(widest, 2 * spare));
-    plan.promotion_buffers = !solution.fit_tiles && plan.instruction_columns <= spare ? 2 : 1;
-    working = std::max(working, kLoopRegisters + plan.promotion_buffers * plan.instruction_columns / 2);
-  }
+  if (solution.promote_sums && plan.element_bytes() == 1 && !plan.sums_integers())
+    working =
+        std::max(working, kLoopRegisters + plan_promotion(plan, solution, available - held - kLoopRegisters));
   if (solution.deferred_stores != kAuto || plan.ping_pong) return held + working;
-  const int storing = kRegisterStep + (plan.promotion_buffers == 0 ? 0 : kChunkRegisters);
-  plan.store.deferred = std::clamp((available - held - working - storing) / kChunkRegisters, 0, chunks);
-  return held + working + plan.store.deferred * kChunkRegisters;
+  const int storing = kRegisterStep + (plan.promotion_buffers == 0 ? 0 : chunk_registers);
+  plan.store.deferred = std::clamp((available - held - working - storing) / chunk_registers, 0, chunks);
+  return held + working + plan.store.deferred * chunk_registers;
 }
 
-// The producer and the dispatcher have a warp each, unless the consumers need their registers: setmaxnreg
+// A block has only the producer's warps that it uses, unless the consumers need their registers: setmaxnreg
 // takes a whole warpgroup.
 void plan_registers(Plan& plan, const Solution& solution) {
   const int groups = plan.consumers + 1;
-  const int fewest_threads = plan.consumers * kGroupThreads + (plan.has_work_queue() ? 2 : 1) * kWarpThreads;
+  const int fewest_threads = plan.consumers * kGroupThreads + plan.producer_warps() * kWarpThreads;
   const int own = registers_at_launch(plan, fewest_threads);
   const int before_moving = registers_at_launch(plan, groups * kGroupThreads);
   const int after_moving =
@@ -220,7 +240,7 @@ void plan_registers(Plan& plan, const Solution& solution) {
 
 void plan_shared_memory(Plan& plan, const Solution& solution) {
   const int available = kSharedBytesPerSm / plan.blocks_per_sm - kReservedSharedBytes;
-  const int buffer_bytes = plan.consumers * kChunkBytes;
+  const int buffer_bytes = plan.consumers * plan.chunk_bytes();
   const int received_bytes =
       ceil_div(plan.consumers, plan.sum_owners()) * (plan.cluster_splits - 1) * plan.consumer_sum_bytes();
   const int shareable = available - kBarrierBytes - received_bytes;
@@ -229,7 +249,8 @@ void plan_shared_memory(Plan& plan, const Solution& solution) {
                              : plan.store.route == StoreRoute::staged ? 1
                                                                       : 0;
   const auto stages_beside = [&](int buffers) {
-    return (shareable - std::min(buffers, useful_buffers) * buffer_bytes) / plan.stage_bytes;
+    return (shareable - std::min(buffers, useful_buffers) * buffer_bytes) /
+           (plan.stage_bytes + plan.stage_scale_bytes());
   };
   // A second store buffer is worth more than a fifth stage.
   const int fit = solution.store_buffers != kAuto ? stages_beside(solution.store_buffers)
@@ -239,7 +260,8 @@ void plan_shared_memory(Plan& plan, const Solution& solution) {
     reject_invalid("Stages {}: one stage is loaded while another is multiplied", plan.stages);
 
   plan.store.offset = plan.stages * plan.stage_bytes;
-  const int room = (shareable - plan.store.offset) / buffer_bytes;
+  const int scale_bytes = plan.stages * plan.stage_scale_bytes();
+  const int room = (shareable - plan.store.offset - scale_bytes) / buffer_bytes;
   plan.store.buffers = std::min(useful_buffers, std::max(1, given_or(solution.store_buffers, room)));
   plan.cluster_sum_offset = plan.store.offset + plan.store.buffers * buffer_bytes;
   if (plan.store.reuses_stages) {
@@ -247,7 +269,8 @@ void plan_shared_memory(Plan& plan, const Solution& solution) {
     plan.store.buffers = plan.chunks();
     plan.cluster_sum_offset = std::max(plan.cluster_sum_offset, plan.chunks() * buffer_bytes);
   }
-  plan.barrier_offset = plan.cluster_sum_offset + received_bytes;
+  plan.scale_offset = plan.cluster_sum_offset + received_bytes;
+  plan.barrier_offset = plan.scale_offset + scale_bytes;
   plan.shared_bytes = plan.barrier_offset + kBarrierBytes;
   if (plan.shared_bytes > available) {
     reject_invalid(
@@ -261,6 +284,10 @@ void plan_shared_memory(Plan& plan, const Solution& solution) {
 // FitTiles narrows a tile by narrowing only its last wgmma.
 void plan_widths(Plan& plan, const Solution& solution) {
   plan.least_columns = plan.columns();
+  if (plan.sums_integers() &&
+      (solution.fit_tiles || (plan.columns() > 24 && plan.columns() % column_step(plan) != 0)))
+    reject_invalid(
+        "an integer wgmma has 8, 24 or a multiple of 16 columns, which BlockTile or FitTiles does not keep");
   if (!solution.fit_tiles) return;
   if (plan.reduction != Reduction::none) {
     reject_unsupported("FitTiles cannot be used with StreamK or GlobalSplitU");
@@ -276,7 +303,9 @@ Plan make_plan(const ProblemType& type, const Solution& solution) {
   Plan plan{.type = type};
   plan_tile(plan, solution);
   plan_split(plan, solution);
+  plan_output_scales(plan, solution);
   plan_parts(plan, solution);
+  plan_scales(plan, solution);
   for (const Side side : kSides) plan_operand(plan, solution, side);
   plan_store_route(plan, solution);
   plan_registers(plan, solution);

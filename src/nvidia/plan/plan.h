@@ -24,6 +24,15 @@ inline constexpr int kPartUnitLines = 4;
 // TMA moves a packed operand in elements of this size, since a box has at most 256 of them in a line.
 inline constexpr int kPackedMapBytes = 8;
 
+// Elements of K that share an f32 block scale: one line of 8-bit values, and so one promotion.
+inline constexpr int kScaleBlock = 128;
+inline constexpr int kScaleBytes = 4;
+
+// A gated weight is loaded with its halves interleaved in groups of so many rows, so that a thread holds both
+// factors of an output whichever side of wgmma the weight is on. Tiles and their sums count rows in that
+// order.
+inline constexpr int kGateRows = 8;
+
 constexpr Side other(Side side) { return side == kA ? kB : kA; }
 inline int bytes(DataType type) { return bits(type) / 8; }
 
@@ -39,12 +48,21 @@ struct OperandPlan {
   int multicast = 1;     // the blocks that receive each load; each loads a slice of every panel
   int box_lines = 0;     // the lines that one TMA instruction loads
   int offset = 0;        // in the stage
-  int scale_offset = 0;  // of its block scales, in the stage
+  int scale_offset = 0;  // of a packed operand's scales, in the stage
   int scale_bytes = 0;
 
   [[nodiscard]] int panel_bytes() const { return lines * kLineBytes; }
   [[nodiscard]] int boxes() const { return lines / box_lines; }  // of each panel
   bool operator==(const OperandPlan&) const = default;
+};
+
+// An operand's f32 scales for one block of K, in shared memory. A gated weight's halves alternate.
+struct ScalePlan {
+  int run = 0;  // the adjacent rows that a slot serves
+  int slots = 0;
+  int offset = 0;  // among the block's scales
+
+  bool operator==(const ScalePlan&) const = default;
 };
 
 struct StorePlan {
@@ -85,24 +103,34 @@ struct Plan {
   PerSide<OperandPlan> operands;
   int stages = 0;
   int stage_bytes = 0;
+  PerSide<ScalePlan> scales;
+  int block_scale_bytes = 0;  // of both operands, for one block of K
+  int scale_offset = 0;       // of the first stage's scales, which lie apart since they need no alignment
   StorePlan store;
   int cluster_sum_offset = 0;  // of the partial sums that the other blocks of the cluster send
   int barrier_offset = 0;
   int shared_bytes = 0;
 
   [[nodiscard]] std::array<int, 3> macro_tile() const { return {tile[kA], tile[kB], depth}; }
-  [[nodiscard]] int element_bytes() const { return bytes(type.operands[kA].stored); }
+  [[nodiscard]] int element_bytes() const { return bytes(type.operands[kA].multiplied); }
   [[nodiscard]] int line_elements() const { return kLineBytes / element_bytes(); }
   [[nodiscard]] int part_unit_k_tiles() const { return kPartUnitLines * line_elements() / depth; }
   [[nodiscard]] Side column_side() const { return other(row_side); }
   [[nodiscard]] int columns() const { return tile[column_side()]; }
+  [[nodiscard]] int output_columns() const { return columns() / type.row_parts(column_side()); }
+  [[nodiscard]] bool has_block_scales() const { return type.operands[kB].scale_block != 0; }
+  [[nodiscard]] int scale_blocks() const { return depth / kScaleBlock; }  // of a k tile
+  [[nodiscard]] int stage_scale_bytes() const { return scale_blocks() * block_scale_bytes; }
+  [[nodiscard]] bool sums_integers() const { return is_integer(accumulator_type(type)); }
   [[nodiscard]] bool fits_tiles() const { return least_columns < columns(); }
   // ptxas takes about 20 ms for each wide wgmma, so a large tile with many widths does not unroll its k tile.
   [[nodiscard]] bool loops_over_slices() const { return fits_tiles() && accumulators() > 64; }
   // Whether a tile can end inside a chunk.
-  [[nodiscard]] bool clips_chunks() const { return fits_tiles() || columns() % kChunkWidth != 0; }
+  [[nodiscard]] bool clips_chunks() const { return fits_tiles() || output_columns() % kChunkWidth != 0; }
   [[nodiscard]] bool is_persistent() const { return cluster_splits == 1 && !store.reuses_stages; }
   [[nodiscard]] bool has_work_queue() const { return is_persistent() && reduction != Reduction::stream_k; }
+  // The producer's, the dispatcher's and the scale warp, in that order.
+  [[nodiscard]] int producer_warps() const { return 1 + has_work_queue() + has_block_scales(); }
   [[nodiscard]] bool splits_k() const { return reduction != Reduction::none || cluster_splits > 1; }
   // Whether one block computes all of SumParts, and keeps their total in a second set of accumulators.
   [[nodiscard]] bool adds_parts_in_turn() const { return has_fixed_parts && cluster_splits == 1; }
@@ -116,7 +144,10 @@ struct Plan {
   [[nodiscard]] int consumer_rows() const { return tile[row_side] / consumers_per_tile(); }
   [[nodiscard]] int row_blocks() const { return consumer_rows() / kWgmmaRows; }
   [[nodiscard]] int accumulators() const { return consumer_rows() * columns() / kGroupThreads; }
-  [[nodiscard]] int chunks() const { return row_blocks() * ceil_div(columns(), kChunkWidth); }
+  [[nodiscard]] int chunks() const { return row_blocks() * ceil_div(output_columns(), kChunkWidth); }
+  // A chunk's extent along M, which a gate halves if it joins the rows of a row block.
+  [[nodiscard]] int chunk_length() const { return kChunkWidth / type.row_parts(row_side); }
+  [[nodiscard]] int chunk_bytes() const { return kChunkBytes / type.row_parts(row_side); }
   [[nodiscard]] int consumer_sum_bytes() const { return accumulators() * kGroupThreads * 4; }
 
   [[nodiscard]] int cluster_tiles() const { return cluster[kA] * cluster[kB]; }

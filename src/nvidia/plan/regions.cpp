@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include "nvidia/plan/routes.h"
 #include "support/math.h"
 
 namespace heddle::nvidia {
@@ -92,8 +93,8 @@ int box_lines(const Plan& plan, const Shape& shape, const Region& region, Side s
   const OperandPlan& operand = plan.operands[side];
   if (!operand.k_major || plan.type.operands[side].is_packed()) return operand.box_lines;
   const int rows = side == plan.row_side ? plan.tile[side] : region.columns;
-  if (operand.boxes() == 1) return std::min<std::int64_t>(rows, shape.rows(side));
-  return round_up(ceil_div(rows, operand.boxes()), kSwizzleLines);
+  if (operand.boxes() == 1) return std::min<std::int64_t>(rows, tiled_rows(plan.type, shape, side));
+  return round_up(ceil_div(rows, operand.boxes()), kSwizzleLines * plan.type.row_parts(side));
 }
 
 int loaded_bytes(const Plan& plan, const Shape& shape, const Region& region) {

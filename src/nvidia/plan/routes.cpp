@@ -32,7 +32,11 @@ void route_operand(Solution& solution, const Problem& problem, Side side, int al
   const Shape& shape = problem.shape;
   const auto [length, lines] = extents_of(type, shape, side);
   const Matrix matrix{alignment, bytes(type.stored), {length, lines}, shape.batch, shape.operands[side]};
-  if (matrix.suits_tma()) return;
+  // TMA reads a gated weight's last group whole, so the weight must not end inside it.
+  const bool has_whole_groups = tiled_rows(problem.type, shape, side) == shape.rows(side);
+  if (matrix.suits_tma() && has_whole_groups) return;
+  if (!has_whole_groups && (type.is_packed() || solution.load_route[side] == LoadRoute::tma))
+    reject_unsupported("a gated weight that is packed, or has LoadRouteA TMA, needs a multiple of 16 rows");
   if (type.is_packed()) reject_unsupported("a packed weight must lie at a multiple of 16 bytes");
   if (solution.load_route[side] == LoadRoute::tma) {
     reject_invalid("LoadRoute{} TMA needs an address and strides that are multiples of 16 bytes",
@@ -43,17 +47,18 @@ void route_operand(Solution& solution, const Problem& problem, Side side, int al
 
 void route_output(Solution& solution, const Problem& problem, int alignment) {
   const Shape& shape = problem.shape;
-  const Matrix matrix{alignment, bytes(problem.type.output), {shape.m, shape.n}, shape.batch, shape.d};
+  const auto [length, lines] = output_extents(problem.type, shape);
+  const Matrix matrix{alignment, bytes(problem.type.output), {length, lines}, shape.batch, shape.d};
   const bool can_stage = matrix.element_bytes == 2 && solution.global_split_u <= 1;
   // A TMA store ends on a whole 16 bytes, so the rows must too.
-  const bool suits_tma = matrix.suits_tma() && shape.m * matrix.element_bytes % kTmaAlignment == 0;
+  const bool suits_tma = matrix.suits_tma() && length * matrix.element_bytes % kTmaAlignment == 0;
   if (solution.store_route == StoreRoute::tma && !suits_tma) {
     reject_invalid("StoreRoute TMA needs an address, strides and an M that are multiples of 16 bytes");
   }
   if (solution.store_route == StoreRoute::automatic && can_stage && !suits_tma)
     solution.store_route = StoreRoute::staged;
 
-  const int elements = lowest_bit(matrix.alignment() / matrix.element_bytes | static_cast<int>(shape.m) | 4);
+  const int elements = lowest_bit(matrix.alignment() / matrix.element_bytes | static_cast<int>(length) | 4);
   if (solution.store_alignment > elements) {
     reject_invalid("StoreAlignment {}: M, D's address and its strides allow only {}",
                    solution.store_alignment, elements);
@@ -64,6 +69,8 @@ void route_output(Solution& solution, const Problem& problem, int alignment) {
 }  // namespace
 
 Solution with_routes(Solution solution, const Problem& problem, const Alignments& alignments) {
+  if (problem.shape.m % problem.type.row_parts(kA) != 0)
+    reject_invalid("a gated weight has two equal halves, so it cannot have {} rows", problem.shape.m);
   for (const Side side : kSides) route_operand(solution, problem, side, alignments.operands[side]);
   route_output(solution, problem, alignments.d);
   return solution;

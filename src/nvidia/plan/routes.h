@@ -9,6 +9,11 @@ namespace heddle::nvidia {
 // Chooses the routes that are Auto. Throws a Rejection if another cannot serve the problem.
 Solution with_routes(Solution solution, const Problem& problem, const Alignments& alignments);
 
+// An operand's rows as tiles count them: each half of a gated weight has whole groups.
+inline std::int64_t tiled_rows(const ProblemType& type, const Shape& shape, Side side) {
+  return type.row_parts(side) == 1 ? shape.rows(side) : round_up(shape.m, 2 * kGateRows);
+}
+
 // An operand's sizes in the order of its memory: contiguous, then strided.
 inline std::array<std::int64_t, 2> extents(const Shape& shape, Side side, bool k_major) {
   return k_major ? std::array{shape.k, shape.rows(side)} : std::array{shape.rows(side), shape.k};

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "nvidia/pipeline/block_scales.h"
 #include "nvidia/pipeline/helper_kernels.h"
 #include "nvidia/sm90/parts.h"
 
@@ -16,6 +17,7 @@ void emit_gemm(GemmBuilder& code) {
   const auto producer = [&] {
     code.comment("The producer");
     if (moves_registers) code.emit("setmaxnreg.dec.sync.aligned.u32", {plan.producer_registers});
+    if (plan.has_block_scales()) emit_scale_warp(code, *scheduler);
     code.keep_one_thread();
     code.when(equal(code.thread.warp, 0), [&] {
       emit_producer(code, *scheduler, std::array{make_loader(code, kA), make_loader(code, kB)});

@@ -1,8 +1,10 @@
 // Hopper's main loops. Two let wgmma accumulate in place, one of them on a packed weight, and two promote
 // 8-bit products to f32 registers.
 #include <algorithm>
+#include <optional>
 #include <utility>
 
+#include "nvidia/pipeline/block_scales.h"
 #include "nvidia/sm90/decoder.h"
 #include "nvidia/sm90/parts.h"
 #include "nvidia/sm90/wgmma.h"
@@ -135,13 +137,16 @@ class DecodingLoop final : public InPlaceLoop {
 };
 
 // wgmma keeps only about 14 bits of a sum of 8-bit products. So it multiplies each 128 of K into temporary
-// accumulators, and ordinary instructions then promote them: they add them to the tile's accumulators.
+// accumulators, and ordinary instructions then promote them: they add them to the tile's accumulators, times
+// any block scales.
 class PromotingLoop : public WgmmaLoop {
  public:
   explicit PromotingLoop(GemmBuilder& code) : WgmmaLoop(code) {
     for (int k = 0; k < plan_.depth; k += plan_.line_elements()) {
       for (const Wgmma::Block& block : mma_.blocks(plan_.columns())) promotions_.push_back({block, k});
     }
+    if (plan_.has_block_scales())
+      scales_.emplace(code, mma_.first_element({code.integer(0), code.integer(0)}));
   }
 
  protected:
@@ -160,12 +165,28 @@ class PromotingLoop : public WgmmaLoop {
     mma_.issue({&block, 1}, operands, promotion.k, plan_.line_elements(), 0);
   }
 
-  void promote(std::span<const Reg> temporary, const Promotion& promotion) {
-    for (std::size_t i = 0; i < temporary.size(); ++i)
-      code_.emit("add.f32", {promotion.sums[i], promotion.sums[i], temporary[i]});
+  // Waits until only `in_flight` later groups are left, and promotes. The scales are read meanwhile. The
+  // stage is released as soon as its last promotion no longer needs it.
+  void finish(std::span<const Reg> temporary, const Promotion& promotion, const Reg& stage, int in_flight) {
+    const Wgmma::Block block = {temporary, promotion.row_block, promotion.column};
+    const std::vector<Reg> factors =
+        scales_ ? scales_->factors(stage, promotion.k, mma_.elements(block)) : std::vector<Reg>();
+    mma_.wait(in_flight);
+    if (&promotion == &promotions_.back()) release_.release(stage);
+    for (std::size_t i = 0; i < temporary.size(); ++i) {
+      const Reg& sum = promotion.sums[i];
+      if (scales_) {
+        code_.emit("fma.rn.f32", {sum, temporary[i], factors[i], sum});
+      } else {
+        code_.emit("add.f32", {sum, sum, temporary[i]});
+      }
+    }
   }
 
   std::vector<Promotion> promotions_;  // of one k tile
+
+ private:
+  std::optional<ScaleReader> scales_;
 };
 
 // With one set of temporary accumulators, another consumer has the tensor cores while this one promotes.
@@ -187,9 +208,7 @@ class SingleBufferedLoop final : public PromotingLoop {
           const auto temporary =
               count == std::ssize(widest) && !plan_.fits_tiles() ? widest : code_.zeros(count);
           multiply(temporary, operands, promotion);
-          mma_.wait(0);
-          if (&promotion == &promotions_.back()) release_.release(state_.stage());
-          promote(temporary, promotion);
+          finish(temporary, promotion, state_.stage(), 0);
         };
         if (promotion.column == promotions_.back().column) {
           for_tile_width(multiply_and_promote);
@@ -228,20 +247,15 @@ class DoubleBufferedLoop final : public PromotingLoop {
         const std::vector<Reg> finished = std::exchange(in_flight, code_.zeros(promotions_[i].sums.size()));
         multiply(in_flight, operands, promotions_[i]);
         if (finished.empty()) continue;
-        mma_.wait(1);
-        if (i == 0) release_.release(previous_stage);
-        promote(finished, i == 0 ? promotions_.back() : promotions_[i - 1]);
+        finish(finished, i == 0 ? promotions_.back() : promotions_[i - 1],
+               i == 0 ? previous_stage : state_.stage(), 1);
       }
       previous_stage.set(state_.stage());
       state_.advance();
       left.set(left - 1);
     };
     const Operand drained = code_.label("drained");
-    const auto drain = [&] {
-      mma_.wait(0);
-      release_.release(previous_stage);
-      promote(in_flight, promotions_.back());
-    };
+    const auto drain = [&] { finish(in_flight, promotions_.back(), previous_stage, 0); };
     code_.repeat("main_loop", [&] {
       for (int i = 1; i < unroll; ++i) {
         multiply_k_tile();

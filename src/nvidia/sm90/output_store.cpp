@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
+#include "nvidia/pipeline/quantise.h"
 #include "nvidia/sm90/parts.h"
 
 namespace heddle::nvidia {
@@ -14,6 +16,7 @@ class DirectStore final : public OutputStore {
   using OutputStore::OutputStore;
 
   void store(const Fragment& values, const TileCoord& /*tile*/) override {
+    if (plan_.type.output_scale_block != 0) return store_quantised(code_, values);
     store_fragment(code_, values, kArguments.d, plan_.type.output, plan_.store.alignment);
   }
 };
@@ -27,15 +30,15 @@ class BufferedStore : public OutputStore {
  public:
   explicit BufferedStore(GemmBuilder& code) : OutputStore(code) {
     for (int block = 0; block < plan_.row_blocks(); ++block) {
-      for (int column = 0; column < plan_.columns(); column += kChunkWidth) {
-        const int columns = std::min(kChunkWidth, plan_.columns() - column);
-        chunks_.push_back({block, column, code.zeros(columns / 4, Type::i32)});
+      for (int column = 0; column < plan_.output_columns(); column += kChunkWidth) {
+        const int columns = std::min(kChunkWidth, plan_.output_columns() - column);
+        chunks_.push_back({block, column, code.zeros(columns / 8 * row_matrices_, Type::i32)});
       }
     }
   }
 
   void store(const Fragment& values, const TileCoord& tile) final {
-    set_destination(tile, consumer_origin(code_, tile));
+    set_destination(tile, in_d(consumer_origin(code_, tile)));
     int immediate = plan_.chunks() - plan_.store.deferred;
     for (const Chunk& chunk : chunks_) {
       pack_chunk(values, chunk);
@@ -69,7 +72,19 @@ class BufferedStore : public OutputStore {
   virtual void set_destination(const TileCoord& tile, const PerSide<Reg>& first) {
     for (const Side side : kSides) origin_[side].set(first[side]);
     batch_.set(tile.batch);
-    column_end_.set(tile_end(code_, tile)[plan_.column_side()]);
+    column_end_.set(in_d(tile_end(code_, tile))[plan_.column_side()]);
+  }
+  // The place in D of a place in the product, which has twice the rows under a gate.
+  [[nodiscard]] PerSide<Reg> in_d(const PerSide<Reg>& place) const {
+    return {plan_.type.epilogue.has_glu() ? place[kA] / 2 : place[kA], place[kB]};
+  }
+  Reg end_of_d(Side side) {
+    return in_d({code_.load(kArguments.rows[kA]), code_.load(kArguments.rows[kB])})[side];
+  }
+  // What the swizzle XORs with the offsets in a line of a buffer.
+  template <typename Line>
+  [[nodiscard]] Line swizzle_of(const Line& line) const {
+    return line % kSwizzleLines / (kLineBytes / line_bytes_) * kUnitBytes;
   }
   // Copies the current buffer to D.
   virtual void send_buffer() = 0;
@@ -80,6 +95,9 @@ class BufferedStore : public OutputStore {
     code_.emit("bar.sync", {thread_.warpgroup + kFirstWarpgroupBarrier, kGroupThreads});
   }
 
+  int line_bytes_ = plan_.chunk_length() * 2;
+  int row_matrices_ = 2 / plan_.type.row_parts(plan_.row_side);  // of 8 rows, that a warp has of a chunk
+  int chunk_rows_ = kWgmmaRows / plan_.type.row_parts(plan_.row_side);
   Reg deferred_ = code_.integer(0);  // how many chunks have yet to be stored
   Reg buffer_index_ = code_.integer(0);
   // The destination of the consumer's share of the tile, which deferred chunks need after the tile has ended.
@@ -96,14 +114,14 @@ class BufferedStore : public OutputStore {
   struct Chunk {
     int row_block;
     int first_column;
-    std::vector<Reg> packed;  // two for each 8 columns
+    std::vector<Reg> packed;  // one for each 8x8 matrix
   };
 
   void pack_chunk(const Fragment& values, const Chunk& chunk) {
     auto packed = chunk.packed.begin();
     for (std::size_t i = 0; i < values.elements.size(); i += 2) {
       const auto& [value, offset] = values.elements[i];
-      if (offset[plan_.row_side] / kWgmmaRows == chunk.row_block &&
+      if (offset[plan_.row_side] / chunk_rows_ == chunk.row_block &&
           offset[plan_.column_side()] / kChunkWidth == chunk.first_column / kChunkWidth)
         (packed++)->set(pack(plan_.type.output, value, values.elements[i + 1].value));
     }
@@ -126,33 +144,36 @@ class BufferedStore : public OutputStore {
 
   void acquire_buffer() {
     const int buffers = plan_.store.buffers;
-    buffer_ =
-        thread_.shared + (thread_.warpgroup * buffers + buffer_index_) * kChunkBytes + plan_.store.offset;
+    buffer_ = thread_.shared + (thread_.warpgroup * buffers + buffer_index_) * plan_.chunk_bytes() +
+              plan_.store.offset;
     if (buffers > 1) buffer_index_.set(select(buffer_index_ < buffers - 1, buffer_index_ + 1, 0));
     if (plan_.store.reuses_stages) return;  // every chunk has a buffer of its own
     wait_for_sends(buffers - 1);
     sync_warpgroup();
   }
 
-  // One stmatrix writes four 8x8 matrices: this warp's upper and lower 8 rows of 8 columns, then of the next
-  // 8 columns. Each lane gives the address of one line of one of the matrices.
+  // One stmatrix writes up to four 8x8 matrices: this warp's rows of 8 columns, then those of the next 8
+  // columns. Each lane gives the address of one line of one of the matrices.
   void fill_buffer(const Chunk& chunk) {
     const Reg line_in_matrix = thread_.lane % 8;
-    const Reg matrix_row = thread_.warp * 2 + thread_.lane / 8 % 2;
-    const Reg matrix_column = thread_.lane / 16;
+    const Reg matrix_row = thread_.warp * row_matrices_ + thread_.lane / 8 % row_matrices_;
+    const Reg matrix_column = thread_.lane / (8 * row_matrices_);
     const bool transposed = plan_.row_side == kA;
     const Reg line = (transposed ? matrix_column : matrix_row) * 8 + line_in_matrix;
     const Reg unit = transposed ? matrix_row : matrix_column;
-    const Reg first = buffer_ + line * kLineBytes + (unit ^ line_in_matrix) * kUnitBytes;
-    const int matrix_columns = static_cast<int>(chunk.packed.size()) / 2;
-    for (int i = 0; i < matrix_columns; i += 2) {
-      const Operand address = transposed ? at(first, i * 8 * kLineBytes) : at(first ^ i * kUnitBytes);
-      const auto matrices = std::span(chunk.packed).subspan(i * 2, 2 * std::min(2, matrix_columns - i));
+    const Reg swizzle = swizzle_of(line_in_matrix);
+    const Reg start = buffer_ + line * line_bytes_;
+    const Reg first = start + (unit * kUnitBytes ^ swizzle);
+    for (std::span left(chunk.packed); !left.empty();) {
+      const int i = static_cast<int>(chunk.packed.size() - left.size()) / row_matrices_;
+      const Operand address = transposed ? at(first, i * 8 * line_bytes_) : at(first ^ i * kUnitBytes);
+      const auto matrices = left.first(std::bit_floor(std::min<std::size_t>(left.size(), 4)));
+      left = left.subspan(matrices.size());
       code_.emit(fmt::format("stmatrix.sync.aligned.m8n8.x{}{}.shared.b16", matrices.size(),
                              transposed ? ".trans" : ""),
                  {address, ptx::braced(matrices)});
     }
-    first_[plan_.row_side].set(origin_[plan_.row_side] + chunk.row_block * kWgmmaRows);
+    first_[plan_.row_side].set(origin_[plan_.row_side] + chunk.row_block * chunk_rows_);
     first_[plan_.column_side()].set(origin_[plan_.column_side()] + chunk.first_column);
   }
 
@@ -175,7 +196,7 @@ class TmaStore final : public BufferedStore {
     BufferedStore::set_destination(tile, first);
     if (!plan_.clips_chunks()) return;
     const Side columns = plan_.column_side();
-    const Reg is_last = column_end_ >= code_.load(kArguments.rows[columns]);
+    const Reg is_last = column_end_ >= end_of_d(columns);
     map_.set(select(!is_last, tile.region + 1, 0));
     inner_tile_.set(select(!is_last, tile.column_tile, 0));
     origin_[columns].set(select(is_last, first[columns], 0));
@@ -207,18 +228,20 @@ class StagedStore final : public BufferedStore {
     constexpr int kElementBytes = 2;
     constexpr int kLinesPerIteration = 16;
     const int width = plan_.store.alignment;
-    const int threads_per_line = kChunkWidth / width;
+    const int threads_per_line = plan_.chunk_length() / width;
     const int lines_per_pass = kGroupThreads / threads_per_line;
     sync_warpgroup();
     const Reg index = thread_.index % kGroupThreads;
     const PerSide<Reg> place = {index % threads_per_line * width, index / threads_per_line};
     PerSide<Reg> extent;
     for (const Side side : kSides) {
-      const Reg end = side == plan_.row_side ? code_.load(kArguments.rows[side]) : column_end_;
-      extent[side] = min(end - first_[side], kChunkWidth);
+      const Reg end = side == plan_.row_side ? end_of_d(side) : column_end_;
+      extent[side] = min(end - first_[side], side == kA ? plan_.chunk_length() : kChunkWidth);
     }
     const Reg lines_left = select(place[kA] < extent[kA], extent[kB] - place[kB], 0);
-    const Reg from = buffer_ + place[kB] * kLineBytes + (place[kA] * kElementBytes ^ place[kB] * kUnitBytes);
+    const Reg swizzle = swizzle_of(place[kB]);
+    const Reg start = buffer_ + place[kB] * line_bytes_;
+    const Reg from = start + (place[kA] * kElementBytes ^ swizzle);
     const Reg to = code_.element_address(kArguments.d, kElementBytes, first_[kA] + place[kA],
                                          first_[kB] + place[kB], batch_);
     const Type type = width == 1 ? Type::b16 : width == 2 ? Type::i32 : Type::i64;
@@ -227,14 +250,14 @@ class StagedStore final : public BufferedStore {
       std::vector<Reg> values;
       for (int line = 0; line < kLinesPerIteration; line += lines_per_pass) {
         values.push_back(code_.make(type, fmt::format("ld.shared.b{}", store_bits),
-                                    {at(from ^ line % kSwizzleLines * kUnitBytes, line * kLineBytes)}));
+                                    {at(from ^ swizzle_of(line), line * line_bytes_)}));
       }
       for (int line = 0; line < kLinesPerIteration; line += lines_per_pass) {
         code_.emit_if(lines_left > line, fmt::format("st.global.b{}", store_bits),
                       {at(to), values[line / lines_per_pass]});
         to.set(to + code_.load(kArguments.d.leading_bytes) * lines_per_pass);
       }
-      from.set(from + kLinesPerIteration * kLineBytes);
+      from.set(from + kLinesPerIteration * line_bytes_);
       lines_left.set(lines_left - kLinesPerIteration);
     });
   }

@@ -11,7 +11,7 @@ class PackedLoader final : public OperandLoader {
   explicit PackedLoader(GemmBuilder& code) : OperandLoader(code, kA) {}
 
   void begin_tile(const TileCoord& tile) override {
-    first_group_ = tile.first[side] / kPackedRows;
+    first_group_ = tile.first[side] / (kPackedRows * plan_.type.row_parts(side));
     batch_ = tile.batch * code_.load(kArguments.is_batched[side]);
   }
 
@@ -19,24 +19,24 @@ class PackedLoader final : public OperandLoader {
     const Reg stage = thread_.shared + state.stage() * plan_.stage_bytes;
     const Operand barrier = at(state.full_barrier());
     for_each_box(k_tile, [&](const Operand& box, int offset) {
-      code_.tma("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes",
+      code_.tma("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes",
                 {at(stage + offset), box, barrier}, kArguments.load_policies[side]);
     });
   }
 
   void prefetch(const Reg& k_tile) override {
     for_each_box(k_tile, [&](const Operand& box, int /*offset*/) {
-      code_.tma("cp.async.bulk.prefetch.tensor.3d.L2.global", {box}, kArguments.load_policies[side]);
+      code_.tma("cp.async.bulk.prefetch.tensor.4d.L2.global", {box}, kArguments.load_policies[side]);
     });
   }
 
  private:
-  // Gives `use` the coordinates of each box, and its offset in the stage.
+  // Gives `use` the coordinates of each box, and its offset in the stage. A box has both halves of a gate.
   void for_each_box(const Reg& k_tile, const std::function<void(const Operand&, int)>& use) {
     const OperandPlan& operand = plan_.operands[side];
     const auto box = [&](const TensorMap& map, const Reg& index, int bytes) {
       const Reg element = index * (bytes / (plan_.tile[side] / kPackedRows) / kPackedMapBytes);
-      return tensor_at(code_.address_of(map), std::array{element, first_group_, batch_});
+      return tensor_at(code_.address_of(map), std::array{element, code_.integer(0), first_group_, batch_});
     };
     use(box(kArguments.row_map, k_tile, operand.panel_bytes()), operand.offset);
     const int k_tiles_per_scale = ceil_div(plan_.type.operands[side].scale_block, plan_.depth);

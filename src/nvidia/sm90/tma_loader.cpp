@@ -1,5 +1,7 @@
 // Loads one operand's k tiles by TMA. With multicast, each of the cluster's blocks that need the same rows
 // loads a slice of them, into the stages of all those blocks.
+#include <fmt/core.h>
+
 #include "nvidia/sm90/parts.h"
 
 namespace heddle::nvidia {
@@ -25,7 +27,8 @@ class TmaLoader final : public OperandLoader {
   void load(const Reg& k_tile, const PipelineState& state) override {
     const Reg slice = destination_ + state.stage() * plan_.stage_bytes;
     const Operand barrier = at(state.full_barrier());
-    const std::string opcode = "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes";
+    const std::string opcode =
+        fmt::format("cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes", rank_);
     for_each_box(k_tile, [&](const Operand& box, const Reg& offset) {
       const Operand to = at(slice + offset);
       if (operand_.multicast == 1)
@@ -37,7 +40,8 @@ class TmaLoader final : public OperandLoader {
 
   void prefetch(const Reg& k_tile) override {
     for_each_box(k_tile, [&](const Operand& box, const Reg&) {
-      code_.tma("cp.async.bulk.prefetch.tensor.3d.L2.global", {box}, kArguments.load_policies[side]);
+      code_.tma(fmt::format("cp.async.bulk.prefetch.tensor.{}d.L2.global", rank_), {box},
+                kArguments.load_policies[side]);
     });
   }
 
@@ -60,12 +64,22 @@ class TmaLoader final : public OperandLoader {
     for (int panel = 0; panel < operand_.panels; ++panel) {
       for (int box = 0; box < boxes_; ++box) {
         const Reg before = box_lines_ * box;
-        use(tensor_at(map_, std::array{element + panel * operand_.line_elements, line + before, batch_}),
-            before * kLineBytes + panel * operand_.panel_bytes());
+        const Reg first = element + panel * operand_.line_elements;
+        const Operand place = coordinates(first, line + before);
+        use(place, before * kLineBytes + panel * operand_.panel_bytes());
       }
     }
   }
 
+  // A gated weight's map has a row of a group, a half and a group in place of the line.
+  Operand coordinates(const Reg& element, const Reg& line) {
+    if (!is_gated_) return tensor_at(map_, std::array{element, line, batch_});
+    const Reg zero = code_.integer(0);
+    return tensor_at(map_, std::array{element, zero, zero, line / (2 * kGateRows), batch_});
+  }
+
+  bool is_gated_ = plan_.type.row_parts(side) == 2;
+  int rank_ = is_gated_ ? 5 : 3;
   const OperandPlan& operand_ = plan_.operands[side];
   int boxes_ = operand_.boxes() / operand_.multicast;  // in this block's slice of each panel
   Reg first_row_;

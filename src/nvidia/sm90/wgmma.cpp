@@ -15,7 +15,8 @@ constexpr int kHighWord = kSwizzleLines * kLineBytes / kUnitBytes | 1 << 30;
 
 }  // namespace
 
-Wgmma::Wgmma(GemmBuilder& code) : KernelPart(code), accumulators_(code.zeros(plan_.accumulators())) {
+Wgmma::Wgmma(GemmBuilder& code)
+    : KernelPart(code), accumulators_(code.zeros(plan_.accumulators(), sum_type(plan_))) {
   for (const Side side : kSides) {
     const OperandPlan& operand = plan_.operands[side];
     Reg address = thread_.shared + operand.offset;
@@ -45,6 +46,14 @@ Reg Wgmma::descriptor(const Descriptors& operands, Side side, int row, int k) {
   return code_.variable(Type::i64, ptx::braced(std::array{low, code_.integer(kHighWord)}));
 }
 
+std::string Wgmma::opcode(std::size_t columns) const {
+  const auto type_of = [&](Side side) { return name(plan_.type.operands[side].multiplied); };
+  const std::string types =
+      plan_.sums_integers() ? "s32.s8.s8"
+                            : fmt::format("f32.{}.{}", type_of(plan_.row_side), type_of(plan_.column_side()));
+  return fmt::format("wgmma.mma_async.sync.aligned.m64n{}k{}.{}", columns, depth(), types);
+}
+
 void Wgmma::issue(std::span<const Block> blocks, const Descriptors& operands, int first_k, int k_count,
                   const Operand& accumulate, std::span<const Reg> decoded) {
   const Side rows = plan_.row_side;
@@ -58,16 +67,13 @@ void Wgmma::issue(std::span<const Block> blocks, const Descriptors& operands, in
                                          ? descriptor(operands, rows, block.row_block * kWgmmaRows, k)
                                          : ptx::braced(decoded.subspan(instruction * 4, 4)),
                                      descriptor(operands, columns, block.column, k)};
-      fields.insert(fields.end(),
-                    {k == first_k ? accumulate : Operand(1), 1, 1});  // the scales of D, A and B
+      fields.push_back(k == first_k ? accumulate : Operand(1));
+      if (!plan_.sums_integers()) fields.insert(fields.end(), {1, 1});  // the signs of A and B
       if (plan_.element_bytes() == 2) {  // only 16-bit operands in a stage can be transposed
         if (decoded.empty()) fields.emplace_back(plan_.operands[rows].k_major ? 0 : 1);
         fields.emplace_back(plan_.operands[columns].k_major ? 0 : 1);
       }
-      code_.emit(
-          fmt::format("wgmma.mma_async.sync.aligned.m64n{}k{}.f32.{}.{}", block.sums.size() * 2, depth(),
-                      name(plan_.type.operands[rows].stored), name(plan_.type.operands[columns].stored)),
-          fields);
+      code_.emit(opcode(block.sums.size() * 2), fields);
     }
   }
   code_.emit("wgmma.commit_group.sync.aligned");
@@ -87,20 +93,31 @@ std::vector<Wgmma::Block> Wgmma::blocks(int columns) const {
 
 // A warp has 16 rows of each row block. In each 8 columns, a lane has two adjacent elements of row lane / 4,
 // and the same two of the row 8 further down.
-Fragment Wgmma::fragment(const PerSide<Reg>& origin, const PerSide<Reg>& end, const Reg& batch) const {
+PerSide<Reg> Wgmma::first_element(const PerSide<Reg>& origin) const {
   const Side rows = plan_.row_side;
   const Side columns = plan_.column_side();
-  Fragment fragment{.end = end, .batch = batch};
-  fragment.first[rows] = origin[rows] + thread_.warp * 16 + thread_.lane / 4;
-  fragment.first[columns] = origin[columns] + thread_.lane % 4 * 2;
+  PerSide<Reg> first;
+  first[rows] = origin[rows] + thread_.warp * 16 + thread_.lane / 4;
+  first[columns] = origin[columns] + thread_.lane % 4 * 2;
+  return first;
+}
+
+std::vector<Element> Wgmma::elements(const Block& block) const {
+  std::vector<Element> all(block.sums.size());
+  for (int i = 0; i < std::ssize(all); ++i) {
+    all[i].value = block.sums[i];
+    all[i].offset[plan_.row_side] = block.row_block * kWgmmaRows + i % 4 / 2 * 8;
+    all[i].offset[plan_.column_side()] = block.column + i / 4 * kWgmmaColumnStep + i % 2;
+  }
+  return all;
+}
+
+Fragment Wgmma::fragment(const PerSide<Reg>& origin, const PerSide<Reg>& end, const Reg& batch) const {
+  Fragment fragment{.first = first_element(origin), .end = end, .batch = batch};
   for (int column = 0; column < plan_.columns(); column += kWgmmaColumnStep) {
     for (int block = 0; block < plan_.row_blocks(); ++block) {
-      for (int i = 0; i < 4; ++i) {
-        Element& element = fragment.elements.emplace_back();
-        element.value = accumulators_[(block * plan_.columns() + column) / 2 + i];
-        element.offset[rows] = block * kWgmmaRows + i / 2 * 8;
-        element.offset[columns] = column + i % 2;
-      }
+      const auto sums = accumulators().subspan((block * plan_.columns() + column) / 2, 4);
+      for (const Element& element : elements({sums, block, column})) fragment.elements.push_back(element);
     }
   }
   return fragment;

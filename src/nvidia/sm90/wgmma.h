@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <vector>
 
 #include "nvidia/pipeline/fragment.h"
@@ -37,10 +38,15 @@ class Wgmma : KernelPart {
   [[nodiscard]] std::span<const Reg> accumulators() const { return accumulators_; }
   // The accumulators of a tile that is `columns` wide, divided among the instructions.
   [[nodiscard]] std::vector<Block> blocks(int columns) const;
+  // The accumulators of one block, with their offsets in the fragment.
+  [[nodiscard]] std::vector<Element> elements(const Block& block) const;
+  // The thread's first element, if the consumer's share of the tile starts at `origin`.
+  [[nodiscard]] PerSide<Reg> first_element(const PerSide<Reg>& origin) const;
   [[nodiscard]] Fragment fragment(const PerSide<Reg>& origin, const PerSide<Reg>& end,
                                   const Reg& batch) const;
 
  private:
+  [[nodiscard]] std::string opcode(std::size_t columns) const;
   Reg descriptor(const Descriptors& operands, Side side, int row, int k);
 
   std::vector<Reg> accumulators_;

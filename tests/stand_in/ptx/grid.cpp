@@ -128,6 +128,7 @@ class Grid {
       if (vector == "%cluster_ctaid") return block.index[axis] % launch_.cluster[axis];
       if (vector == "%cluster_nctaid") return launch_.cluster[axis];
     }
+    if (name == "%clock") return 0;  // no time passes
     if (name == "%laneid") return lane;
     if (name == "%warpid") return warp.index;
     if (name == "%cluster_ctarank") return block.rank;
