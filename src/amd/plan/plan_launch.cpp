@@ -95,7 +95,8 @@ std::optional<std::string> why_not_applicable(const Plan& plan, const Shape& sha
     if (size % multiple != 0) return fmt::format("{} is not a multiple of {} {}", size, parameter, multiple);
   }
   if (std::max({shape.m, shape.n, shape.k, shape.batch}) >> 31 != 0) return "a size does not fit 31 bits";
-  for (const Strides& strides : {shape.operands[kA], shape.operands[kB], shape.c, shape.d, shape.e}) {
+  for (const Strides& strides :
+       {shape.operands[kA], shape.operands[kB], shape.c, shape.d, shape.e, shape.gate}) {
     if (std::max(strides.leading, shape.batch > 1 ? strides.batch : 0) >> 32 != 0)
       return "a stride does not fit 32 bits";
   }
