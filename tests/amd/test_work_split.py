@@ -75,6 +75,27 @@ def test_prefetch_across_tiles_gains(cli, tmp_path, arch):
     assert plain >= (1.02 if arch == "gfx942" else 1.05) * ahead
 
 
+@pytest.mark.parametrize("arch", ARCHS)
+def test_prefetch_costs_next_to_nothing_where_it_cannot_act(cli, tmp_path, arch):
+    """One tile for the workgroup, and a K that the loop cannot run on from."""
+    persistent = {**small_tile(arch, tiles=(4, 4), waves=(2, 2), StreamK=3, StreamKGrid=1), "DepthU": 32}
+    sizes = [(128, 128, 1, 256), (128, 384, 1, 248)]
+    sweeps = [sweep(BF16_TN, {**persistent, "PrefetchAcrossPersistent": on}, sizes) for on in (0, 1)]
+    cycles = [result["cycles"] for result in check(cli, tmp_path, arch, sweeps, "--quick", "--beta", 0)]
+    assert all(ahead <= 1.01 * plain for plain, ahead in zip(cycles[:2], cycles[2:], strict=True)), cycles
+
+
+def test_an_owner_waits_only_for_workgroups_that_start_before_it(cli, tmp_path):
+    """So, where they run in the order of their numbers, it never has to sleep."""
+    parameters = small_tile("gfx942", StreamK=3, StreamKGrid=3)
+    config = write_sweeps(
+        tmp_path / "config.yaml", "gfx942", [sweep(F32_OUT, parameters, [(64, 64, 1, 512)])]
+    )
+    (result,) = cli.json("check", config, "--quick")["results"]
+    assert result["valid"]
+    assert sum(stall["cycles"] for stall in result["stalls"] if stall["reason"] == "nop") < 256
+
+
 def test_prefetch_gives_way_to_the_remap(cli, tmp_path):
     """The loop's two buffers fill gfx942's LDS."""
     parameters = small_tile(

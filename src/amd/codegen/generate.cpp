@@ -1,10 +1,12 @@
 #include "amd/codegen/generate.h"
 
 #include <algorithm>
+#include <optional>
 #include <sstream>
 #include <utility>
 
 #include "amd/codegen/ir/print.h"
+#include "amd/codegen/loop/head.h"
 #include "amd/codegen/loop/subtile.h"
 #include "amd/codegen/object/code_object.h"
 #include "amd/codegen/object/encoder.h"
@@ -63,6 +65,7 @@ Compiled assemble(Context& context, const std::string& name, const Options& opti
   pass("lower", [] {});
   pass("dead_code", [&] {
     remove_dead_code(program);
+    tidy(program);
     if (options.before_allocation) options.before_allocation(context);
   });
   pass("allocate", [&] {
@@ -97,34 +100,66 @@ Compiled assemble(Context& context, const std::string& name, const Options& opti
           .line_regions = line_regions(program, count_lines(header), count_lines(footer))};
 }
 
-Compiled build(const Plan& plan, const std::string& name, const Options& options) {
-  Context context(plan);
-  const Accumulators accumulators(context);
-  lower_kernel(context, accumulators);
-  return assemble(context, name, options);
+// One way to build a kernel.
+struct Choice {
+  Solution solution;
+  bool shares_packed_inputs = false;  // see Context
+};
+
+// PrefetchAcrossPersistent holds the loop's scalars through the epilogue, and a workgroup pays for spilling
+// them even if it has nothing to prefetch. That may take about a hundredth of a short tile's time.
+bool spills_too_much_to_prefetch(const Context& context) {
+  constexpr int kFreeCycles = 96;
+  constexpr int kPartOfIteration = 8;
+  const Tile& tile = context.tile;
+  const int cycles = tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.k_steps() * tile.instruction.cycles;
+  const auto moves = std::ranges::count_if(context.program.code, [](const Instruction& instruction) {
+    return instruction.is(isa::v_readlane_b32) || instruction.is(isa::v_writelane_b32);
+  });
+  return moves * context.target.rates.issue_cycles > kFreeCycles + cycles / kPartOfIteration;
 }
 
-// Solutions for the same kernel that need ever fewer registers, in the order in which they are tried.
-std::vector<Solution> choices(const Plan& plan) {
-  if (plan.solution.use_subtile_impl && !plan.halves) return partition_choices(plan);
-  std::vector<Solution> solutions = {plan.solution};
+// Nothing if the kernel has no use for the PrefetchAcrossPersistent that it is given.
+std::optional<Compiled> build(Plan plan, const Choice& choice, const std::string& name,
+                              const Options& options) {
+  plan.solution = choice.solution;
+  Context context(plan);
+  context.shares_packed_inputs = choice.shares_packed_inputs;
+  const Accumulators accumulators(context);
+  if (!lower_kernel(context, accumulators)) return std::nullopt;
+  Compiled kernel = assemble(context, name, options);
+  if (plan.solution.prefetch_across_persistent != 0 && spills_too_much_to_prefetch(context))
+    return std::nullopt;
+  if (!can_have_head(plan)) kernel.solution.partial_block_first = Solution{}.partial_block_first;
+  return kernel;
+}
+
+// Ways to build the same kernel that need ever fewer registers, in the order in which they are tried.
+std::vector<Choice> choices(const Plan& plan) {
+  std::vector<Choice> list;
+  if (plan.solution.use_subtile_impl && !plan.halves) {
+    for (Solution& solution : partition_choices(plan)) list.push_back({std::move(solution)});
+    return list;
+  }
+  list.push_back({plan.solution});
   const auto add = [&](const auto& lower) {
-    Solution next = solutions.back();
+    Solution next = list.back().solution;
     lower(next);
-    if (next != solutions.back()) solutions.push_back(std::move(next));
+    if (next != list.back().solution) list.push_back({std::move(next)});
   };
   if (!plan.halves) add([](Solution& next) { next.cluster_local_read = 0; });
   // Two waves on one SIMD could not use the second file's room.
   if (plan.target->agprs > 0 && plan.tile.wave_count() <= kSimdsPerComputeUnit)
     add([](Solution& next) { next.mi_arch_vgpr = false; });
-  if (plan.halves) return solutions;  // its table says when to read
+  if (plan.halves) return list;  // its table says when to read
   add([](Solution& next) {
     if (next.schedule_iter_alg == 2) next.schedule_iter_alg = 1;
     next.prefetch_local_read = std::min(next.prefetch_local_read, 1);
     next.inner_unroll = 1;
   });
   add([](Solution& next) { next.prefetch_local_read = 0; });
-  return solutions;
+  list.push_back({list.back().solution, true});
+  return list;
 }
 
 // Partitions let the subtile pipeline hold fewer operands at once.
@@ -141,16 +176,16 @@ std::vector<Remedy> freer_partitions(const Solution& solution) {
 
 // In a short iteration a scheduling parameter may have no room to act. One that does not change the code is
 // reset to its default, so that the kernel's parameters name only what shaped it.
-void reset_idle_parameters(Plan plan, const std::string& name, Compiled& kernel) {
-  for (const char* parameter :
-       {"ScheduleGlobalRead", "ScheduleLocalWrite", "GlobalReadPerMfma", "LocalWritePerMfma",
-        "ScheduleGROverBarrier", "ExtraLatencyForLR", "PartialBlockFirst"}) {
+void reset_idle_parameters(const Plan& plan, Choice choice, const std::string& name, Compiled& kernel) {
+  for (const char* parameter : {"ScheduleGlobalRead", "ScheduleLocalWrite", "GlobalReadPerMfma",
+                                "LocalWritePerMfma", "ScheduleGROverBarrier", "ExtraLatencyForLR"}) {
     if (!differs_from_default(parameter, kernel.solution)) continue;
     const Parameter& row = parameter_table().named(parameter);
-    plan.solution = kernel.solution;
-    row.on(plan.solution.pipeline()).set(&plan.solution, row.fallback);
+    choice.solution = kernel.solution;
+    row.on(choice.solution.pipeline()).set(&choice.solution, row.fallback);
     try {
-      if (build(plan, name, {}).code_object == kernel.code_object) kernel.solution = plan.solution;
+      const std::optional<Compiled> other = build(plan, choice, name, {});
+      if (other && other->code_object == kernel.code_object) kernel.solution = choice.solution;
     } catch (const OutOfRegisters&) {
       continue;  // the parameter is what makes the kernel fit
     }
@@ -158,23 +193,22 @@ void reset_idle_parameters(Plan plan, const std::string& name, Compiled& kernel)
 }
 
 Compiled build_first_that_fits(const Plan& plan, const std::string& name, const Options& options) {
-  std::vector<Solution> solutions;
+  std::vector<Choice> list;
   // The next tile's loads take registers from the epilogue. They are given up before the main loop gives up
   // any.
-  for (Solution choice : choices(plan)) {
-    solutions.push_back(choice);
-    if (std::exchange(choice.prefetch_across_persistent, 0) != 0) solutions.push_back(std::move(choice));
+  for (Choice choice : choices(plan)) {
+    if (!options.interleave) choice.solution.schedule_iter_alg = 0;
+    list.push_back(choice);
+    if (std::exchange(choice.solution.prefetch_across_persistent, 0) != 0) list.push_back(std::move(choice));
   }
-  Plan chosen = plan;
   for (std::size_t i = 0;; ++i) {
-    chosen.solution = solutions[i];
-    if (!options.interleave) chosen.solution.schedule_iter_alg = 0;
     try {
-      Compiled kernel = build(chosen, name, options);
-      if (!options.before_allocation) reset_idle_parameters(chosen, name, kernel);
-      return kernel;
+      std::optional<Compiled> kernel = build(plan, list[i], name, options);
+      if (!kernel) continue;
+      if (!options.before_allocation) reset_idle_parameters(plan, list[i], name, *kernel);
+      return std::move(*kernel);
     } catch (const OutOfRegisters&) {
-      if (i + 1 == solutions.size()) throw;
+      if (i + 1 == list.size()) throw;
     }
   }
 }

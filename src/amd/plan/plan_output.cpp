@@ -17,6 +17,8 @@ namespace {
 constexpr int kWidestStoreBits = 8 * kWidestAccess;
 constexpr int kWidestRemap = 8;
 constexpr int kLdsAlignment = 16;
+// Of a batch. The code has each store several times over: for C and for partial sums, whole and at an edge.
+constexpr int kFewStores = 16;
 // LocalSplitU's exchange reuses the main loop's LDS, within these bounds.
 constexpr int kLeastExchangeBytes = 8 << 10;
 constexpr int kMostExchangeBytes = 48 << 10;
@@ -77,7 +79,6 @@ int epilogue_registers(const Plan& plan) {
   int held = kFixed + values;
   if (plan.type.use_beta) held += loaded_registers(plan, stored, output_bits);
   if (plan.output.remap) held += stored.size() >= 32 ? 16 : 2;  // addresses in LDS
-  if (solution.prefetch_across_persistent != 0) held += registers_of_next_tile(plan);
   int passing = 2 * stored.count(kB) + (plan.output.remap ? stored.size() * output_bits / 32 : 0);
   const auto beside = [&](int registers) { passing = std::max(passing, registers); };
   if (solution.stream_k != 0 || plan.tile.local_split > 1) beside(values);
@@ -89,30 +90,33 @@ int epilogue_registers(const Plan& plan) {
   return held + passing;
 }
 
-// The vector registers that a wave has beside its accumulators.
+// The vector registers that a wave has for the epilogue.
 int spare_registers(const Plan& plan) {
   const int sums = accumulator_registers(plan.tile);
   const int in_own_file = plan.solution.mi_arch_vgpr ? 0 : std::min(sums, plan.target->agprs);
-  return std::min(plan.vector_register_budget() - sums, plan.target->vgprs - (sums - in_own_file));
+  return std::min(plan.vector_register_budget() - sums, plan.target->vgprs - (sums - in_own_file)) -
+         (plan.solution.prefetch_across_persistent != 0 ? registers_of_next_tile(plan) : 0);
 }
 
 // Each batch costs branches and a wait for C, but a larger one takes more code and registers. Sizes count
 // elements.
 struct BatchSizes {
   int usual;
-  int largest;  // taken where it costs no occupancy
+  int largest;  // taken where it costs no occupancy, and takes few stores
 };
 
-// Results that take few stores are best one batch, which needs no loop.
+// Results that take few stores are best one batch, which needs no loop. That is not worth its code where
+// Stream-K repeats it for the fix-up, or where a wave issues every cycle.
 BatchSizes batch_sizes(const Plan& plan) {
   const int sums = accumulator_registers(plan.tile);
   const bool plain = plan.type.epilogue.is_plain();
   const int size = sums >= 512 && plain ? 64 : sums >= 128 && plain ? 32 : sums >= 32 ? 16 : 8;
-  const bool are_few = plain && sums <= std::min(64, 16 * plan.solution.store_vector_width);
+  const bool are_few = plain && plan.solution.stream_k == 0 && plan.target->rates.issue_cycles > 1 &&
+                       sums <= std::min(64, kFewStores * plan.solution.store_vector_width);
   const auto elements = [&](int registers) {
     return std::min(registers, sums / plan.tile.local_split) * 32 / bits(working_type(plan.type));
   };
-  return {elements(size), elements(are_few ? sums : 2 * size)};
+  return {elements(size), elements(are_few ? sums : std::clamp(sums / 2, size, 2 * size))};
 }
 
 // A lane's rows of a column are stored together, so they should fill a cache line.
@@ -189,8 +193,10 @@ int fit_batches(Plan& plan, int first, bool remaps) {
   for (int most = sizes.largest;; most = plan.output.shape.size() - 1) {
     const int end = attempt(most);
     const int size = plan.output.shape.size();
-    const bool is_too_large = size > sizes.usual && (stored_shape(plan.output).size() > sizes.largest ||
-                                                     resident() < usually_resident);
+    const BatchShape& stored = stored_shape(plan.output);
+    const int few = kFewStores * std::min(plan.output.shape.width, stored.width);
+    const bool is_too_large =
+        size > sizes.usual && (stored.size() > std::min(sizes.largest, few) || resident() < usually_resident);
     const bool lacks_registers = size > sizes.usual / 4 && epilogue_registers(plan) > spare_registers(plan);
     const bool lacks_lds =
         size > std::min(kLeastRemappedBatch, sizes.usual) && plan.output.remap && !is_spare(plan, end);

@@ -52,11 +52,11 @@ Rule rule_between(const Instruction& writer, const Instruction& reader) {
 
 class GraphBuilder {
  public:
-  GraphBuilder(const Loop& loop, const std::vector<const Iteration*>& iterations)
+  GraphBuilder(const Loop& loop, const std::vector<const Iteration*>& iterations, RingAdvances on_entry)
       : loop_(loop),
         graph_(ids_of(iterations), loop.item_count()),
         instructions_(graph_.operations.size()),
-        ring_advances_(advances_on_entry(loop)) {
+        ring_advances_(std::move(on_entry)) {
     for (const Reg& reg : {kScc, kM0}) cell({reg.file, reg.id, reg.first});
     for (int number = 0; const Iteration* iteration : iterations) {
       for (const int item : iteration->items())
@@ -173,11 +173,12 @@ void add_dependences(Loop& loop) {
   int least = 3;
   for (const int buffers : loop.program.ring_buffers) least = std::max(least, buffers + 2);
   const int copies = static_cast<int>(loop.copies.size());
+  const RingAdvances on_entry = advances_on_entry(loop);
   for (int last = 0; last < copies; ++last) {
     std::vector<const Iteration*> iterations;
     while (std::ssize(iterations) < least || iterations.back()->copy != last)
       iterations.push_back(&loop.copies[iterations.size() % copies]);
-    loop.steady.push_back(GraphBuilder(loop, iterations).finish());
+    loop.steady.push_back(GraphBuilder(loop, iterations, on_entry).finish());
     if (!loop.exits) continue;
     // The exit loops of one way out follow one another, with only a label between them.
     bool is_taken = false;
@@ -185,7 +186,7 @@ void add_dependences(Loop& loop) {
       if (exit.begin != std::exchange(end, exit.end) + 1) is_taken = exit.copy == (last + 1) % copies;
       if (is_taken) iterations.push_back(&exit);
     }
-    loop.with_exits.push_back(GraphBuilder(loop, iterations).finish());
+    loop.with_exits.push_back(GraphBuilder(loop, iterations, on_entry).finish());
   }
 }
 

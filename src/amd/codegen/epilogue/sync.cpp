@@ -1,5 +1,8 @@
 #include "amd/codegen/epilogue/sync.h"
 
+#include <algorithm>
+#include <array>
+
 #include "amd/codegen/passes/counters.h"
 
 namespace heddle::amd {
@@ -20,10 +23,15 @@ void lds_barrier(Context& context) {
   context.b.last().lds.kind = LdsEffect::Kind::meeting;
 }
 
+// Under PrefetchAcrossPersistent the epilogue has LDS of its own, and a wave shares its part of the remap
+// with no other.
 void take_over_lds(Context& context) {
-  if (!context.plan.output.uses_lds) return;
-  if (context.plan.solution.prefetch_across_persistent != 0) return lds_barrier(context);
-  context.b.fence();
+  const OutputPlan& output = context.plan.output;
+  if (!output.uses_lds) return;
+  if (context.plan.solution.prefetch_across_persistent == 0) return context.b.fence();
+  const std::array shared = {output.factors[kA], output.factors[kB], output.addends[kA],
+                             output.addends[kB], output.exchange,    output.mailbox};
+  if (std::ranges::max(shared) != OutputPlan::kAbsent) lds_barrier(context);
 }
 
 void on_first_lane(Builder& b, const std::function<void()>& emitter) {
@@ -46,6 +54,8 @@ Scalar broadcast(Context& context, const std::function<Reg()>& emitter) {
   lds_barrier(context);
   return {b, b.in_scalar(word)};
 }
+
+void await_lds(Builder& b) { await_all(b, kLds); }
 
 void await_loads(Builder& b) { await_all(b, kLoads); }
 

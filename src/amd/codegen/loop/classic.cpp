@@ -194,11 +194,6 @@ class ClassicLoop {
     return order;
   }
 
-  // A kernel that is short of registers ends up with these values (generate.cpp).
-  [[nodiscard]] bool saves_registers() const {
-    return solution_.prefetch_local_read == 0 && solution_.cluster_local_read == 0;
-  }
-
   // Unless registers must be saved, each input is packed into registers of its own, so that it need not wait
   // for the previous k step's use. Its packs come one product early, since a matrix instruction cannot read
   // what was written just before it.
@@ -216,8 +211,8 @@ class ClassicLoop {
           const Reg fragment =
               chunks.sets[step / chunks.depth % chunks.sets.size()][tile / feed.tensor.fragment.tiles];
           Reg own;
-          input->second =
-              feed.reader->input(fragment, tile, step, saves_registers() ? packed_[{i, tile}] : own);
+          input->second = feed.reader->input(fragment, tile, step,
+                                             feeds_.context.shares_packed_inputs ? packed_[{i, tile}] : own);
           add(iteration, packs, feed.in_stream(custom::StreamKind::pack, std::move(input->second.packs)), -1);
         }
         chosen.push_back(&input->second);

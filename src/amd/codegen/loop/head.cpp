@@ -9,6 +9,7 @@
 #include <optional>
 #include <tuple>
 
+#include "amd/codegen/epilogue/sync.h"
 #include "amd/codegen/loop/mend.h"
 #include "support/math.h"
 
@@ -24,18 +25,7 @@ constexpr int kTailOverheadCycles = 3000;
 // Whether a line of the head can end inside a load. The loop itself runs over the ends of lines along the
 // rows, unless they are ragged and the matrix's last.
 bool head_can_cut(const TensorPlan& tensor) {
-  return (tensor.global.k_contiguous || tensor.can_be_ragged()) &&
-         tensor.whole_bits % (8 * piece_bytes(tensor)) != 0;
-}
-
-// All of the first block must be loaded ahead of the loop.
-bool can_have_head(const Plan& plan) {
-  const auto suits = [](const TensorPlan& tensor) {
-    return !head_can_cut(tensor) || can_mend_line_ends(tensor);
-  };
-  return plan.solution.partial_block_first && plan.solution.prefetch_global_read > 0 &&
-         has_registers_beside_loads(plan) && !plan.goes_by_slice() &&
-         std::ranges::all_of(plan.tensors, suits);
+  return (tensor.global.k_contiguous || tensor.can_be_ragged()) && can_cut_a_piece(tensor);
 }
 
 // The elements of K that the loop must leave to the tail, in addition to the remainder of a block.
@@ -88,7 +78,7 @@ void rule_out_head(const Plan& plan, const Arguments& arguments, const Scalar& k
     const int piece_bits = 8 * piece_bytes(tensor);
     const Scalar length = global.k_contiguous ? rest : arguments.rows(tensor.side);
     if (!global.k_contiguous) jump_if(length < ceil_div(piece_bits, global.unit_bits), tail);
-    const Scalar cut = divide_up(length, global.unit_span) * global.unit_bits & (piece_bits - 1);
+    const Scalar cut = bits_of_cut_piece(tensor, divide_up(length, global.unit_span) * global.unit_bits);
     if (tensor.route == Route::direct_to_vgpr) jump_if(cut != 0, tail);
     any_cut = any_cut | cut;
   }
@@ -155,6 +145,15 @@ bool has_registers_beside_loads(const Plan& plan) {
   return count <= std::min(plan.target->vgprs, plan.vector_register_budget() - sums);
 }
 
+// All of the first block must be loaded ahead of the loop.
+bool can_have_head(const Plan& plan) {
+  const auto suits = [](const TensorPlan& tensor) {
+    return !head_can_cut(tensor) || can_mend_line_ends(tensor);
+  };
+  return plan.has_tail && plan.solution.prefetch_global_read > 0 && has_registers_beside_loads(plan) &&
+         !plan.goes_by_slice() && std::ranges::all_of(plan.tensors, suits);
+}
+
 Scalar unevenness(const Plan& plan, const Arguments& arguments, const Scalar& k) {
   if (!plan.has_tail) return 0;
   Scalar uneven = divide(k, plan.iteration_depth).remainder;
@@ -176,7 +175,7 @@ PartsOfK divide_k(Context& context, const Arguments& arguments, const Work& work
   const Variable tail(b, 0, "K of the tail");
   const Variable last(b, 0);
   std::optional<Variable> head;
-  if (can_have_head(plan)) head.emplace(b, 0, "K of the head");
+  if (plan.solution.partial_block_first && can_have_head(plan)) head.emplace(b, 0, "K of the head");
   when(unevenness(plan, arguments, work.k) != 0, [&] {
     const Label divided = b.label();
     if (head) {
@@ -307,7 +306,7 @@ void Head::mend() const {
   if (mends.empty()) return;
   when(parts_.head != 0, [&] {
     b.append(survey);
-    apply_mends(b, mends);
+    apply_mends(mends, [&] { b.barrier(); }, [&] { await_lds(b); });
   });
 }
 

@@ -20,6 +20,9 @@ struct PartsOfK {
 // Whether the first block's loads leave room for the arithmetic of a head, or of addresses, between them.
 bool has_registers_beside_loads(const Plan& plan);
 
+// Whether PartialBlockFirst has anything to act on.
+bool can_have_head(const Plan& plan);
+
 // Not 0 if `k` takes a head or a tail.
 Scalar unevenness(const Plan& plan, const Arguments& arguments, const Scalar& k);
 

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "amd/codegen/lower/ring_position.h"
-#include "amd/codegen/passes/counters.h"
 #include "support/math.h"
 
 namespace heddle::amd {
@@ -16,7 +15,7 @@ constexpr int kNextByte = 0x01010101;
 int element_bytes(DataType type) { return std::max(1, bits(type) / 8); }
 
 // A mend changes a buffer in place, and each byte belongs to one thread. So its writes are declared as reads
-// too: they must follow the loads, and apply_mends itself waits for them.
+// too: they must follow the loads, and the head itself waits for them.
 LdsEffect in_place_effect(Context& context, const TensorPlan& tensor, int slice) {
   return RingPosition(context, tensor, RingPosition::Use::read, 0).access(0, INT16_MAX, slice);
 }
@@ -101,13 +100,19 @@ int piece_bytes(const TensorPlan& tensor) {
   return tensor.route == Route::direct_to_vgpr ? tensor.read_bytes : tensor.load_bytes;
 }
 
+bool can_cut_a_piece(const TensorPlan& tensor) { return tensor.whole_bits % (8 * piece_bytes(tensor)) != 0; }
+
+Scalar bits_of_cut_piece(const TensorPlan& tensor, const Scalar& bits) {
+  return bits & (8 * piece_bytes(tensor) - 1);
+}
+
 bool can_mend_line_ends(const TensorPlan& tensor) {
   return is_power_of_two(piece_bytes(tensor)) && tensor.line_bytes() % piece_bytes(tensor) == 0 &&
          (bits(tensor.stored) >= 8 || tensor.held == tensor.stored);
 }
 
 Mend line_end_mend(Context& context, const TensorPlan& tensor, int slice, const Scalar& bits) {
-  const Scalar cut = bits & (8 * piece_bytes(tensor) - 1);
+  const Scalar cut = bits_of_cut_piece(tensor, bits);
   return {cut, [=, &context, &tensor] { mend_line_ends(context, tensor, slice, bits, cut); }};
 }
 
@@ -131,17 +136,15 @@ Mend scale_mend(Context& context, const TensorPlan& tensor, int slice, const Sca
   return {end - first, [=, &context, &tensor] { for_each_item(context, tensor.rows, clear); }};
 }
 
-void apply_mends(Builder& b, const std::vector<Mend>& mends) {
+void apply_mends(const std::vector<Mend>& mends, const std::function<void()>& before,
+                 const std::function<void()>& after) {
+  if (mends.empty()) return;
   Scalar any = 0;
   for (const Mend& mend : mends) any = any | mend.is_needed;
   when(any != 0, [&] {
-    b.barrier();
+    before();
     for (const Mend& mend : mends) when(mend.is_needed != 0, mend.emit);
-    Wait wait;
-    wait.allowed[kLds] = 0;
-    Code code;
-    emit_wait(b.target(), wait, code);
-    b.append(code);
+    after();
   });
 }
 

@@ -104,8 +104,11 @@ void multiply(Context& context, const Arguments& arguments, const Work& work,
   Indices indices(context);
   setup.capture([&] { make_feeds(feeds, indices, sources, work, parts.whole_blocks); });
   const Head head(feeds, indices, sources, parts);
-  Opening opening{setup, head, work.meanwhile};
-  if (work.succession) opening.find_next = next_finder(feeds, *work.succession);
+  Opening opening{setup, head, work.meanwhile, work.while_waiting};
+  if (work.succession) {
+    opening.find_next = next_finder(feeds, *work.succession);
+    opening.store = work.succession->store;
+  }
   feeds.opening = &opening;
   if (plan.halves) {
     halves_loop(feeds, *plan.halves, blocks);

@@ -20,12 +20,13 @@ struct Stagger {
 struct Work;
 
 // Lets the main loop run on from one Work into the next. The last iterations of one then load the first
-// blocks of the other, and Work::meanwhile is run again behind them.
+// blocks of the other, and Work::meanwhile is entered again behind them.
 struct Succession {
   // Emits the search for the next Work, which must have at least `least_k`. The loop's loads check no bounds
   // along K, so neither Work may have a head or a tail. Where it finds one, it has `run_on` emit the rest of
   // that path; otherwise it falls through, with nothing changed.
   std::function<void(int least_k, const std::function<void(const Arguments&, const Work&)>& run_on)> find;
+  Label store;  // in Work::meanwhile
 };
 
 // A block is plan.iteration_depth of K. The work is `k` elements, taken from the blocks first_block,
@@ -38,8 +39,10 @@ struct Work {
   Scalar k;  // a register. With 0 the accumulators are zeroed and no operand is touched
   std::optional<Stagger> stagger;
   // Emitted once, on every path, between the first loads and the zeroing of the accumulators. It must leave
-  // the rings in LDS alone.
-  std::function<void()> meanwhile;
+  // the rings in LDS alone. A path that is known not to be running on may leave it for `done`.
+  std::function<void(Label done)> meanwhile;
+  // Emitted where the waves wait for the first block anyway. It is skipped if there is no block.
+  std::function<void()> while_waiting;
   std::optional<Succession> succession;  // an offer, which not every loop can take up
 };
 

@@ -16,17 +16,6 @@ namespace {
 // The loads that a compute unit can have in flight: the size of the smallest target's first cache.
 constexpr int kBytesInFlight = 32 << 10;
 
-// The registers that first loads may fill while another tile is stored.
-constexpr int kMostHeldRegisters = 64;
-
-int loaded_registers(const Code& code) {
-  int count = 0;
-  for (const Instruction& instruction : code) {
-    if (instruction.in(Unit::load) && instruction.op->results > 0) count += instruction.operand[0].reg.count;
-  }
-  return count;
-}
-
 // Removes the instructions ahead of `end` from `code`, and returns them.
 Code take_front(Code& code, Code::iterator end) {
   Code front(std::make_move_iterator(code.begin()), std::make_move_iterator(end));
@@ -63,27 +52,25 @@ class PipelineEmitter {
     const auto bypasses = [&](const Instruction& i) {
       return i.site >= 0 && feeds_.context.load_sites[i.site].tensor->route == Route::direct_to_vgpr;
     };
-    Code bypassing = take_front(reads, std::stable_partition(reads.begin(), reads.end(), bypasses));
-    if (!opening_.meanwhile ||
-        loaded_registers(pipeline_.first_loads) + loaded_registers(bypassing) <= kMostHeldRegisters) {
-      pipeline_.first_loads.insert(pipeline_.first_loads.end(), bypassing.begin(), bypassing.end());
-      bypassing.clear();
-    }
-    loads_into_registers_ = loaded_registers(pipeline_.first_loads) > 0;
+    const Code bypassing = take_front(reads, std::stable_partition(reads.begin(), reads.end(), bypasses));
+    pipeline_.first_loads.insert(pipeline_.first_loads.end(), bypassing.begin(), bypassing.end());
+    loads_into_registers_ = std::ranges::any_of(
+        pipeline_.first_loads, [](const Instruction& i) { return i.in(Unit::load) && i.op->results > 0; });
     const std::vector<Head::Piece> loads = opening_.head.first_loads(pipeline_.first_loads);
     const Code writes = take_front(reads, publishing_barrier(reads));
-    std::optional<RunOn> run_on;
-    if (opening_.find_next && RunOn::is_possible(feeds_, pipeline_))
-      run_on.emplace(feeds_, pipeline_, blocks_);
     const Code rest = b_.capture([&] {
-      if (run_on) run_on->begin_store();
-      if (opening_.meanwhile) opening_.meanwhile();
-      if (run_on) run_on->resume();
+      std::optional<RunOn> run_on;
+      if (opening_.find_next && RunOn::is_possible(feeds_, pipeline_))
+        run_on.emplace(feeds_, pipeline_, blocks_);
+      if (opening_.meanwhile) {
+        const Label afresh = b_.label();
+        opening_.meanwhile(afresh);
+        if (run_on) run_on->resume(afresh);
+        b_.place(afresh);
+      }
       feeds_.accumulators.zero();
       leave_at(0);
-      for (const Head::Piece& piece : opening_.head.first_loads(bypassing)) b_.append(piece.code);
-      b_.append(writes);
-      fill();
+      fill(writes);
       main_loop(run_on ? run_on->enter_loop() : blocks_);
       if (run_on) run_on->leave_loop();
       exit_loops();
@@ -144,8 +131,11 @@ class PipelineEmitter {
     b_.place(requested);
   }
 
-  void fill() {
-    request_early();
+  void fill(const Code& writes) {
+    if (writes.empty()) request_early();
+    if (opening_.while_waiting) opening_.while_waiting();
+    b_.append(writes);
+    if (!writes.empty()) request_early();
     opening_.head.mend();
     b_.append(pipeline_.first_reads);
     for (int count = 1; count <= pipeline_.ahead; ++count) {

@@ -15,11 +15,13 @@ class Head;
 struct Opening {
   Deferred& setup;  // of the feeds' addresses
   const Head& head;
-  std::function<void()> meanwhile;  // see Work
+  std::function<void(Label done)> meanwhile;  // see Work
+  std::function<void()> while_waiting;
   // Empty unless the Work has a Succession. It looks for a Work of at least `least_blocks`, and has `run_on`
   // emit the path that has one, given its blocks and its feeds.
   std::function<void(int least_blocks, const std::function<void(const Scalar&, const Feeds&)>& run_on)>
       find_next;
+  Label store;  // see Succession
 };
 
 struct Pipeline {

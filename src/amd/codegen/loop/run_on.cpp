@@ -46,7 +46,6 @@ RunOn::RunOn(Feeds& feeds, const Pipeline& pipeline, const Scalar& blocks)
       running_on_(b_, 0, "running on"),
       counted_(b_, blocks),
       next_blocks_(b_, 0, "blocks of the next tile"),
-      store_(b_.label("store_previous")),
       loop_(b_.label("enter_loop")) {}
 
 void RunOn::set_running_on(bool value) const {
@@ -58,13 +57,10 @@ void RunOn::jump_if_running_on(bool value, Label label) const {
   jump_if(running_on_ == (value ? 1 : 0), label).flag = value;
 }
 
-void RunOn::begin_store() const { b_.place(store_); }
-
 // The loop has read the first fragments already. They are read again, so that the store can have their
 // registers.
-void RunOn::resume() const {
-  const Label fill = b_.label();
-  jump_if_running_on(false, fill);
+void RunOn::resume(Label otherwise) const {
+  jump_if_running_on(false, otherwise);
   Code reads = pipeline_.first_reads;
   std::erase_if(reads, [](const Instruction& instruction) { return instruction.in(Unit::barrier); });
   const Code zeroing = b_.capture([&] { feeds_.accumulators.zero(); });
@@ -81,7 +77,6 @@ void RunOn::resume() const {
   set_running_on(false);
   counted_.set(next_blocks_);
   b_.jump(loop_);
-  b_.place(fill);
 }
 
 Scalar RunOn::enter_loop() const {
@@ -90,7 +85,7 @@ Scalar RunOn::enter_loop() const {
 }
 
 void RunOn::leave_loop() const {
-  jump_if_running_on(true, store_);
+  jump_if_running_on(true, feeds_.opening->store);
   const Code iteration = pipeline_.iteration(0, Pipeline::kSteady);
   feeds_.opening->find_next(pipeline_.ahead + 1, [&](const Scalar& blocks, const Feeds& next) {
     for (std::size_t i = 0; i < next.all.size(); ++i) {

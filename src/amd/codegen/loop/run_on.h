@@ -17,8 +17,7 @@ class RunOn {
   static bool is_possible(const Feeds& feeds, const Pipeline& pipeline);
   RunOn(Feeds& feeds, const Pipeline& pipeline, const Scalar& blocks);
 
-  void begin_store() const;
-  void resume() const;
+  void resume(Label otherwise) const;
   // Returns the blocks that the main loop is to count.
   [[nodiscard]] Scalar enter_loop() const;
   void leave_loop() const;
@@ -33,7 +32,6 @@ class RunOn {
   Variable running_on_;
   Variable counted_;
   Variable next_blocks_;
-  Label store_;
   Label loop_;
 };
 

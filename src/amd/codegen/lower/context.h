@@ -31,6 +31,8 @@ class Context {
   const Tile& tile;
   Program program;
   Builder b;
+  // The classic loop packs every k step's inputs into the same registers, as it must if those are short.
+  bool shares_packed_inputs = false;
 
   Reg argument_pointer;
   Reg preloaded;      // the first dwords of the arguments, if the hardware put them there

@@ -11,6 +11,8 @@ namespace heddle::amd {
 
 void remove_dead_code(Program& program);
 
+void tidy(Program& program);
+
 struct RegisterCounts {
   int sgprs = 0;
   int vgprs = 0;

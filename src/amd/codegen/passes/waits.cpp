@@ -21,6 +21,9 @@ std::optional<Counter> counter_of(const Target& target, const Instruction& instr
 bool needs_result(const Instruction& later, const Instruction& earlier) {
   if (earlier.op->results == 0) return false;
   const Reg& loaded = earlier.operand[0].reg;
+  // This is asked of every pair, and nearly always settled here. No load writes an implicit operand.
+  if (std::ranges::none_of(later.operands(), [&](const Operand& each) { return each.reg.overlaps(loaded); }))
+    return false;
   return later.reads(loaded) ||
          (later.writes(loaded) && !(earlier.in(Unit::lds_read) && later.in(Unit::lds_read)));
 }

@@ -18,7 +18,6 @@ bool has_room_for_early_sums(const Plan& plan, int batch_registers) {
   const int sums = batch_registers * static_cast<int>(plan.output.batches.size());
   const int room = std::min(plan.target->vgprs, plan.vector_register_budget() - sums);
   return plan.type.epilogue.is_plain() && plan.tile.local_split == 1 && plan.output.batches.size() > 1 &&
-         plan.solution.prefetch_across_persistent == 0 &&
          kEpilogueBatches * std::max(batch_registers, 16) <= room;
 }
 
@@ -31,7 +30,7 @@ FixUp::FixUp(Context& context, const Arguments& arguments, const Scalar& slot, c
       flags_(arguments.registers(Field::flags)),
       workspace_(arguments.pointer(Field::pointer, Buffer::workspace)),
       slot_(slot),
-      early_batch_(context.b, 0) {
+      early_batch_(context.b, -1) {
   Builder& b = context.b;
   const bool tree = context.plan.solution.stream_k_tree != 0;
   reach_ = select(rank == 0, count, tree ? min(count - rank, rank & (0 - rank)) : 0);
@@ -41,7 +40,10 @@ FixUp::FixUp(Context& context, const Arguments& arguments, const Scalar& slot, c
   lane_offset_ = Indices(context)(who.lane * (4 * chunk_registers(registers)) +
                                   who.wave % (tile.waves[kA] * tile.waves[kB]) * (4 * registers * tile.lanes))
                      .reg;
-  if (has_room_for_early_sums(context.plan, registers)) early_ = b.vector(registers, "sums of another piece");
+  if (has_room_for_early_sums(context.plan, registers)) {
+    early_ = b.vector(registers, "sums of another piece");
+    b.copy(early_[0], 0);  // a register that carries a value round a loop must be written ahead of it
+  }
   when(reach_ > 1, [&] {
     for_each_source([&](const Scalar& source) {
       const Reg offset = b.in_vector(own(source) * 4);
@@ -52,7 +54,6 @@ FixUp::FixUp(Context& context, const Arguments& arguments, const Scalar& slot, c
       };
       repeat_while(b, is_down, [&] { b.emit(isa::s_sleep, {1}); });
     });
-    if (early_.count > 0) move(slot_ + 1, 0, early_, false);
     b.barrier();  // every wave must see the flags before they are lowered
     on_first_thread(context, [&] { for_each_source([&](const Scalar& source) { set_flag(source, 0); }); });
   });
@@ -63,7 +64,7 @@ void FixUp::for_each_source(const std::function<void(const Scalar&)>& emitter, c
   repeat_while(
       context_.b, [&] { return distance < reach_; },
       [&] {
-        emitter(slot_ + distance);
+        emitter(slot_ - distance);
         distance.add(context_.plan.solution.stream_k_tree != 0 ? Scalar(distance) : 1);
       });
 }
@@ -110,7 +111,7 @@ void FixUp::add_others(const Batch& batch) const {
     for_each_source(add, select(has_arrived, 2, 1));
     early_batch_.set(batch.number + 1);
     const auto batches = static_cast<int>(context_.plan.output.batches.size());
-    when(early_batch_ < batches, [&] { move(slot_ + 1, early_batch_, early_, false); });
+    when(early_batch_ < batches, [&] { move(slot_ - 1, early_batch_, early_, false); });
   });
 }
 

@@ -18,6 +18,8 @@ class FixUp {
   void store(const Batch& batch) const;
   // Call this after the last batch is stored.
   void raise_flag() const;
+  // The registers, if any, that a load may still be on its way to after the last batch.
+  [[nodiscard]] Reg awaited() const { return early_; }
 
  private:
   // `emitter` gets each slot that this piece adds, in order, from that at distance `first` on.
@@ -32,7 +34,7 @@ class FixUp {
   Reg flags_;
   Wide workspace_;
   Scalar slot_;
-  Scalar reach_;  // the slots to add lie less than this far past slot_
+  Scalar reach_;  // the slots to add lie less than this far below slot_
   Reg lane_offset_;
   Reg early_;             // if there is room: the first source's sums, requested a batch ahead
   Variable early_batch_;  // which is not the next to be added if an edge of the matrix skips it

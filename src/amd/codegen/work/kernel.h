@@ -5,8 +5,9 @@
 
 namespace heddle::amd {
 
-// The instructions point into `accumulators`, which must outlive the program.
-void lower_kernel(Context& context, const Accumulators& accumulators);
+// The instructions point into `accumulators`, which must outlive the program. Returns false, and leaves
+// the program unfinished, if PrefetchAcrossPersistent would only slow the kernel.
+[[nodiscard]] bool lower_kernel(Context& context, const Accumulators& accumulators);
 
 // Whether the arguments are so few that they can stay in registers through the main loop.
 inline bool has_few_arguments(const Plan& plan) {
@@ -16,6 +17,6 @@ inline bool has_few_arguments(const Plan& plan) {
 // Its two forms. Each workgroup computes one tile, or with GlobalSplitU one split of a tile's K. Or, with
 // StreamK, a fixed grid of persistent workgroups loops over pieces of tiles.
 void compute_one_tile(Context& context, const Accumulators& accumulators);
-void stream_tiles(Context& context, const Accumulators& accumulators);
+[[nodiscard]] bool stream_tiles(Context& context, const Accumulators& accumulators);
 
 }  // namespace heddle::amd

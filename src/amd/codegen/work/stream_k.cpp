@@ -60,8 +60,9 @@ Work work_of(Context& context, const Arguments& arguments, const Piece& piece, L
   return work;
 }
 
-void store_piece(Context& context, const Accumulators& accumulators, const SummedPiece& sums,
-                 const KeptArguments& kept) {
+// Returns FixUp::awaited.
+Reg store_piece(Context& context, const Accumulators& accumulators, const SummedPiece& sums,
+                const KeptArguments& kept) {
   const Plan& plan = context.plan;
   context.b.place(context.b.label(Region::epilogue));
   const Arguments arguments = kept.get();
@@ -73,7 +74,8 @@ void store_piece(Context& context, const Accumulators& accumulators, const Summe
       bounds.jump_if_outside(batch.origin, batch.done);
       plan.solution.stream_k_atomic != 0 ? writer.add_into_d(batch) : writer.store(batch);
     });
-    return writer.close(count_tiles(context, arguments));
+    writer.close(count_tiles(context, arguments));
+    return {};
   }
   std::optional<EpilogueWriter> writer;
   when(sums.rank == 0, [&] { writer.emplace(context, arguments, bounds); });
@@ -97,6 +99,7 @@ void store_piece(Context& context, const Accumulators& accumulators, const Summe
   when(
       sums.rank != 0, [&] { by_destination([&] { fix_up.raise_flag(); }); },
       [&] { writer->close(count_tiles(context, arguments)); });
+  return fix_up.awaited();
 }
 
 // The registers that hold a SummedPiece.
@@ -110,6 +113,11 @@ class HeldPiece {
     const std::array<Scalar, kWords> words = {sums.place.tile[kA], sums.place.tile[kB], sums.place.batch,
                                               sums.slot,           sums.rank,           sums.count};
     for (int i = 0; i < kWords; ++i) b_.copy(words_[i], words[i]);
+  }
+  // Naming the registers ahead of a loop keeps them allocated all the way round it.
+  void keep() const {
+    for (const Reg& word : words_)
+      b_.emit(isa::note, {word}).comment = "a word of the next piece lives from here";
   }
   [[nodiscard]] SummedPiece get() const {
     const auto word = [&](int i) { return Scalar(b_, words_[i]); };
@@ -127,8 +135,11 @@ SummedPiece summed(const Work& work, const Piece& piece) {
   return {{work.tile, work.batch}, piece.slot, piece.rank, piece.count};
 }
 
-// PrefetchAcrossPersistent rotates the persistent loop: a piece is stored after the next has requested its
-// first blocks. So no state of either has to be saved or restored, whatever route the loads take.
+// PrefetchAcrossPersistent rotates the persistent loop: a piece's store stands behind the next one's first
+// loads. So no state of either has to be saved or restored, whatever route the loads take.
+//
+// Where one counter serves loads and stores, waiting for those loads is waiting for the stores too, and
+// nothing is gained. There a piece that the main loop cannot run on from is stored at once.
 class RotatedLoop {
  public:
   RotatedLoop(Context& context, const Accumulators& accumulators, const StreamKScheduler& scheduler)
@@ -136,12 +147,14 @@ class RotatedLoop {
         b_(context.b),
         accumulators_(accumulators),
         scheduler_(scheduler),
+        loads_first_(context.target.counters.counts_stores),
+        arguments_(context),
         state_(b_, kNothingYet),
-        exhausted_(b_, 0),
+        steps_ahead_(b_, 0),
         held_(b_),
-        store_(b_.label("store_last")),
-        finished_(b_.label("finished")),
-        arguments_(context) {
+        next_(b_.label("next_piece")),
+        store_(b_.label("store_held")),
+        finished_(b_.label("finished")) {
     held_.set({});
     // Naming the accumulators here keeps their registers allocated all the way round the loop.
     for (int id = -1, n = 0; n < context.tile.wave_tiles[kB]; ++n) {
@@ -152,49 +165,90 @@ class RotatedLoop {
     }
   }
 
-  void emit() {
-    const Label next = b_.label("next_piece");
-    const Label none = b_.label("no_piece");
+  // Returns whether anything is prefetched.
+  [[nodiscard]] bool emit() {
+    const Label at_once = b_.label("store_at_once");
     // This stands ahead of the loop, so that the jumps to it keep none of a piece's registers alive.
-    b_.jump(next);
-    b_.place(none);
-    store_last();
-    b_.jump(finished_);
-    b_.place(next);
+    b_.jump(next_);
+    b_.place(at_once);
+    store_at_once();
+    b_.place(next_);
     const Arguments given = arguments_.get();
-    b_.fence();
-    const Piece piece = scheduler_.next(given, none);
-    Work work = work_of(context_, given, piece, next);
+    if (loads_first_) b_.fence();
+    const Piece piece = scheduler_.next(given, loads_first_ ? at_once : finished_);
+    Work work = work_of(context_, given, piece, next_);
     const HeldPiece coming(b_);
-    coming.set(summed(work, piece));
-    work.meanwhile = [&] { replace(coming.get()); };
-    if (scheduler_.can_give_back())
-      work.succession = {[&](int least_k, const auto& run_on) { find_next(coming, least_k, run_on); }};
+    work.meanwhile = [&](Label done) {
+      loads_first_ ? store_behind_loads(summed(work, piece), coming)
+                   : pass_store(summed(work, piece), coming, done);
+    };
+    work.while_waiting = [&] { look_ahead(given); };
+    bool runs_on = false;
+    work.succession = {[&](int least_k, const auto& run_on) {
+                         runs_on = true;
+                         find_next(coming, least_k, run_on);
+                       },
+                       store_};
     multiply(context_, given, work, accumulators_);
-    jump_if(exhausted_ != 0, none);
-    b_.jump(next);
+    // If the loop took these registers, it would wait for the load, and with it for the stores.
+    if (awaited_.count > 0 && !loads_first_)
+      b_.emit(isa::note, {awaited_}).comment = "the fix-up's sums live to here";
+    if (loads_first_) jump_if(steps_ahead_ != 0, next_);
+    b_.jump(at_once);
     b_.place(finished_);
+    return loads_first_ || runs_on;
   }
 
  private:
-  enum State : std::uint8_t { kNothingYet, kHolding, kLast };
+  enum State : std::uint8_t { kNothingYet, kHolding, kStoringAtOnce };
+
+  // With `loads_first_`, only the last piece is stored at once, if there is any. That jump is marked as
+  // settling, so that no analysis takes it for a way into the main loop.
+  void store_at_once() const {
+    if (!loads_first_) {
+      b_.fence();  // behind the store, it would wait for that too
+      state_.set(kStoringAtOnce);
+      b_.jump(store_);
+      return;
+    }
+    state_.set(select(state_ == kHolding, kStoringAtOnce, kNothingYet));
+    jump_if(state_ == kStoringAtOnce, store_).settles = true;
+    b_.jump(finished_);
+  }
 
   // Stores the piece before `sums`, if there is one.
-  void replace(const SummedPiece& sums) const {
+  void store_behind_loads(const SummedPiece& sums, const HeldPiece& coming) {
+    coming.set(sums);
+    steps_ahead_.set(1);
     when(state_ != kNothingYet, [&] {
-      b_.place(store_);
-      store_piece(context_, accumulators_, held_.get(), arguments_);
-      jump_if(state_ == kLast, finished_);
+      store_held();
+      jump_if(state_ == kStoringAtOnce, finished_);
     });
-    held_.set(sums);
+    held_.set(coming.get());
     state_.set(kHolding);
   }
 
-  // Stores the piece that is still held, or falls through if there is none. The jump is marked as settling,
-  // so that no analysis takes it for a way into the main loop.
-  void store_last() const {
-    state_.set(select(state_ == kHolding, kLast, kNothingYet));
-    jump_if(state_ == kLast, store_).settles = true;
+  // Only jumps reach the store: that of store_at_once, and that of the main loop when it runs on.
+  void pass_store(const SummedPiece& sums, const HeldPiece& coming, Label done) {
+    held_.set(sums);
+    state_.set(kHolding);
+    b_.jump(done);
+    coming.keep();
+    store_held();
+    jump_if(state_ == kStoringAtOnce, next_).flag = false;
+    held_.set(coming.get());
+  }
+
+  void store_held() {
+    b_.place(store_);
+    awaited_ = store_piece(context_, accumulators_, held_.get(), arguments_);
+  }
+
+  // The search for the next piece holds the matrix unit up, so it is made only where it is likely to succeed.
+  void look_ahead(const Arguments& given) const {
+    const Scalar steps = scheduler_.most_steps_ahead(given);
+    const Scalar uneven = unevenness(context_.plan, given, given.word(Field::k));
+    steps_ahead_.set(uneven.is(0) ? steps : select(uneven != 0, min(steps, 1), steps));
   }
 
   void find_next(const HeldPiece& coming, int least_k,
@@ -202,18 +256,18 @@ class RotatedLoop {
     const Label none = b_.label();
     const Label unfit = b_.label();
     const Label end = b_.label();
+    const int least_steps = least_k / context_.tile.depth;
+    jump_if(steps_ahead_ < least_steps, end);
     const Arguments given = arguments_.get();
-    const Scalar uneven = unevenness(context_.plan, given, given.word(Field::k));
-    if (!uneven.is(0)) jump_if(uneven != 0, end);
     const std::function<void()> give_back = scheduler_.mark();
-    const Piece piece = scheduler_.next(given, none);
-    jump_if(piece.end_step - piece.first_step < least_k / context_.tile.depth, unfit);
+    const Piece piece = scheduler_.next(given, none, true);
+    jump_if(piece.end_step - piece.first_step < least_steps, unfit);
     const Work work = work_of(context_, given, piece, unfit);
     jump_if(work.k < least_k, unfit);
     coming.set(summed(work, piece));
     run_on(given, work);
     b_.place(none);
-    exhausted_.set(1);
+    steps_ahead_.set(0);
     b_.place(unfit);
     give_back();
     b_.place(end);
@@ -223,21 +277,28 @@ class RotatedLoop {
   Builder& b_;
   const Accumulators& accumulators_;
   const StreamKScheduler& scheduler_;
+  bool loads_first_;
+  KeptArguments arguments_;
   Variable state_;
-  Variable exhausted_;  // the main loop has already found that no piece is left
+  Variable steps_ahead_;  // 0 if no piece is left, and 1 if the main loop cannot run on into the next
   HeldPiece held_;
+  Reg awaited_;
+  Label next_;
   Label store_;
   Label finished_;
-  KeptArguments arguments_;
 };
 
 }  // namespace
 
-void stream_tiles(Context& context, const Accumulators& accumulators) {
+bool stream_tiles(Context& context, const Accumulators& accumulators) {
   Builder& b = context.b;
+  const Solution& solution = context.plan.solution;
   const StreamKScheduler scheduler(context);
-  if (context.plan.solution.prefetch_across_persistent != 0)
-    return RotatedLoop(context, accumulators, scheduler).emit();
+  if (solution.prefetch_across_persistent != 0) {
+    // A worker learns from a queue that it has finished, and that trip to memory would delay its last store.
+    const bool draws = solution.stream_k == 4 || (solution.stream_k == 5 && solution.stream_k_queue);
+    return !draws && RotatedLoop(context, accumulators, scheduler).emit();
+  }
   const KeptArguments kept(context);
   const Label next = b.label("next_piece");
   const Label none = b.label("no_piece");
@@ -250,6 +311,7 @@ void stream_tiles(Context& context, const Accumulators& accumulators) {
   store_piece(context, accumulators, summed(work, piece), kept);
   b.jump(next);
   b.place(none);
+  return true;
 }
 
 }  // namespace heddle::amd

@@ -2,12 +2,13 @@
 
 #include "amd/codegen/epilogue/sync.h"
 #include "amd/codegen/work/placement.h"
+#include "amd/plan/release.h"
 #include "amd/plan/split.h"
 
 namespace heddle::amd {
 namespace {
 
-// No piece that raises a flag has slot 0, so the queue's counter can take that word.
+// No item of the queue has slot 0, so the queue's counter can take that word.
 constexpr int kQueueOffset = 0;
 
 int cluster_size(const Solution& solution) { return solution.cluster_dim[kA] * solution.cluster_dim[kB]; }
@@ -38,8 +39,8 @@ StreamKScheduler::Shares StreamKScheduler::shares(const Arguments& arguments, co
   Scalar least = arguments.word(Field::share_steps);
   if (solution_.stream_k == 1) return {all.tiles, 0, max(least, 1), 0};
   const Scalar tiles = min(arguments.word(Field::shared_tiles), all.tiles);
-  // hipBLASLt of 2026 may round the share to suit its own kernels, so it is recomputed.
-  if (solution_.launcher == Launcher::hipblaslt_2026) least = divide(tiles * all.steps, all.workers).quotient;
+  // The host may round the share to suit its own kernels, so it is recomputed.
+  if (release_of(solution_.launcher).rounds_shares) least = divide(tiles * all.steps, all.workers).quotient;
   return {tiles, solution_.stream_k == 2 ? 0 : all.tiles - tiles, least,
           saturating_sub(tiles * all.steps, least * all.workers)};
 }
@@ -48,6 +49,12 @@ Scalar StreamKScheduler::Shares::worker_at(const Scalar& step) const {
   if (longer.is(0)) return divide(step, least).quotient;
   const Condition is_long = step < longer * (least + 1);
   return divide(select(is_long, step, step - longer), select(is_long, least + 1, least)).quotient;
+}
+
+std::pair<Scalar, Scalar> StreamKScheduler::rest_of_share(const Totals& all, const Shares& line) const {
+  const Scalar begin = line.begin(worker_);
+  const Scalar end = line.begin(worker_ + 1);
+  return {begin, min(end, line.tiles * all.steps) - done_};
 }
 
 void StreamKScheduler::next_of_grid(const Arguments& arguments, const Totals& all, const Piece& piece,
@@ -64,21 +71,22 @@ void StreamKScheduler::next_of_grid(const Arguments& arguments, const Totals& al
       b.jump(found);
     });
   };
+  // A share is taken from its end, so that the piece which another worker waits for comes first.
   const auto take_of_share = [&] {
-    const Scalar step = line.begin(worker_) + done_;
-    const Scalar end = min(line.begin(worker_ + 1), line.tiles * all.steps);
-    when(step < end, [&] {
-      const auto [tile, first] = divide(step, all.steps);
-      const Scalar length = min(end - step, all.steps - first);
+    const auto [begin, end] = rest_of_share(all, line);
+    when(begin < end, [&] {
+      const auto [tile, last] = divide(end - 1, all.steps);
+      piece.end_step.set(last + 1);
+      const Scalar length = min(end - begin, piece.end_step);
       piece.tile.set(line.first_tile + tile);
-      piece.first_step.set(first);
-      piece.end_step.set(first + length);
+      piece.first_step.set(piece.end_step - length);
       done_.add(length);
       jump_if(length == all.steps, found);
-      const Scalar owner = line.worker_at(step - first);
+      const Scalar start = end - piece.end_step;
+      const Scalar owner = line.worker_at(start + all.steps - 1);
       piece.slot.set(worker_);
-      piece.rank.set(worker_ - owner);
-      piece.count.set(line.worker_at(step - first + all.steps - 1) + 1 - owner);
+      piece.rank.set(owner - worker_);
+      piece.count.set(owner - line.worker_at(start) + 1);
       b.jump(found);
     });
   };
@@ -129,7 +137,7 @@ void StreamKScheduler::next_of_queue(const Arguments& arguments, const Totals& a
     piece.tile.set(whole + tile);
     piece.count.set(count);
     piece.rank.set(count - 1 - turn);
-    piece.slot.set(tile * count + piece.rank);
+    piece.slot.set(tile * count + turn + 1);
     piece.first_step.set(min(piece.rank * length, all.steps));
     piece.end_step.set(min(piece.first_step + length, all.steps));
   });
@@ -144,7 +152,27 @@ std::function<void()> StreamKScheduler::mark() const {
   };
 }
 
-Piece StreamKScheduler::next(const Arguments& arguments, Label none) const {
+Condition StreamKScheduler::has_queue(const Arguments& arguments) const {
+  return (arguments.word(Field::queue_tiles) & kQueueBit) != 0;
+}
+
+Scalar StreamKScheduler::most_steps_ahead(const Arguments& arguments) const {
+  const Totals all = totals(arguments);
+  const bool shares_tiles = solution_.stream_k_whole_tiles == 0;
+  const Shares line = shares_tiles ? shares(arguments, all) : Shares{};
+  Scalar steps = 0;
+  if (shares_tiles) {
+    const auto [begin, end] = rest_of_share(all, line);
+    steps = min(saturating_sub(end, begin), all.steps);
+  }
+  if (solution_.stream_k > 1) {
+    const Scalar dealt = taken_ * all.workers + worker_;
+    steps = select(dealt < all.tiles - line.tiles, all.steps, steps);
+  }
+  return solution_.stream_k == 5 ? select(has_queue(arguments), 1, steps) : steps;
+}
+
+Piece StreamKScheduler::next(const Arguments& arguments, Label none, bool is_of_grid) const {
   Builder& b = context_.b;
   const Totals all = totals(arguments);
   Piece piece{{b, 0}, {b, 0}, {b, all.steps}, {b, 0, "slot"}, {b, 0, "rank"}, {b, 1, "pieces"}};
@@ -154,8 +182,8 @@ Piece StreamKScheduler::next(const Arguments& arguments, Label none) const {
     when(leaves_parts(arguments), [&] { next_part(arguments, all, piece, none); }, share);
   };
   const auto of_queue = [&] { next_of_queue(arguments, all, piece, none); };
-  if (solution_.stream_k == 5) {
-    when((arguments.word(Field::queue_tiles) & kQueueBit) != 0, of_queue, of_grid);
+  if (solution_.stream_k == 5 && !is_of_grid) {
+    when(has_queue(arguments), of_queue, of_grid);
   } else {
     solution_.stream_k == 4 ? of_queue() : of_grid();
   }

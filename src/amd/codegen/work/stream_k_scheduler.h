@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <utility>
 
 #include "amd/codegen/ir/scalar.h"
 #include "amd/codegen/lower/context.h"
@@ -13,7 +14,8 @@ struct Piece {
   Variable tile;  // M fastest, then N, then the batch, before the workgroup mapping
   Variable first_step;
   Variable end_step;
-  // The pieces of a tile have consecutive slots. That of rank 0 has the tile's first step, and owns the tile.
+  // The pieces of a tile have consecutive slots, which fall as their ranks rise. That of rank 0 owns the
+  // tile. So a worker waits only for those with lower numbers, which the hardware starts first.
   Variable slot;
   Variable rank;
   Variable count;
@@ -28,11 +30,13 @@ class StreamKScheduler {
   explicit StreamKScheduler(Context& context);
 
   // Every wave of the workgroup must run this code. It jumps to `none` when the worker has finished.
-  [[nodiscard]] Piece next(const Arguments& arguments, Label none) const;
+  // `is_of_grid` says that the launch is known to have no queue.
+  [[nodiscard]] Piece next(const Arguments& arguments, Label none, bool is_of_grid = false) const;
 
-  // Whether next() changes nothing but the worker's own position, so that a piece can be given back.
-  [[nodiscard]] bool can_give_back() const { return solution_.stream_k < 4; }
-  // Returns an emitter of the code that gives back all pieces taken after this point.
+  // A bound on the steps of the next piece, which takes no division. It is 0 only if there is no such piece,
+  // and 1 where a queue decides.
+  [[nodiscard]] Scalar most_steps_ahead(const Arguments& arguments) const;
+  // Returns an emitter of the code that gives back all pieces of the grid taken after this point.
   [[nodiscard]] std::function<void()> mark() const;
 
  private:
@@ -54,6 +58,9 @@ class StreamKScheduler {
 
   [[nodiscard]] Totals totals(const Arguments& arguments) const;
   [[nodiscard]] Shares shares(const Arguments& arguments, const Totals& all) const;
+  // The first and the end of the worker's steps that it has not taken yet.
+  [[nodiscard]] std::pair<Scalar, Scalar> rest_of_share(const Totals& all, const Shares& line) const;
+  [[nodiscard]] Condition has_queue(const Arguments& arguments) const;
   void next_of_grid(const Arguments& arguments, const Totals& all, const Piece& piece, Label none) const;
   void next_part(const Arguments& arguments, const Totals& all, const Piece& piece, Label none) const;
   void next_of_queue(const Arguments& arguments, const Totals& all, const Piece& piece, Label none) const;
