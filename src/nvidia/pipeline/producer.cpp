@@ -29,6 +29,7 @@ class Producer : KernelPart {
     code_.when(is_first_tile_, [&] {
       for (const auto& loader : loaders_) prefetch_prologue(*loader, work, tile);
       wait_for_barriers(code_);
+      prefetch_while_waiting(work, tile, bytes);
       code_.wait_for_previous_kernel();
     });
     const Reg throttled = select(is_first_tile_, k_tile + code_.load(kArguments.first_loads), -1);
@@ -69,6 +70,30 @@ class Producer : KernelPart {
         return k_tile < end;
       });
     });
+  }
+
+  // For as long as the previous kernel runs, more k tiles follow, up to as many as the stages hold. They go
+  // at memory's pace, since the loads would queue behind prefetches that it has yet to serve.
+  void prefetch_while_waiting(const WorkTile& work, const TileCoord& tile, const Reg& k_tile_bytes) {
+    constexpr int kBytesPerCycle = 32;  // an SM's share of memory, and some more for what others read too
+    const Reg steps = code_.load(kArguments.prefetch_steps);
+    const Reg k_tile = work.first_k_tile + steps;
+    const Reg end = work.first_k_tile + min(work.k_tiles, steps + plan_.stages);
+    const Operand done = code_.label("prefetched");
+    code_.jump_if(equal(steps, 0), done);
+    code_.jump_if(k_tile >= end, done);
+    const Reg interval = k_tile_bytes / kBytesPerCycle;
+    const Reg due = code_.special("%clock") + interval;
+    code_.repeat("prefetch_more", [&] {
+      code_.jump_if(previous_kernel_has_finished(code_), done);
+      code_.when(code_.special("%clock") - due >= 0, [&] {
+        for (const auto& loader : loaders_) look_ahead(*loader, k_tile, tile);
+        due.set(due + interval);
+        k_tile.set(k_tile + 1);
+      });
+      return k_tile < end;
+    });
+    code_.place(done);
   }
 
   // Of the tiles that read the same rows at the same time, only one prefetches each k tile.
