@@ -31,8 +31,8 @@ std::optional<std::string> out_of_reach(const TensorPlan& tensor, const Shape& s
 }
 
 // Under PrefetchAcrossPersistent the epilogue cannot use the loop's LDS. Where that would cost it its remap,
-// more than twice the batches, or more rounds of LocalSplitU's exchange, it loses more than the prefetch
-// gains, and the prefetch gives way.
+// or take more batches or rounds of LocalSplitU's exchange, a workgroup with few tiles would lose by it, and
+// the prefetch gives way.
 void plan_stores(Plan& plan) {
   if (plan.solution.prefetch_across_persistent == 0) return plan_output(plan);
   Plan plain = plan;
@@ -43,7 +43,7 @@ void plan_stores(Plan& plan) {
     return ceil_div(static_cast<int>(each.output.batches.size()), std::max(each.output.exchange_round, 1));
   };
   const bool loses_remap = plain.output.remap && !plan.output.remap;
-  if (!loses_remap && rounds(plan) <= (plan.tile.local_split == 1 ? 2 : 1) * rounds(plain)) return;
+  if (!loses_remap && rounds(plan) <= rounds(plain)) return;
   plan = std::move(plain);
   plan.superseded.emplace_back("PrefetchAcrossPersistent");
 }

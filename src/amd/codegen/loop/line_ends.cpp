@@ -12,21 +12,16 @@ namespace {
 
 constexpr int kLoadsInFlight = 4;
 
-int load_bits(const TensorPlan& tensor) { return tensor.route == Route::tdm ? 8 : 8 * tensor.load_bytes; }
-
-Scalar cut_bits(const LineEnds& slice) { return slice.window.bits & (load_bits(*slice.tensor) - 1); }
-
 // Each thread takes one element, or one byte of narrower ones, of one line's cut load.
-void restore(Context& context, Constants& constants, const LineEnds& slice) {
+void restore(Context& context, Constants& constants, const TensorPlan& tensor, const Window& window,
+             int buffer, const Scalar& cut_bits) {
   Builder& b = context.b;
-  const TensorPlan& tensor = *slice.tensor;
-  const Window& window = slice.window;
   const int bytes = std::max(1, bits(tensor.stored) / 8);
-  const int per_line = load_bits(tensor) / 8 / bytes;
+  const int per_line = piece_bytes(tensor) / bytes;
   const int threads = context.plan.threads();
   const int rounds = std::min(kLoadsInFlight, ceil_div(tensor.lines() * per_line, threads));
   const Reg descriptor = buffer_descriptor(context, window.corner, range_of(window, 1), {});
-  const Scalar first_byte = (window.bits - cut_bits(slice)) >> 3;
+  const Scalar first_byte = (window.bits - cut_bits) >> 3;
   const Reg first_line = b.in_scalar(0);
   const Label again = b.label();
   b.place(again);
@@ -43,7 +38,7 @@ void restore(Context& context, Constants& constants, const LineEnds& slice) {
     const Reg start = b.v(isa::v_mul_lo_u32, window.line_stride, indices(source.line));
     const Reg offset = b.v(isa::v_add_u32, indices(source.byte), start);
     const Reg address =
-        b.in_vector(indices(lds_address_of(tensor, {line, byte}) + slice.buffer * tensor.ring.stride_bytes));
+        b.in_vector(indices(lds_address_of(tensor, {line, byte}) + buffer * tensor.ring.stride_bytes));
     const Reg line_inside = b.into(b.lane_mask(), isa::v_cmp_lt_i32, indices(line), window.lines);
     const Reg inside = b.into(b.lane_mask(), line_inside.count == 2 ? isa::s_and_b64 : isa::s_and_b32,
                               line_inside, byte_inside);
@@ -72,17 +67,11 @@ void restore(Context& context, Constants& constants, const LineEnds& slice) {
 
 }  // namespace
 
-bool can_cut_a_load(const TensorPlan& tensor) { return tensor.whole_bits % load_bits(tensor) != 0; }
-
-void restore_line_ends(Context& context, Constants& constants, const std::vector<LineEnds>& slices) {
-  if (slices.empty()) return;
-  Scalar any = 0;
-  for (const LineEnds& slice : slices) any = any | cut_bits(slice);
-  when(any != 0, [&] {
-    for (const LineEnds& slice : slices)
-      when(cut_bits(slice) != 0, [&] { restore(context, constants, slice); });
-    context.b.fence();
-  });
+Mend line_end_fetch(Context& context, Constants& constants, const TensorPlan& tensor, const Window& window,
+                    int buffer) {
+  const Scalar cut = bits_of_cut_piece(tensor, window.bits);
+  return {cut,
+          [=, &context, &constants, &tensor] { restore(context, constants, tensor, window, buffer, cut); }};
 }
 
 }  // namespace heddle::amd

@@ -2,20 +2,14 @@
 // loads that lie inside the matrix, one by one.
 #pragma once
 
+#include "amd/codegen/loop/mend.h"
 #include "amd/codegen/lower/pack.h"
 #include "amd/codegen/lower/source.h"
 
 namespace heddle::amd {
 
-struct LineEnds {
-  const TensorPlan* tensor;
-  Window window;
-  int buffer;
-};
-
-bool can_cut_a_load(const TensorPlan& tensor);
-
-// A fence must precede this code, which ends in a fence itself if it wrote anything.
-void restore_line_ends(Context& context, Constants& constants, const std::vector<LineEnds>& slices);
+// Unlike the head's mend, it needs no part of the matrix to move a load back into, so it serves any size.
+Mend line_end_fetch(Context& context, Constants& constants, const TensorPlan& tensor, const Window& window,
+                    int buffer);
 
 }  // namespace heddle::amd

@@ -48,7 +48,7 @@ class Tail {
     const Arguments arguments(context_);
     b_.fence();
     std::vector<Code> writes;
-    std::vector<LineEnds> line_ends;
+    std::vector<Mend> line_ends;
     for (const TensorPlan& tensor : context_.plan.tensors) {
       if (tensor.route == Route::direct_to_vgpr) continue;
       const Source source(arguments, work_, tensor);
@@ -61,12 +61,13 @@ class Tail {
           append(loader->load(i));
           for (Code& piece : loader->write(i)) writes.push_back(std::move(piece));
         }
-        if (can_cut_a_load(tensor)) line_ends.push_back({&tensor, part, slice});
+        if (can_cut_a_piece(tensor))
+          line_ends.push_back(line_end_fetch(context_, feeds_.constants, tensor, part, slice));
       }
     }
     append(writes);
     b_.fence();
-    restore_line_ends(context_, feeds_.constants, line_ends);
+    apply_mends(line_ends, [] {}, [&] { b_.fence(); });
   }
 
   // A swizzled unit of scales is loaded whole, so the scales beyond K, which may be NaNs, are cleared here.
