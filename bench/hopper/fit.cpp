@@ -30,6 +30,7 @@ constexpr std::size_t kRateCount = sizeof(nvidia::Rates) / sizeof(double);
 using Values = std::array<double, kRateCount>;
 
 struct Planned {
+  nvidia::Solution solution;
   nvidia::Plan plan;
   nvidia::Launch launch;
 };
@@ -42,8 +43,8 @@ struct Sample : bench::TimedProblem {
     const auto rates = std::bit_cast<nvidia::Rates>(values);
     Vector all(planned.size());
     for (std::size_t i = 0; i < planned.size(); ++i) {
-      const auto& [plan, launch] = planned[i];
-      all[i] = nvidia::estimate({plan, launch, problem.shape, device}, rates).total;
+      const auto& [solution, plan, launch] = planned[i];
+      all[i] = nvidia::estimate({plan, launch, problem.shape, device, solution}, rates).total;
     }
     return all;
   }
@@ -60,7 +61,8 @@ Sample plan_sample(const bench::TimedProblem& timed) {
     const nvidia::Solution solution =
         nvidia::with_routes(bench::parse_solution(timing.solution), sample.problem, {});
     const nvidia::Plan plan = nvidia::make_plan(sample.problem.type, solution);
-    sample.planned.push_back({plan, nvidia::make_launch(plan, solution, sample.problem.shape, timed.device)});
+    sample.planned.push_back(
+        {solution, plan, nvidia::make_launch(plan, solution, sample.problem.shape, timed.device)});
   }
   return sample;
 }
@@ -73,10 +75,10 @@ Vector centred(const Vector& errors, const Vector& weights) {
 // The solutions that are fast, or are estimated to be, count most. Each problem has the same weight in all,
 // less that of its outliers.
 Vector weights_of(const Vector& estimates, const Vector& times) {
-  Vector weights = std::exp(-12.0 * std::log(times / times.min())) +
-                   std::exp(-12.0 * std::log(estimates / estimates.min()));
+  Vector weights = std::exp(-8.0 * std::log(times / times.min())) +
+                   2.0 * std::exp(-12.0 * std::log(estimates / estimates.min()));
   weights /= weights.sum();
-  const Vector errors = centred(std::log(estimates / times), weights) / 0.05;
+  const Vector errors = centred(std::log(estimates / times), weights) / 0.1;
   return weights / std::sqrt(1.0 + errors * errors);
 }
 

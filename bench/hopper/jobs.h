@@ -10,7 +10,8 @@
 
 namespace heddle::bench {
 
-// "SIZE TYPE TRANSPOSE", such as "4096x16x4096 bf16 TN". The size is column-major, and the type bf16 or fp8.
+// "SIZE TYPE TRANSPOSE", such as "4096x16x4096 bf16 TN". The size is column-major, and the type bf16, fp8 or
+// int4.
 inline Problem parse_problem(const std::string& text) {
   Problem problem{.type = {.use_beta = false}};
   std::string size;
@@ -19,6 +20,12 @@ inline Problem parse_problem(const std::string& text) {
   std::istringstream(text) >> size >> type >> transpose;
   const DataType input = type == "fp8" ? DataType::e4m3 : DataType::bf16;
   problem.type.operands = {{{input, input, transpose.at(0) == 'T'}, {input, input, transpose.at(1) == 'N'}}};
+  if (type == "int4") {
+    OperandType& weight = problem.type.operands[kA];
+    weight.packing = Packing::int4;
+    weight.scale_block = 128;
+    weight.scale_type = DataType::bf16;
+  }
   problem.shape = with_least_strides(problem.type, parse_size(size));
   return problem;
 }

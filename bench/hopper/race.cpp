@@ -49,8 +49,8 @@ double trimmed_mean(std::vector<double> values) {
 bool is_fp8(const Problem& problem) { return bits(problem.type.operands[kA].stored) == 8; }
 
 std::int64_t operand_bytes(const Problem& problem, Side side) {
-  const Shape& shape = problem.shape;
-  return round_up(shape.rows(side) * shape.k * shape.batch * (is_fp8(problem) ? 1 : 2), 512);
+  const auto [length, lines] = extents_of(problem.type.operands[side], problem.shape, side);
+  return round_up(length * lines * problem.shape.batch * (is_fp8(problem) ? 1 : 2), 512);
 }
 
 std::int64_t outputs(const Shape& shape) { return shape.m * shape.n * shape.batch; }
@@ -108,7 +108,12 @@ std::vector<Race::Lane> Race::check_and_capture(std::vector<Contender>& contende
     return View{checked.operands[side], shape.rows(side), k_contiguous ? leading : 1,
                 k_contiguous ? 1 : leading, batch};
   };
-  compute_samples(view(kA), view(kB), shape.k, shape.batch, is_fp8(problem_), expected_, stream_);
+  if (is_plain(problem_.type)) {
+    compute_samples(view(kA), view(kB), shape.k, shape.batch, is_fp8(problem_), expected_, stream_);
+  } else {
+    contenders.front().launch(checked);
+    copy_samples(checked.d, outputs(shape), expected_, stream_);
+  }
 
   std::vector<Lane> lanes;
   for (std::size_t i = 0; i < contenders.size(); ++i) {
@@ -157,6 +162,7 @@ void Race::run_round(std::vector<Lane>& lanes) {
 void Race::run(const Problem& problem, std::vector<Contender>& contenders, int rounds) {
   constexpr double kHopeless = 1.4;  // those this much slower than the best run only once
   if (std::ssize(contenders) > kMostContenders) throw std::runtime_error("too many contenders");
+  if (contenders.empty()) return;
   begin(problem);
   std::vector<Lane> lanes = check_and_capture(contenders);
   if (lanes.empty()) return;

@@ -26,6 +26,10 @@ struct Contender {
   double us = 0;  // of a product and the small kernel; stays 0 if the result is wrong
 };
 
+// Whether cuBLASLt and the sweep's own reference can compute it. Otherwise the first contender is the
+// reference.
+inline bool is_plain(const ProblemType& type) { return type.operands[kA].scale_block == 0; }
+
 class Race {
  public:
   static constexpr std::int64_t kWorkspaceBytes = std::int64_t{1} << 30;

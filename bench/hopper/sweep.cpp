@@ -171,6 +171,7 @@ std::vector<nvidia::Plan> load(const std::vector<nvidia::Plan>& plans, double de
 }
 
 std::vector<Contender> cublaslt_picks(const Problem& problem, const Race& race) {
+  if (!is_plain(problem.type)) return {};
   const auto& [a, b] = problem.type.operands;
   const Shape& shape = problem.shape;
   std::vector<Contender> picks(

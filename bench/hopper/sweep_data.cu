@@ -34,6 +34,10 @@ __global__ void sample_product(View a, View b, std::int64_t k, std::int64_t batc
   expected[blockIdx.x] = sum;
 }
 
+__global__ void sample_output(const __nv_bfloat16* d, std::int64_t count, float* expected) {
+  expected[threadIdx.x] = float(d[mix(threadIdx.x + 1) % count]);
+}
+
 __global__ void measure_error(const __nv_bfloat16* d, std::int64_t count, const float* expected,
                               float* error) {
   __shared__ float errors, squares;
@@ -66,6 +70,10 @@ void compute_samples(View a, View b, std::int64_t k, std::int64_t batch, bool fp
                      cudaStream_t stream) {
   const auto kernel = fp8 ? sample_product<__nv_fp8_e4m3> : sample_product<__nv_bfloat16>;
   kernel<<<kSamples, 32, 0, stream>>>(a, b, k, batch, samples);
+}
+
+void copy_samples(const void* d, std::int64_t count, float* samples, cudaStream_t stream) {
+  sample_output<<<1, kSamples, 0, stream>>>(static_cast<const __nv_bfloat16*>(d), count, samples);
 }
 
 void compare_samples(const void* d, std::int64_t count, const float* samples, float* error,

@@ -76,7 +76,7 @@ TEST_P(HopperTimings, NearlyEveryChosenKernelWasTimed) {
   EXPECT_GT(std::ranges::count_if(problems_, was_timed), 0.85 * problems_.size());
 }
 
-INSTANTIATE_TEST_SUITE_P(Cards, HopperTimings, testing::Values("h200"));
+INSTANTIATE_TEST_SUITE_P(Cards, HopperTimings, testing::Values("h100"));
 
 TEST(HopperChoice, IsTheFirstCandidateAndHasACost) {
   std::mt19937 random(1);
@@ -104,6 +104,13 @@ TEST(HopperChoice, ObeysTheRequestsRulesForSums) {
   EXPECT_EQ(plan_for(8192, 8192).promotion_buffers, 0);
 }
 
+TEST(HopperChoice, ReadsAPackedWeightInLessTime) {
+  Request request{.arch = Arch::sm_90a, .problem = bench::parse_problem("28672x8x8192 bf16 TN")};
+  const double plain = candidates(request).front().cost;
+  request.problem = bench::parse_problem("28672x8x8192 int4 TN");
+  EXPECT_LT(candidates(request).front().cost, plain / 2);
+}
+
 TEST(HopperChoice, ListsTheFewKernelsThatALayerNeeds) {
   Request request{.arch = Arch::sm_90a};
   const ProblemType& type = request.problem.type;
@@ -118,7 +125,7 @@ TEST(HopperChoice, ListsTheFewKernelsThatALayerNeeds) {
     EXPECT_EQ(std::ranges::count(listed, plan), 0);
     listed.push_back(plan);
   }
-  EXPECT_LE(listed.size(), 20);
+  EXPECT_LE(listed.size(), 24);
   int missed = 0;
   for (int n = 1; n <= 4096; n += 21)
     missed += std::ranges::count(listed, plan_for({.m = 4096, .n = n, .k = 4096})) == 0;

@@ -61,10 +61,10 @@ def test_neighbouring_tiles_share_the_larger_operand():
 
 
 def test_a_block_looks_ahead_only_where_memory_is_busy_but_not_the_limit():
-    def look_ahead(m):
-        return heddle.select(m, 16384, 8192, solution={"BlockTile": [128, 256]})["LookAhead"]
+    def looks_ahead(*ms):
+        return any(heddle.select(m, n, 8192)["LookAhead"] for m in ms for n in (4096, 5120, 6144))
 
-    assert (look_ahead(16), look_ahead(512), look_ahead(8192)) == (0, 2, 0)
+    assert (looks_ahead(16), looks_ahead(384, 512, 768), looks_ahead(8192)) == (False, True, False)
 
 
 def test_what_is_forced_is_kept_or_refused():

@@ -17,6 +17,12 @@
 namespace heddle::nvidia {
 namespace {
 
+// In k tiles. A longer distance seldom gains more, and a shorter tile has ended before looking ahead pays.
+constexpr int kLookAhead = 2;
+constexpr int kShortestLookAheadTile = 12;
+// It takes power, which a long run of products lacks more than a timing does.
+constexpr double kLookAheadMargin = 1.01;
+
 struct Scored {
   Solution solution;
   Cost cost;
@@ -56,8 +62,8 @@ class Scorer {
   // Takes the solution as it is. Throws a Rejection if it cannot serve.
   [[nodiscard]] Scored as_given(const Solution& solution) const {
     const Plan plan = plan_of(solution);
-    return score(solution,
-                 {plan, make_launch(plan, solution, problem_.shape, device_), problem_.shape, device_});
+    return score(
+        {plan, make_launch(plan, solution, problem_.shape, device_), problem_.shape, device_, solution});
   }
 
   // The cheapest first. Throws a Rejection if there is none.
@@ -87,9 +93,9 @@ class Scorer {
     return plan;
   }
 
-  static Scored score(const Solution& solution, const Run& run) {
+  static Scored score(const Run& run) {
     const Cost cost = estimate(run);
-    return {solution, cost, run.launch.blocks, cost.total * ranking_penalty(run.plan)};
+    return {run.solution, cost, run.launch.blocks, cost.total * ranking_penalty(run.plan)};
   }
 
   // Gives the solution the forced parameters, and the launch settings that are not forced.
@@ -99,13 +105,17 @@ class Scorer {
     if (!request_.forced.empty()) solution = make_solution(request_.forced, solution);
     const Plan plan = plan_of(solution);
     Launch launch = make_launch(plan, solution, problem_.shape, device_);
-    const Run run{plan, launch, problem_.shape, device_};
+    const Run run{plan, launch, problem_.shape, device_, solution};
     if (is_free("WorkGroupMapping")) launch.mapping = solution.work_group_mapping = best_mapping(run);
     if (is_free("NonTemporalA")) solution.non_temporal[kA] = best_non_temporal(run, kA);
     if (is_free("NonTemporalB")) solution.non_temporal[kB] = best_non_temporal(run, kB);
-    Scored scored = score(solution, run);
-    if (is_free("LookAhead")) scored.solution.look_ahead = best_look_ahead(run, scored.cost);
-    return scored;
+    if (is_free("NonTemporalD")) solution.non_temporal_d = best_non_temporal_d(run);
+    const Scored plain = score(run);
+    if (!is_free("LookAhead") || launch.split.k_tiles < kShortestLookAheadTile * launch.split.splits)
+      return plain;
+    solution.look_ahead = kLookAhead;
+    const Scored ahead = score(run);
+    return ahead.rank * kLookAheadMargin < plain.rank ? ahead : plain;
   }
 
   const Request& request_;

@@ -31,11 +31,11 @@ double overlap(auto... times) {
   return root<kSharpness>((power<kSharpness>(times) + ...));
 }
 
-double element_bytes(const Plan& plan, Side side) { return bits(plan.type.operands[side].stored) / 8.0; }
-
-// Of one batch.
+// Of one batch, as they lie in memory.
 double operand_bytes(const Run& run, Side side) {
-  return element_bytes(run.plan, side) * run.shape.rows(side) * run.shape.k;
+  const OperandType& type = run.plan.type.operands[side];
+  const auto [length, lines] = extents_of(type, run.shape, side);
+  return bits(type.stored) / 8.0 * length * lines;
 }
 
 // The part of an operand that a region's tiles read.
@@ -56,29 +56,10 @@ double miss_rate(const Run& run, double bytes_between) {
   return std::clamp(bytes_between / (kResidentShare * run.device.l2_bytes) - 1, 0.0, 1.0);
 }
 
-// The share of lines that do not start on 128 bytes, if each starts `step` elements after another. Such a
-// line touches two lines of L2. One that starts inside a sector of 32 bytes also touches one more sector.
-double misaligned_share(const OperandPlan& operand, std::int64_t step, const Rates& rates) {
-  const double aligned = 1.0 *
-                         lowest_bit(static_cast<int>(step % operand.line_elements) | operand.line_elements) /
-                         operand.line_elements;
-  return 1 - aligned + (aligned < 0.25 ? rates.split_sector_weight : 0);
-}
-
-// Where lines run along M or N, the tiles' width misaligns them as a stride does.
-double misaligned_by_tiles(const Run& run, Side side, const Rates& rates) {
-  const OperandPlan& operand = run.plan.operands[side];
-  double share = 0;
-  for (const Region& region : run.launch.regions) {
-    if (!operand.k_major && side == run.plan.column_side() && region.columns < run.shape.rows(side))
-      share = std::max(share, misaligned_share(operand, region.columns, rates));
-  }
-  return share;
-}
-
-double misaligned_share(const Run& run, Side side, const Rates& rates) {
-  return std::max(misaligned_share(run.plan.operands[side], run.launch.operands[side].leading, rates),
-                  misaligned_by_tiles(run, side, rates));
+// The share of lines that do not start on 128 bytes, if each starts `step_bytes` after another. Such a line
+// touches two lines of L2.
+double misaligned_share(std::int64_t step_bytes) {
+  return 1 - 1.0 * lowest_bit(static_cast<int>(step_bytes % kLineBytes) | kLineBytes) / kLineBytes;
 }
 
 class Model : Run {
@@ -88,43 +69,70 @@ class Model : Run {
   [[nodiscard]] Cost cost() const {
     Cost cost{.sm = sm_us(), .l2 = l2_us(), .memory = memory_us(), .serial = start_us() + finish_us()};
     // Moving data takes power from the tensor cores.
-    const double throttled = load_ * (rates_.l2_energy * cost.l2 + rates_.memory_energy * cost.memory);
+    double from_l2 = 0;
+    for (const Side side : kSides)
+      from_l2 += operand_bytes(*this, side) * launch.regions[0].tiles[other(side)] * shape.batch;
+    const double throttled =
+        load_ * (from_l2 / rates_.l2_bytes_per_lost_us + rates_.memory_energy * cost.memory);
     cost.total = cost.serial + overlap<4>(cost.sm, cost.l2, cost.memory) + throttled;
     return cost;
   }
 
  private:
-  // How near the card is to its power limit, from 0 to 1: the share of the time that the tensor cores work.
+  // How near the card is to its power limit, from 0 to 1. The limit is reached only if the tensor cores of
+  // all SMs work nearly all the time.
   [[nodiscard]] double load() const {
-    const double products = outputs_ * shape.k * multiplied_bytes_ /
-                            (kProductsPerCycle * rates_.loaded_cycles_per_us * device.compute_units);
-    const double reading = input_bytes_ * shape.batch / device.memory_bytes_per_us;
-    return power<2>(products / (std::max(products, reading) + rates_.idle_us));
+    const double working = products_us_ / (std::max(products_us_, reading_us_) + rates_.idle_us);
+    return power<2>(working * std::min(blocks_ / device.compute_units, 1.0));
+  }
+
+  // Where lines run along the columns, tiles that are no whole number of lines wide straddle them.
+  [[nodiscard]] bool straddles(Side side) const {
+    return side == plan.column_side() && !plan.operands[side].k_major &&
+           std::ranges::any_of(launch.regions, [&](const Region& region) {
+             return region.columns < shape.rows(side) && region.columns % plan.line_elements() != 0;
+           });
+  }
+
+  // How misaligned an operand's lines are. One that starts inside a sector of 32 bytes counts more than
+  // fully, since it touches one more sector too.
+  [[nodiscard]] double misaligned(Side side) const {
+    const OperandType& type = plan.type.operands[side];
+    const double share =
+        type.is_packed() ? 0 : misaligned_share(launch.operands[side].leading * bytes(type.stored));
+    return std::max(share + (share > 0.75 ? rates_.split_sector_weight : 0), straddles(side) ? 1.0 : 0.0);
   }
 
   // ---- One k tile on one SM ----
 
-  // The consumers' cycles. The tensor cores, shared memory's bandwidth, and one consumer's own chain of
-  // instructions can each be the limit.
+  // The consumers' cycles. All blocks of an SM share its tensor cores, its shared memory's bandwidth and the
+  // ALUs that decode a packed operand. One consumer's own chain of instructions can be the limit too.
   [[nodiscard]] double multiply_cycles(int columns, double loaded) const {
     const double depth_bytes = plan.depth * multiplied_bytes_;
     const double rows = plan.tile[plan.row_side];
     const double wgmmas = ceil_div(columns, plan.instruction_columns);
+    const double decoded =
+        plan.decoded_depth != 0 ? rows * plan.depth : 0;  // into registers, not shared memory
     const double tensor = rows * columns * depth_bytes / kProductsPerCycle;
-    const double reads =
-        rows / kWgmmaRows * (wgmmas * kWgmmaRows + columns) * depth_bytes / kSharedBytesPerCycle;
+    const double row_reads = decoded > 0 ? 0 : wgmmas * kWgmmaRows;
+    const double reads = rows / kWgmmaRows * (row_reads + columns) * depth_bytes / kSharedBytesPerCycle;
     const double shared = reads + rates_.shared_write_weight * loaded / kSharedBytesPerCycle;
+    // Decoding also takes issue slots from wgmma.
+    const double on_sm = overlap<32>(
+        tensor + rates_.decode_tensor_cycles * decoded, shared,
+        decoded / rates_.sm_decodes_per_cycle + (decoded > 0 ? rates_.decode_issue_share * tensor : 0));
 
-    double chain = std::max(tensor, reads) / plan.consumers_per_tile() + rates_.k_tile_cycles;
+    double chain = overlap<2>(std::max(tensor, reads), decoded / rates_.group_decodes_per_cycle) /
+                       plan.consumers_per_tile() +
+                   rates_.k_tile_cycles;
     const double promotions = depth_bytes / kLineBytes * plan.row_blocks();
     const double branch = rates_.fit_cycles * plan.fits_tiles();
     if (plan.promotion_buffers == 0) chain += branch;
     if (plan.promotion_buffers == 1)
       chain += promotions * (wgmmas * rates_.promote_cycles + columns / 2.0 + branch);
-    if (plan.promotion_buffers == 2) chain += promotions * rates_.overlapped_promote_cycles;
-    const double cut = plan.promotion_buffers == 0 ? (wgmmas - 1) * rates_.extra_wgmma_loss : 0;
-    const double promoting = plan.promotion_buffers > 0 ? rates_.promotion_loss : 0;
-    return overlap<32>(tensor, shared, chain) * (1 + cut + promoting);
+    const double loss =
+        plan.promotion_buffers > 0 ? rates_.promotion_loss : (wgmmas - 1) * rates_.extra_wgmma_loss;
+    return overlap<32>(sharing_ * on_sm, chain) * (1 + loss);
   }
 
   // TMA's cycles for the block's own slice. It is slow on lines that are misaligned, and on those beyond the
@@ -139,32 +147,43 @@ class Model : Run {
       const std::int64_t rows = shape.rows(side);
       const std::int64_t covered =
           launch.overlaps_edge[side] ? std::max(rows, width) : round_up(rows, width * plan.cluster[side]);
-      const double zeros = !operand.k_major
-                               ? std::min(1.0 * (covered - rows) / width, 1.0) * rates_.zero_panel_weight
-                           : all_lines >= width ? std::min((covered - rows + all_lines - width) / lines, 1.0)
-                                                : 0;
+      double zeros = all_lines >= width ? std::min((covered - rows + all_lines - width) / lines, 1.0) : 0;
+      if (!operand.k_major) zeros = std::min(1.0 * (covered - rows) / width, 1.0) * rates_.zero_panel_weight;
+      if (plan.type.operands[side].is_packed()) zeros = 0;
       const double line = std::lerp(rates_.line_cycles, rates_.misaligned_line_cycles, misaligned_[side]);
       cycles += operand.panels *
                 (rates_.box_cycles + lines * std::lerp(line, rates_.zero_line_cycles, at_edge * zeros));
     }
-    return cycles;
+    return cycles * (looks_ahead_ ? rates_.look_ahead_tma_weight : 1);
+  }
+
+  // From a stage's request to its arrival.
+  [[nodiscard]] double latency_us(double loaded) const {
+    return rates_.load_latency_us * (looks_ahead_ ? rates_.look_ahead_latency_weight : 1) +
+           loaded / rates_.stage_bytes_per_us +
+           rates_.multicast_latency_us * std::log2(plan.cluster_tiles()) +
+           rates_.misaligned_latency_us * std::max(misaligned_[kA], misaligned_[kB]);
   }
 
   [[nodiscard]] double k_tile_us(const Region& region, double tiles_per_cluster) const {
     const double loaded = loaded_bytes(plan, shape, region);
-    const double latency = rates_.load_latency_us +
-                           rates_.multicast_latency_us * std::log2(plan.cluster_tiles()) +
-                           rates_.misaligned_latency_us * std::max(misaligned_[kA], misaligned_[kB]);
     // A stage that is being multiplied is not in flight.
     const double in_flight =
         std::max(plan.stages - rates_.held_stages * (plan.promotion_buffers == 2 ? 1.5 : 1), 0.5);
-    const double steady = overlap<8>(multiply_cycles(region.columns, loaded) * us_per_cycle_,
-                                     tma_cycles(region, 1 / std::max(tiles_per_cluster, 1.0)) * us_per_cycle_,
-                                     loaded / rates_.sm_bytes_per_us, latency / in_flight);
-    // Some loads take far longer than the mean, and few stages cannot bridge that.
-    const double stalls = (rates_.stall_loss + rates_.unshared_stall_loss * (plan.cluster_tiles() == 1)) *
-                          (1 + rates_.cold_stall_weight * miss_rate(*this, input_bytes_ / 3));
-    return steady * (1 + stalls * power<2>(latency / (in_flight * steady)));
+    const double arrival = latency_us(loaded) / in_flight;
+    const double steady =
+        overlap<8>(multiply_cycles(region.columns, loaded) * us_per_cycle_,
+                   sharing_ * tma_cycles(region, 1 / std::max(tiles_per_cluster, 1.0)) * us_per_cycle_,
+                   sharing_ * loaded / rates_.sm_bytes_per_us, arrival);
+    // Some loads take far longer than the mean, the more so the busier memory is and the less L2 holds. Few
+    // stages cannot bridge that.
+    const double busy = std::min(reading_us_ / products_us_, 1.0);
+    const double stalls =
+        (rates_.stall_loss + (plan.cluster_tiles() == 1 ? rates_.drift_stall_loss * drift_ : 0)) *
+        (1 + rates_.busy_stall_weight * busy +
+         rates_.cold_stall_weight * miss_rate(*this, input_bytes_ / 3)) *
+        (looks_ahead_ ? rates_.look_ahead_stall_weight : 1);
+    return steady * (1 + rates_.look_ahead_loss * looks_ahead_ + stalls * power<2>(arrival / steady));
   }
 
   // ---- The busiest SM ----
@@ -179,7 +198,8 @@ class Model : Run {
     const double weight = side == kA                   ? 1 + rates_.clipped_line_weight * clipped / columns
                           : columns % kChunkWidth != 0 ? rates_.misaligned_store_weight
                                                        : 1;
-    return tile * bytes(plan.type.output) * weight;
+    const double by_stride = misaligned_share(shape.d.leading * bytes(plan.type.output));
+    return tile * bytes(plan.type.output) * (weight + rates_.misaligned_stride_weight * power<4>(by_stride));
   }
 
   // The time that an SM takes to store a tile when no main loop hides it. Under ClusterSplitU, each
@@ -207,7 +227,7 @@ class Model : Run {
     double cycles = 0;
     for (const Side side : kSides) {
       const OperandPlan& operand = plan.operands[side];
-      const double filled = operand.k_major ? round_up(left, operand.line_elements) : left;
+      const double filled = operand.k_major ? round_up(left, plan.line_elements()) : left;
       const double lines = 1.0 * operand.boxes() * box_lines(plan, shape, region, side) / operand.multicast;
       cycles += lines * ((1 - filled / plan.depth) * operand.panels * rates_.tail_line_cycles +
                          (filled > left ? rates_.cut_line_cycles : 0));
@@ -216,8 +236,7 @@ class Model : Run {
   }
 
   [[nodiscard]] double sm_us() const {
-    const auto clusters =
-        std::min<std::int64_t>(split_.workers, device.resident_clusters[plan.cluster_blocks()]);
+    const auto clusters = static_cast<std::int64_t>(clusters_);
     double time = 0;
     std::int64_t assigned = 0;
     for (const Region& region : launch.regions) {
@@ -244,37 +263,45 @@ class Model : Run {
     double row_bytes = 0;
     for (const Side side : kSides) {
       if (launch.regions[0].tiles[other(side)] > 1)
-        row_bytes += plan.tile[side] * plan.cluster[side] * element_bytes(plan, side);
+        row_bytes += plan.tile[side] * plan.cluster[side] * operand_bytes(*this, side) / shape.rows(side);
     }
-    return rates_.skew_share * split_.stream_k_tiles * row_bytes * shape.k;
+    return rates_.skew_share * split_.stream_k_tiles * row_bytes;
   }
 
-  // A line that distant SMs ask for before memory has delivered it costs more than a hit. Neighbouring blocks
-  // that are in no cluster lie near each other, and so count less.
+  // Blocks that are in no cluster lie near those that follow them, and read the same rows of one operand at
+  // the same time.
+  [[nodiscard]] bool is_shared_by_neighbours(const TileOrder& order, Side side) const {
+    return plan.cluster_blocks() == 1 && plan.reduction != Reduction::stream_k &&
+           side == (order.band > 1 ? order.along() : order.across);
+  }
+
+  // A line that distant SMs ask for before memory has delivered it costs more than a hit.
   [[nodiscard]] double contended_bytes() const {
     const TileOrder order = make_tile_order(launch.regions[0].tiles, launch.mapping);
-    const bool has_neighbours = plan.cluster_blocks() == 1 && plan.reduction != Reduction::stream_k;
-    const Side shared_by_neighbours = order.band > 1 ? order.along() : order.across;
     double contended = 0;
     for (const Side side : kSides) {
-      const double share = side == shared_by_neighbours && has_neighbours ? rates_.neighbour_share : 1;
+      const double share = is_shared_by_neighbours(order, side) ? rates_.neighbour_share : 1;
       const double readers = std::max(order.tiles[other(side)] * share, 1.0);
       contended += operand_bytes(*this, side) * (readers - 1) / (readers + rates_.contending_readers);
     }
     return contended * shape.batch;
   }
 
-  // Each group of SMs has one path to L2. A line that several of its SMs request together takes it once.
+  // Each group of SMs has one path to L2. A line that several of its SMs request together takes it once, as
+  // long as they keep in step. Neighbouring blocks lie in fewer groups than others.
   [[nodiscard]] double l2_us() const {
     double sent = 0;
     for (const Region& region : launch.regions) {
       const TileOrder order = make_tile_order(region.tiles, launch.mapping);
       const PerSide<double> readers = order.readers(clusters_ * plan.cluster_splits / split_.splits);
       for (const Side side : kSides) {
-        const double share =
-            rates_.sm_groups / std::sqrt(power<2>(rates_.sm_groups) + power<2>(readers[side]) - 1);
-        sent += region_bytes(*this, region, side) * order.tiles[other(side)] * share *
-                std::lerp(1.0, rates_.misaligned_line_weight, misaligned_[side]);
+        const double groups =
+            (is_shared_by_neighbours(order, side) ? rates_.neighbour_groups : rates_.sm_groups) *
+            (1 + rates_.drift_groups * drift_);
+        const double share = groups / std::sqrt(power<2>(groups) + power<2>(readers[side]) - 1);
+        sent += region_bytes(*this, region, side) * order.tiles[other(side)] *
+                std::lerp(share, 1.0, rates_.unshared_share) *
+                (1 + rates_.misaligned_line_weight * misaligned_[side]);
       }
     }
     const double sms = std::min<double>(blocks_ * rates_.sm_spread, device.compute_units);
@@ -291,7 +318,7 @@ class Model : Run {
     // Along M or N, neighbouring tiles continue each other's reads, unless Stream-K has them at another K.
     return (split_.stream_k_workers > 0 ? rates_.scattered_read_loss : rates_.short_read_loss) /
                operand.panels +
-           rates_.overlapping_read_loss * misaligned_by_tiles(*this, larger, rates_);
+           rates_.overlapping_read_loss * straddles(larger);
   }
 
   [[nodiscard]] double memory_us() const {
@@ -303,7 +330,7 @@ class Model : Run {
     const double idle_sms = std::max(1 - blocks_ / device.compute_units, 0.0);
     const double in_flight_us =
         blocks_ * plan.stages * loaded_bytes(plan, shape, launch.regions[0]) / device.memory_bytes_per_us;
-    const double time = (read * (1 + read_loss()) + written) *
+    const double time = (read * (1 + read_loss() + rates_.look_ahead_read_loss * looks_ahead_) + written) *
                         (1 + rates_.idle_sm_loss * idle_sms + rates_.queue_us / in_flight_us) /
                         (rates_.memory_efficiency * device.memory_bytes_per_us);
 
@@ -318,12 +345,17 @@ class Model : Run {
   // ---- Before the first main loop, and after the last ----
 
   [[nodiscard]] double start_us() const {
-    const Region& first = launch.regions[0];
-    // Nothing is multiplied until the first stage of every block has arrived.
-    const double first_stage = loaded_bytes(plan, shape, first);
-    return rates_.start_us + rates_.cluster_start_us * std::log2(plan.cluster_tiles()) +
-           rates_.persistent_start_us * plan.is_persistent() + rates_.fit_start_us * plan.fits_tiles() +
-           rates_.block_start_us * blocks_ + first_stage / rates_.first_stage_bytes_per_us;
+    const double set_up = rates_.start_us + rates_.cluster_start_us * std::log2(plan.cluster_tiles()) +
+                          rates_.persistent_start_us * plan.is_persistent() +
+                          rates_.fit_start_us * plan.fits_tiles() + rates_.block_start_us * blocks_ +
+                          rates_.stage_start_us * plan.stages;
+    // Nothing is multiplied until the first stage has arrived, which waits behind the other blocks' first
+    // loads. A block that decodes is hardly faster than memory, and so never makes up for that.
+    const double stage = loaded_bytes(plan, shape, launch.regions[0]);
+    const double burst =
+        std::min<double>(plan.stages, ceil_div(split_.k_tiles, split_.splits)) * stage * blocks_;
+    return set_up + stage / rates_.first_stage_bytes_per_us +
+           (plan.decoded_depth != 0 ? rates_.burst_share * burst / device.memory_bytes_per_us : 0);
   }
 
   [[nodiscard]] double reduction_us() const {
@@ -353,7 +385,7 @@ class Model : Run {
     const int columns = launch.regions.back().columns;
     const double last_wave = stored_bytes(columns) * clusters_ * plan.cluster_tiles();
     // The last k tile is multiplied when nothing is left to load.
-    return rates_.last_multiply_share * multiply_cycles(columns, 0) * us_per_cycle_ + reduction_us() +
+    return multiply_cycles(columns, 0) * us_per_cycle_ + reduction_us() +
            std::max(store_us(columns),
                     last_wave / (rates_.last_store_bytes_per_sm_us * device.compute_units));
   }
@@ -365,7 +397,17 @@ class Model : Run {
   double outputs_ = 1.0 * shape.m * shape.n * shape.batch;
   double clusters_ = wave_clusters(*this);
   double blocks_ = clusters_ * plan.cluster_blocks();
-  PerSide<double> misaligned_ = {misaligned_share(*this, kA, rates_), misaligned_share(*this, kB, rates_)};
+  double sharing_ =
+      std::min<double>(std::ceil(blocks_ / device.compute_units), plan.blocks_per_sm);  // blocks on an SM
+  // The share of the tiles whose blocks are out of step: all but those of the first wave, or all under
+  // Stream-K.
+  double drift_ = split_.stream_k_workers > 0 ? 1 : 1 - clusters_ / std::max(1.0 * split_.tiles, clusters_);
+  // The least that the tensor cores and memory need.
+  double products_us_ = outputs_ * shape.k * multiplied_bytes_ /
+                        (kProductsPerCycle * rates_.loaded_cycles_per_us * device.compute_units);
+  double reading_us_ = input_bytes_ * shape.batch / device.memory_bytes_per_us;
+  bool looks_ahead_ = solution.look_ahead > 0;
+  PerSide<double> misaligned_ = {misaligned(kA), misaligned(kB)};
   double contended_ = contended_bytes();
   double load_ = load();
   double us_per_cycle_ = 1 / std::lerp(rates_.light_cycles_per_us, rates_.loaded_cycles_per_us, load_);

@@ -13,6 +13,7 @@ struct Run {
   const Launch& launch;
   const Shape& shape;
   const GpuProperties& device;
+  const Solution& solution;  // for the parameters that a launch is given
 };
 
 // Microseconds. The first three overlap, so the largest of them matters most.

@@ -10,7 +10,6 @@ int best_mapping(const Run& run);
 
 // NonTemporalA or NonTemporalB.
 int best_non_temporal(const Run& run, Side side);
-
-int best_look_ahead(const Run& run, const Cost& cost);
+int best_non_temporal_d(const Run& run);
 
 }  // namespace heddle::nvidia

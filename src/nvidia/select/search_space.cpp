@@ -15,14 +15,25 @@ struct TileFamily {
   bool fits = false;  // FitTiles
 };
 
-std::vector<TileFamily> tile_families(bool promotes) {
+// What the main loop does besides multiplying, which decides the tiles that suit it.
+enum class Loop : std::uint8_t { plain, promotes, decodes };
+
+std::vector<TileFamily> tile_families(Loop loop) {
+  if (loop == Loop::decodes) {
+    return {{64, {8, 16, 32, 64, 128}},
+            {128, {8, 16, 32, 64, 96, 128, 160, 192, 256}},
+            {192, {8, 16, 32, 64, 128}},
+            {256, {64, 128}}};
+  }
   std::vector<TileFamily> all = {
-      {64, {8, 16, 32, 48, 64, 80, 96, 128}}, {128, {8, 16, 32, 64, 80, 96, 112}}, {192, {80, 96}}};
-  if (promotes) {  // more of these have a fixed width, since only such a tile can double-buffer its promotion
+      {64, {8, 16, 32, 40, 48, 64, 80, 96, 128}}, {128, {8, 16, 32, 64, 80, 96, 112}}, {192, {64, 80, 96}}};
+  if (loop ==
+      Loop::promotes) {  // most have a fixed width, since only such a tile can double-buffer its promotion
     all.insert(all.end(), {{128, {128, 144, 176, 208, 224, 256}}, {128, {192, 256}, true}});
     all.insert(all.end(), {{192, {128}}, {192, {128}, true}});
   } else {
-    all.insert(all.end(), {{128, {128, 192, 256, 288}, true}, {128, {128, 256}}, {192, {192, 256}, true}});
+    all.insert(all.end(),
+               {{128, {128, 192, 256, 288}, true}, {128, {128, 192, 256}}, {192, {192, 256}, true}});
   }
   return all;
 }
@@ -46,19 +57,19 @@ struct Tile {
 
 class Lister {
  public:
-  Lister(const Problem& problem, const GpuProperties& device, bool promotes)
+  Lister(const Problem& problem, const GpuProperties& device, Loop loop)
       : shape_(problem.shape),
         device_(device),
         line_elements_(kLineBytes * 8 / bits(problem.type.operands[kA].multiplied)),
-        promotes_(promotes) {}
+        loop_(loop) {}
 
   std::vector<Solution> list() && {
-    for (const TileFamily& family : tile_families(promotes_)) {
+    for (const TileFamily& family : tile_families(loop_)) {
       for (const int columns : family.columns) {
         for (const Side row_side : kSides) {
           for (const auto& [along_rows, along_columns] : {std::pair(1, 1), {2, 1}, {1, 2}, {2, 2}}) {
             const Tile tile{row_side, family.rows, columns, family.fits, along_rows, along_columns};
-            if (suits(tile) && cluster_suits(tile)) add_splits(tile);
+            if (suits(tile) && cluster_suits(tile)) add_tile(tile);
           }
         }
       }
@@ -68,6 +79,8 @@ class Lister {
 
  private:
   [[nodiscard]] bool suits(const Tile& tile) const {
+    // A packed A is decoded into registers, from which wgmma takes only its rows. It is not multicast.
+    if (loop_ == Loop::decodes && (tile.row_side != kA || tile.column_cluster > 1)) return false;
     const std::int64_t rows = shape_.rows(tile.row_side);
     if (tile.rows - kWgmmaRows >= rows) return false;
     if (tile.columns > kWgmmaColumnStep && tile.columns >= 2 * shape_.rows(other(tile.row_side)))
@@ -83,28 +96,41 @@ class Lister {
     if (tile.column_cluster > 1 &&
         (tile.is_large() || columns <= tile.columns || rows <= tile.rows - kSwizzleLines))
       return false;
-    if (tile.row_cluster == 1) return !tile.is_large() || promotes_ || ceil_div(rows, tile.rows) % 2 != 0;
+    if (tile.row_cluster == 1)
+      return !tile.is_large() || loop_ != Loop::plain || ceil_div(rows, tile.rows) % 2 != 0;
     return tile.columns >= 64 && (tile.column_cluster == 1 || tile.columns <= 144) && rows > tile.rows &&
            (tile.fits || columns > tile.columns - kSwizzleLines);
   }
 
   [[nodiscard]] Solution unsplit(const Tile& tile) const {
     // A k tile is as deep as 50 KB allows, since memory is faster with long contiguous reads.
-    const int lines = std::bit_floor<unsigned>(std::clamp(400 / (tile.rows + tile.columns), 1, 4));
+    const int row_lines = loop_ == Loop::decodes ? tile.rows / 4 : tile.rows;
+    const int lines = std::bit_floor<unsigned>(std::clamp(400 / (row_lines + tile.columns), 1, 4));
     Solution solution{
         .depth_u = lines * line_elements_, .source_swap = tile.row_side == kB, .fit_tiles = tile.fits};
     solution.cluster_dim[tile.row_side] = tile.row_cluster;
     solution.cluster_dim[other(tile.row_side)] = tile.column_cluster;
     solution.block_tile[tile.row_side] = tile.rows;
     solution.block_tile[other(tile.row_side)] = tile.columns;
-    solution.promote_sums = promotes_ || line_elements_ < kLineBytes;
+    solution.promote_sums = loop_ == Loop::promotes || line_elements_ < kLineBytes;
     if (tile.is_large()) solution.first_loads = 2;
     return solution;
   }
 
-  void add_splits(const Tile& tile) {
+  void add_tile(const Tile& tile) {
+    Solution whole = unsplit(tile);
+    add_splits(tile, whole);
+    if (loop_ != Loop::decodes || tile.columns > 64 || tile.cluster() > 1) return;
+    // Decoding keeps the ALUs busy only with several warpgroups on an SM, and must start early on all of
+    // them.
+    whole.stages = 4;
+    add_splits(tile, whole);
+    whole.blocks_per_sm = 2;
+    if (tile.area() <= 128 * 32) add_splits(tile, whole);
+  }
+
+  void add_splits(const Tile& tile, const Solution& whole) {
     constexpr std::int64_t kMaxGlobalSplits = 64;
-    const Solution whole = unsplit(tile);
     double count = shape_.batch;
     for (const Side side : kSides)
       count *= ceil_div(shape_.rows(side), whole.block_tile[side] * whole.cluster_dim[side]);
@@ -120,13 +146,14 @@ class Lister {
 
     // A block that has one tile needs no store buffers, and so has room for more stages.
     const bool has_one_tile = tiles <= clusters && (tile.is_huge() || tile.area() < 128 * 192);
-    add(&Solution::store_buffers, has_one_tile ? 0 : kAuto);
+    add(&Solution::store_buffers, has_one_tile || whole.blocks_per_sm > 1 ? 0 : kAuto);
     for (const int splits : {2, 3, 4, 8}) {
       const int blocks = splits * tile.cluster();
       if (!tile.is_large() && blocks <= (tile.cluster() == 1 ? 8 : 4) && splits <= k_tiles &&
-          tiles <= device_.resident_clusters[blocks])
+          tiles <= device_.resident_clusters[blocks] * whole.blocks_per_sm)
         add(&Solution::cluster_split_u, splits);
     }
+    if (whole.blocks_per_sm > 1) return;  // a persistent grid has one block on each SM
     if (const std::int64_t splits = std::min({clusters / tiles, k_tiles / 2, kMaxGlobalSplits}); splits > 2)
       add(&Solution::global_split_u, splits).fit_tiles = false;
     // Stream-K pays where a wave is partly empty, and there are few.
@@ -138,7 +165,7 @@ class Lister {
   const Shape& shape_;
   const GpuProperties& device_;
   int line_elements_;
-  bool promotes_;
+  Loop loop_;
   std::vector<Solution> solutions_;
 };
 
@@ -146,18 +173,24 @@ class Lister {
 
 std::vector<Solution> search_space(const Problem& problem, const GpuProperties& device,
                                    bool fast_accumulation) {
-  const bool promotes = bits(problem.type.operands[kA].multiplied) == 8 && !fast_accumulation;
-  return Lister(problem, device, promotes).list();
+  const OperandType& a = problem.type.operands[kA];
+  const bool promotes = bits(a.multiplied) == 8 && !fast_accumulation;
+  return Lister(problem, device,
+                a.is_packed() ? Loop::decodes
+                : promotes    ? Loop::promotes
+                              : Loop::plain)
+      .list();
 }
 
 double ranking_penalty(const Plan& plan) {
   constexpr double kMargin = 0.015;
   const int area = plan.tile[kA] * plan.tile[kB];
-  const bool multicasts_small_tile = plan.cluster_tiles() > 1 && area <= 128 * 192;
+  const bool multicasts_small_tile = plan.cluster_tiles() > 1 && area < 128 * 96;
   // Each ClusterSplitU is a kernel of its own, while one kernel serves every GlobalSplitU.
   const bool splits_in_kernel =
       plan.reduction == Reduction::stream_k || (plan.cluster_splits > 1 && plan.columns() > 16);
-  const bool could_fit = plan.promotion_buffers == 0 && plan.consumers > 1 && !plan.fits_tiles();
+  const bool could_fit =
+      plan.promotion_buffers == 0 && plan.consumers > 1 && !plan.fits_tiles() && plan.decoded_depth == 0;
   const bool mirrors_another = plan.row_side == kB && plan.consumers > 1;
   return 1 + kMargin * (multicasts_small_tile + splits_in_kernel + could_fit + mirrors_another);
 }
