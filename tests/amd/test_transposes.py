@@ -46,6 +46,17 @@ def test_many_random_solutions(cli, tmp_path, arch):
     assert len(passing(cli, tmp_path, transposed_case, arch, range(16, 316))) >= 200
 
 
+def six_bit_case(rng, arch):
+    while "6" not in (case := classic_case(rng, arch)).problem["DataType"]:
+        pass
+    case.problem.update(transposed(rng.choice(TRANSPOSES)))
+    return case
+
+
+def test_six_bit_operands_in_the_classic_pipeline(cli, tmp_path):
+    assert len(passing(cli, tmp_path, six_bit_case, "gfx1250", range(8))) >= 4
+
+
 def estimate(cli, path, size="256x256x1024"):
     report = cli.json("check", path, f"--size={size}", "--quick", "--tiles", 1, "-o", path.parent / "out")
     assert report["valid"]
