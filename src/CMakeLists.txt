@@ -1,5 +1,5 @@
 # Everything but the entry points, as one static library. tests/test_layout.py holds its layers.
-set(folders support problem target parameters backend runtime tensors tensile workflows nvidia)
+set(folders support problem target parameters backend runtime tensors weights tensile workflows nvidia)
 if(HEDDLE_AMD)
   list(APPEND folders amd emulator)
 else()

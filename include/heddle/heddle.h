@@ -63,15 +63,40 @@ typedef enum heddle_activation HEDDLE_ANY_INT {
   HEDDLE_SILU = 3,
   HEDDLE_SIGMOID = 4,
   HEDDLE_TANH = 5,
-  HEDDLE_ABS = 6
+  HEDDLE_ABS = 6,
+  HEDDLE_GELU_ERF = 7, /* the exact form */
+  HEDDLE_SQUARED_RELU = 8
 } heddle_activation;
+
+/* A gate makes row i of D of rows i and m / 2 + i of the product, g and u. So D has m / 2 rows, while the
+ * bias and A's scales have m. A must be transposed, and there is no C. */
+typedef enum heddle_gate HEDDLE_ANY_INT {
+  HEDDLE_NO_GATE = 0,
+  HEDDLE_GATE = 1,        /* activation(g) * u: SwiGLU with HEDDLE_SILU */
+  HEDDLE_CLAMPED_GATE = 2 /* c * sigmoid(1.702 c) * (clamp(u, -7, 7) + 1), with c = min(g, 7) */
+} heddle_gate;
 
 /* Scales are floats in device memory. */
 typedef enum heddle_scaling HEDDLE_ANY_INT {
   HEDDLE_UNSCALED = 0,
   HEDDLE_SCALAR_SCALE = 1,
-  HEDDLE_VECTOR_SCALE = 2 /* for A, one for each row of D; for B, one for each column */
+  HEDDLE_VECTOR_SCALE = 2, /* for A, one for each row of D; for B, one for each column */
+  /* These are for 8-bit floats, and if one operand has one of them, so must the other. */
+  HEDDLE_BLOCK_SCALES = 3, /* one for each 128 of K of each such row or column */
+  HEDDLE_TILE_SCALES = 4,  /* one for each 128 of K of 128 of them */
+  HEDDLE_QUANTISE = 5      /* B is bf16 or f16, and the launch makes 8-bit floats and block scales of it */
 } heddle_scaling;
+
+/* The distances, in floats, between the block scales of neighbouring rows (or columns, or tiles), blocks of K
+ * and batches. All 0: dense, with the blocks side by side. */
+typedef struct heddle_scale_strides {
+  int64_t row, block, batch;
+} heddle_scale_strides;
+
+/* How a 4-bit weight is packed. Only heddle_weight_describe() makes one; all 0 stands for none. */
+typedef struct heddle_packing {
+  int32_t opaque[4];
+} heddle_packing;
 
 /* Strides are in elements. */
 typedef struct heddle_strides {
@@ -88,12 +113,17 @@ typedef struct heddle_problem {
   int32_t transpose_b;    /* 1: B is stored N x K */
   int32_t uses_c;         /* 0: beta will always be 0 */
   heddle_strides a, b, c, d;
-  int32_t bias_type;        /* HEDDLE_NO_TYPE: no bias. Otherwise it has a value for each row of D */
-  int32_t activation;       /* heddle_activation */
-  int32_t scale_a, scale_b; /* heddle_scaling */
-  int32_t alignment;        /* in bytes: the addresses of A, B and D will be multiples of it */
-  int32_t batch_invariant;  /* 1: the bits of a column of D depend neither on n nor on B's layout */
-  const char* solution;     /* parameters to force, such as "DepthU=128, StaggerU=0"; or NULL */
+  int32_t bias_type;           /* HEDDLE_NO_TYPE: no bias. Otherwise it has a value for each row of D */
+  int32_t activation;          /* heddle_activation */
+  int32_t scale_a, scale_b;    /* heddle_scaling */
+  int32_t alignment;           /* in bytes: the addresses of A, B and D will be multiples of it */
+  int32_t batch_invariant;     /* 1: the bits of a column of D depend neither on n nor on B's layout */
+  const char* solution;        /* parameters to force, such as "DepthU=128, StaggerU=0"; or NULL */
+  int32_t gate;                /* heddle_gate */
+  int32_t scale_d;             /* HEDDLE_BLOCK_SCALES: D is e4m3, and each 128 of a column get a scale */
+  int32_t power_of_two_scales; /* 1: the scales that the launch works out are rounded up to those */
+  heddle_packing packed_a;     /* then type_a is B's type, and transpose_a and a's strides are not read */
+  heddle_scale_strides a_scales, b_scales, d_scales;
 } heddle_problem;
 
 /* Pointers that the problem has no use for may be NULL; so may A and B if alpha is 0, and C if beta is. */
@@ -109,7 +139,35 @@ typedef struct heddle_arguments {
   const float* scale_b;
   void* workspace; /* 256-byte aligned, with any contents. No other launch may use it until this one ends */
   size_t workspace_bytes;
+  float* scale_d;
 } heddle_arguments;
+
+/* A tensor of a checkpoint: contiguous, row-major and in host memory. */
+typedef struct heddle_tensor {
+  const char* name; /* within its layer, such as "qweight" */
+  const char* type; /* as safetensors names it, such as "I32" */
+  size_t rank;
+  const int64_t* sizes;
+  const void* data;
+} heddle_tensor;
+
+/* One layer's 4-bit weight, as a checkpoint has it. */
+typedef struct heddle_stored_weight {
+  size_t struct_bytes;
+  const char* format; /* "gptq", "gptq_v2", "awq", "compressed_tensors" or "mxfp4" */
+  const heddle_tensor* tensors;
+  size_t count;
+  int32_t interleaved; /* 1: the rows of a gate alternate, and are to become two halves */
+} heddle_stored_weight;
+
+typedef struct heddle_weight {
+  size_t struct_bytes; /* the caller sets it */
+  int64_t m, k;
+  int64_t experts; /* 0 without that dimension; each has an equal share of the bytes */
+  size_t bytes;
+  heddle_packing packing;
+  int32_t is_reordered; /* 1: row i of B must be row order[i] of the activations */
+} heddle_weight;
 
 typedef struct heddle_plan heddle_plan;
 
@@ -138,14 +196,21 @@ static inline heddle_problem heddle_make_problem(int64_t m, int64_t n, int64_t k
                                   HEDDLE_UNSCALED,
                                   16,
                                   0,
-                                  NULL};
+                                  NULL,
+                                  HEDDLE_NO_GATE,
+                                  HEDDLE_UNSCALED,
+                                  0,
+                                  {{0}},
+                                  {0, 0, 0},
+                                  {0, 0, 0},
+                                  {0, 0, 0}};
   return problem;
 }
 
 /* D = A B. Change the fields that differ. */
 static inline heddle_arguments heddle_make_arguments(const void* a, const void* b, void* d) {
   const heddle_arguments arguments = {
-      sizeof(heddle_arguments), a, b, NULL, d, 1, 0, NULL, NULL, NULL, NULL, 0};
+      sizeof(heddle_arguments), a, b, NULL, d, 1, 0, NULL, NULL, NULL, NULL, 0, NULL};
   return arguments;
 }
 /* NOLINTEND(modernize-use-nullptr) */
@@ -163,6 +228,13 @@ HEDDLE_API const char* heddle_plan_description(const heddle_plan* plan);
 /* Enqueues the product on a cudaStream_t or a hipStream_t. Any number of threads may share a plan. */
 HEDDLE_API heddle_status heddle_launch(const heddle_plan* plan, const heddle_arguments* arguments,
                                        void* stream);
+
+/* Checks a checkpoint's weight, and says what it will be once it is packed. */
+HEDDLE_API heddle_status heddle_weight_describe(const heddle_stored_weight* stored, heddle_weight* weight);
+/* Writes the weight's `bytes` to host memory, from where they go to a GPU as a problem's A. `order` receives
+ * k values if the weight is reordered, and may otherwise be NULL. */
+HEDDLE_API heddle_status heddle_weight_pack(const heddle_stored_weight* stored, void* packed, size_t bytes,
+                                            int32_t* order);
 
 /* Later plans consult the records of this file, or of this folder that `heddle tune` wrote. */
 HEDDLE_API heddle_status heddle_load_tuning(const char* path);

@@ -15,6 +15,7 @@ nanobind::dict to_dict(const Settings& settings);
 void bind_gemm(nanobind::module_& module);
 void bind_torch_matmul(nanobind::module_& module);
 void bind_torch_overrides(nanobind::module_& module);
+void bind_weights(nanobind::module_& module);
 void bind_workflows(nanobind::module_& module);
 
 }  // namespace heddle::python

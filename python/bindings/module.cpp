@@ -71,5 +71,6 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): na
   heddle::python::bind_gemm(module);
   heddle::python::bind_torch_matmul(module);
   heddle::python::bind_torch_overrides(module);
+  heddle::python::bind_weights(module);
   heddle::python::bind_workflows(module);
 }

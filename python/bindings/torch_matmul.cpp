@@ -1,4 +1,4 @@
-// heddle.matmul on PyTorch's tensors, and warming up.
+// heddle.matmul and heddle.linear on PyTorch's tensors, and warming up.
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -11,7 +11,10 @@
 #include <map>
 
 #include "bindings.h"
+#include "problem/packed_layout.h"
 #include "problem/plain_type.h"
+#include "support/error.h"
+#include "support/math.h"
 #include "tensors/compile_ahead.h"
 #include "tensors/prepared.h"
 #include "torch_host.h"
@@ -28,47 +31,43 @@ const Settings& lasting_solution(const nb::dict& solution) {
   return solutions.try_emplace(to_string(settings), std::move(settings)).first->second;
 }
 
-// `given` has a tensor or None for each slot. Returns nothing if they cannot be those of a form.
-std::optional<tensors::TensorCall> matmul_call(const Torch& torch, const nb::tuple& given) {
+// `given` has a tensor or None for each of the first slots. Returns nothing if one is not for Heddle.
+std::optional<tensors::TensorCall> call_of(const Torch& torch, const nb::tuple& given) {
   using namespace tensors;
   TensorCall call;
   Form& form = call.form;
-  for (std::size_t slot = 0; slot < kSlotNames.size(); ++slot) {
+  for (std::size_t slot = 0; slot < given.size(); ++slot) {
     const nb::handle tensor = given[slot];
     if (tensor.is_none()) continue;
-    call.set(static_cast<Slot>(slot), torch.describe(tensor));
-    if (form.layouts.at(slot).gpu == Layout::kForeign) return std::nullopt;
+    const Tensor described = torch.describe(tensor);
+    if (slot >= kSlotNames.size() || described.layout.gpu == Layout::kForeign) return std::nullopt;
+    call.set(static_cast<Slot>(slot), described);
   }
-  const auto [least_rank, rank] = std::minmax(form.layouts[kLeft].rank, form.layouts[kRight].rank);
-  if (least_rank < 2) return std::nullopt;
-  form.result_rank = rank;
+  form.result_rank = std::max(form.layouts[kLeft].rank, form.layouts[kRight].rank);
   form.result_type =
       form.layouts[kOut].is_given() ? form.layouts[kOut].type : usual_output(form.layouts[kLeft].type);
   form.backend = &torch.backend;
   return call;
 }
 
+void set_activation(tensors::Form& form, std::optional<std::string_view> name, bool may_be_gate) {
+  if (!name || name->empty()) return;
+  static const std::map<std::string_view, std::pair<Glu, Activation>> gates = {
+      {"swiglu", {Glu::plain, Activation::silu}},
+      {"geglu", {Glu::plain, Activation::gelu}},
+      {"geglu_erf", {Glu::plain, Activation::gelu_erf}},
+      {"clamped_swiglu", {Glu::clamped, Activation::none}}};
+  const auto gate = may_be_gate ? gates.find(*name) : gates.end();
+  std::tie(form.glu, form.activation) =
+      gate != gates.end() ? gate->second : std::pair(Glu::none, activation_named(*name));
+}
+
 // Returns the result, or the names of the tensors that must be copied first, or None if the call is to be
 // checked first: only a form that has been checked is prepared.
-nb::object multiply(const Torch& torch, const nb::tuple& given, nb::handle out_dtype, double alpha,
-                    double beta, std::optional<std::string_view> activation, const Settings* forced,
-                    bool is_checked) {
+nb::object launch_if_checked(const Torch& torch, tensors::TensorCall& call, nb::handle out, bool is_checked) {
   using namespace tensors;
-  std::optional<TensorCall> call = matmul_call(torch, given);
-  if (!call) return nb::none();
-  Form& form = call->form;
-  const bool has_out = form.layouts[kOut].is_given();
-  if (!out_dtype.is_none()) {
-    const std::optional<DataType> type = torch.type_of(out_dtype);
-    if (!type || (has_out && type != form.result_type)) return nb::none();
-    form.result_type = *type;
-  }
-  if (activation && !activation->empty()) form.activation = activation_named(*activation);
-  form.forced = forced;
-  form.reads_addend = beta != 0;
-  call->alpha = alpha;
-  call->beta = beta;
-
+  Form& form = call.form;
+  if (form.layouts[kLeft].rank < 2 || form.layouts[kRight].rank < 2) return nb::none();
   TorchHost<Host> host(torch);
   void* const stream = host.current_stream(form.gpu());
   set_conditions(form, stream);
@@ -82,8 +81,74 @@ nb::object multiply(const Torch& torch, const nb::tuple& given, nb::handle out_d
     for (const Slot slot : prepared->to_copy) names.append(kSlotNames.at(slot));
     return names;
   }
-  run(*prepared, *call, stream, host);
-  return has_out ? nb::borrow(given[std::size_t{kOut}]) : host.result;
+  run(*prepared, call, stream, host);
+  return out.is_none() ? host.result : nb::borrow(out);
+}
+
+nb::object multiply(const Torch& torch, const nb::tuple& given, nb::handle out_dtype, double alpha,
+                    double beta, std::optional<std::string_view> activation, const Settings* forced,
+                    bool is_checked) {
+  using namespace tensors;
+  std::optional<TensorCall> call = call_of(torch, given);
+  if (!call) return nb::none();
+  Form& form = call->form;
+  const nb::handle out = given[std::size_t{kOut}];
+  if (!out_dtype.is_none()) {
+    const std::optional<DataType> type = torch.type_of(out_dtype);
+    if (!type || (!out.is_none() && type != form.result_type)) return nb::none();
+    form.result_type = *type;
+  }
+  set_activation(form, activation, /*may_be_gate=*/form.layouts[kOutScale].is_given());
+  form.forced = forced;
+  call->set_factors(alpha, beta);
+  return launch_if_checked(torch, *call, out, is_checked);
+}
+
+// Python holds a weight's bits as integers. This makes them the matrix [N, K] that they stand for.
+void decode_weight(tensors::Form& form, std::span<const std::int64_t> shape) {
+  using namespace tensors;
+  Layout& weight = form.layouts[kRight];
+  Layout& scales = form.layouts[kRightScale];
+  const std::int64_t n = shape[0];
+  const std::int64_t k = shape[1];
+  bool fits = weight.type == DataType::i8;
+  if (form.weight.is_fp8()) {
+    const std::int64_t parts = form.glu == Glu::none ? 1 : 2;  // each has its own scales
+    fits = fits && weight.rank == 2 && weight.rows() == n && weight.columns() == k && scales.rank == 2 &&
+           scales.type == DataType::i32 && scales.rows() == parts * ceil_div(n / parts, kScaleBlock) &&
+           scales.columns() == ceil_div(k, kScaleBlock);
+    weight.type = DataType::e4m3;
+    scales.type = DataType::f32;
+  } else {
+    const OperandType operand{.scale_block = form.weight.scale_block,
+                              .scale_type = form.weight.scale_type,
+                              .packing = form.weight.packing};
+    fits = fits && weight.rank == 1 && weight.strides[2] == 1 &&
+           weight.columns() == PackedLayout(operand, n, k).bytes();
+    weight.type = form.layouts[kLeft].type;
+    weight.set_shape(shape, std::array<std::int64_t, 2>{k, 1});
+  }
+  if (!fits) throw InputError("the packed weight's tensors are not those of a weight of [{}, {}]", n, k);
+}
+
+// As multiply(), with a weight [N, K] for b. `encoding` is empty unless that is quantised.
+nb::object linear(const Torch& torch, const nb::tuple& given, std::optional<std::string_view> activation,
+                  const std::vector<int>& encoding, const std::vector<std::int64_t>& shape, bool is_checked) {
+  using namespace tensors;
+  std::optional<TensorCall> call = call_of(torch, given);
+  if (!call || shape.size() != 2) return nb::none();
+  Form& form = call->form;
+  form.caller = Caller::layer;
+  set_activation(form, activation, /*may_be_gate=*/true);
+  if (!encoding.empty()) {
+    form.weight = {static_cast<Packing>(encoding.at(0)), static_cast<DataType>(encoding.at(1)),
+                   static_cast<std::uint8_t>(encoding.at(2))};
+    decode_weight(form, shape);
+  }
+  form.layouts[kRight].transpose();
+  form.layouts[kRightScale].transpose();
+  call->set_factors(1, form.layouts[kAddend].is_given() ? 1 : 0);
+  return launch_if_checked(torch, *call, nb::none(), is_checked);
 }
 
 using MatrixLayout = std::pair<std::array<std::int64_t, 2>, std::array<std::int64_t, 2>>;  // sizes, strides
@@ -116,6 +181,7 @@ void bind_torch_matmul(nb::module_& module) {
       .def(nb::init<const std::string&, const nb::object&>())
       .def("multiply", multiply, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(),
            nb::arg().none(), nb::arg())
+      .def("linear", linear, nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
       .def("warm_up", warm_up_products);
 }
 

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 Dtype = TypeVar("Dtype")
+FP8_BLOCK = 128  # the elements along K, and perhaps the rows, that share an f32 scale
 
 
-def wrong_kind(name: str, given: Any, kind: str) -> TypeError:
-    return TypeError(f"{name} must be a {kind}, as a is, not {type(given).__name__}")
+def wrong_kind(name: str, given: Any, kind: str, first: str = "a") -> TypeError:
+    return TypeError(f"{name} must be a {kind}, as {first} is, not {type(given).__name__}")
 
 
 def expect_type(name: str, dtype: Dtype, allowed: Collection[Dtype]) -> None:
@@ -55,6 +56,13 @@ def check_vector_shape(name: str, shape: tuple[int, ...], m: int, n: int) -> Non
     allowed = [(n,), (1, n)] if name == "bias" else [*scalars, (m, 1) if name == "scale_a" else (1, n)]
     if shape not in allowed:
         raise ValueError(f"{name} has shape {shape}; it must be {' or '.join(map(str, allowed))}")
+
+
+def has_block_scales(result_shape: tuple[int, ...], scale_a: Any, scale_b: Any) -> bool:
+    """Whether a scale varies along K, or is shared by some rows or columns but not by all."""
+    m, n = result_shape[-2:]
+    a, b = ((1, 1, *getattr(scale, "shape", ()))[-2:] for scale in (scale_a, scale_b))
+    return bool(a[1] != 1 or b[0] != 1 or a[0] not in (1, m) or b[1] not in (1, n))
 
 
 def check_out_is_distinct(shape: tuple[int, ...], strides: tuple[int, ...], element: int = 1) -> None:

@@ -8,6 +8,8 @@ from torch import Tensor
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 
+from heddle._checks import has_block_scales
+
 _aten = torch.ops.aten
 # Each multiplies a gradient or a tangent by the activation's slope at x.
 _SLOPES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
@@ -16,7 +18,10 @@ _SLOPES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "leaky_relu": lambda change, x: _aten.leaky_relu_backward(change, x, 0.01, False),
     "clipped_relu": lambda change, x: _aten.hardtanh_backward(change, x, 0, 6),
     "gelu": lambda change, x: _aten.gelu_backward(change, x, approximate="tanh"),
-    "silu": lambda change, x: change * _silu_slope(x.float()).to(x.dtype),
+    "gelu_erf": lambda change, x: _aten.gelu_backward(change, x),
+    "squared_relu": lambda change, x: 2 * change * x.relu(),
+    "clamp": lambda change, x: _aten.hardtanh_backward(change, x, -1, 1),
+    **dict.fromkeys(("silu", "swish"), lambda change, x: change * _silu_slope(x.float()).to(x.dtype)),
     "sigmoid": lambda change, x: _aten.sigmoid_backward(change, x.sigmoid()),
     "tanh": lambda change, x: _aten.tanh_backward(change, x.tanh()),
 }
@@ -38,6 +43,11 @@ def _scaled(value: Tensor, *scales: Tensor | None) -> Tensor:
     return value
 
 
+def _refuse_block_scales(ctx: Any, scale_a: Tensor | None, scale_b: Tensor | None) -> None:
+    if has_block_scales(ctx.shape, scale_a, scale_b):
+        raise NotImplementedError("a product with block scales has no derivative")
+
+
 def _through_activation(ctx: Any, change: Tensor, tensors: Any) -> Tensor:
     if ctx.activation == "none":
         return change
@@ -54,6 +64,7 @@ def _through_activation(ctx: Any, change: Tensor, tensors: Any) -> Tensor:
 def _gradients(ctx: Any, grad: Tensor) -> list[Tensor | None]:
     a, b, c, bias, scale_a, scale_b = tensors = ctx.saved_tensors
     wants_a, wants_b, wants_c, wants_bias, wants_scale_a, wants_scale_b, _ = ctx.needs_input_grad
+    _refuse_block_scales(ctx, scale_a, scale_b)
     grad = _through_activation(ctx, grad, tensors)
     half = torch.bfloat16 if a.itemsize == 1 else a.dtype
     inner = _scaled(grad, scale_a, scale_b).to(half)
@@ -77,6 +88,7 @@ def _gradients(ctx: Any, grad: Tensor) -> list[Tensor | None]:
 def _tangent(ctx: Any, tensors: Any, tangents: Any) -> Tensor:
     a, b, _, _, scale_a, scale_b = tensors
     _, _, tangent_c, tangent_bias, _, _ = tangents
+    _refuse_block_scales(ctx, scale_a, scale_b)
     total = a.new_zeros(ctx.shape, dtype=torch.float32)
     # The product is linear in each of its four factors.
     factors = (a, b, scale_a, scale_b)

@@ -56,9 +56,9 @@ def matmul(
         alpha: The factor of the product.
         beta: The factor of `c`; 1 by default.
         bias: One value for each column.
-        activation: "relu", "gelu" (the tanh form), "silu", "sigmoid", "tanh" or "abs".
-        scale_a: A scalar, or (M, 1).
-        scale_b: A scalar, or (1, N).
+        activation: "relu", "gelu" (the tanh form), "silu", "sigmoid", "tanh", "abs", "gelu_erf" or "squared_relu".
+        scale_a: A scalar, or (M, 1); for tensors of 8-bit floats, also (M, ceil(K / 128)).
+        scale_b: A scalar, or (1, N); for tensors of 8-bit floats, also (ceil(K / 128), ceil(N / 128)).
         arch: The GPU that the emulator stands in for; "gfx950" by default.
         solution: Parameters to force, by their TensileLite names, such as `{"DepthU": 128}`.
 

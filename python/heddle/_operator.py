@@ -9,8 +9,10 @@ from torch import Tensor
 
 from heddle import _native, _torch
 from heddle._after_import import after_import
+from heddle._checks import has_block_scales
 from heddle._derivatives import autograd_kernel
 from heddle._ranks import checked_result_shape
+from heddle._torch_checks import TYPES
 
 _library = torch.library.Library("heddle", "DEF")
 _library.define(
@@ -34,7 +36,7 @@ def _describe_result(
     a: Tensor, b: Tensor, out_dtype: torch.dtype | None, c: Tensor | None, *_: Any
 ) -> Tensor:
     return a.new_empty(
-        checked_result_shape(a, b, c=c), dtype=out_dtype or (torch.bfloat16 if a.itemsize == 1 else a.dtype)
+        checked_result_shape(a, b, c=c), dtype=out_dtype or TYPES.usual_outputs.get(a.dtype, a.dtype)
     )
 
 
@@ -82,6 +84,8 @@ def _shardings(*inputs: Any) -> list[tuple[list[Any], list[Any]]]:
 
     shape = checked_result_shape(tensors[_A], tensors[_B])
     choices = [placed(Replicate(), {})]
+    if len(shape) >= 2 and has_block_scales(shape, inputs[_SCALE_A], inputs[_SCALE_B]):
+        return choices  # a cut could fall inside a block
     # Counted from the end, every tensor's dimensions are the result's, but for K.
     along_k = {_A: -1, _B: -2}
     for dim in range(-len(shape), 0):

@@ -41,7 +41,7 @@ _PLAIN = tuple(
 )
 
 
-def _is_plain(*tensors: Any) -> bool:
+def is_plain(*tensors: Any) -> bool:
     """Whether each tensor is just the memory that it points to, and nothing watches or records the call."""
     if (
         _has_torch_function(*tensors)
@@ -76,7 +76,7 @@ def autocast_dtype(device_type: str) -> torch.dtype | None:
 
 
 def _number(name: str, value: Any) -> float:
-    if isinstance(value, Tensor) and (is_compiling() or not _is_plain(value)):
+    if isinstance(value, Tensor) and (is_compiling() or not is_plain(value)):
         raise TypeError(f"{name} must be a number; a tensor that is traced or differentiated can be a scale")
     return float(value)
 
@@ -123,7 +123,7 @@ def matmul(
             c if a.itemsize == 1 else _autocast(c, out_dtype or dtype),
         )
     tensors = (a, b, out, c, bias, scale_a, scale_b)
-    if is_eager and _is_plain(*tensors):
+    if is_eager and is_plain(*tensors):
         return _torch.matmul(
             a, b, out, out_dtype, c, alpha, beta, bias, activation, scale_a, scale_b, arch, solution
         )

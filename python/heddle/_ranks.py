@@ -17,7 +17,7 @@ def as_matrices(a: Any, b: Any) -> tuple[Any, Any]:
     return a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
 
 
-def _broadcasts(shape: tuple[int, ...], wider: tuple[int, ...]) -> bool:
+def broadcasts(shape: tuple[int, ...], wider: tuple[int, ...]) -> bool:
     return len(shape) <= len(wider) and all(
         x == 1 or x == y for x, y in zip(shape[::-1], wider[::-1], strict=False)
     )
@@ -26,12 +26,12 @@ def _broadcasts(shape: tuple[int, ...], wider: tuple[int, ...]) -> bool:
 def checked_result_shape(a: Any, b: Any, out: Any = None, c: Any = None) -> tuple[int, ...]:
     """The shape of `a @ b` by the rules of `torch.matmul`. The arguments are anything that has a `shape`."""
     a_shape, b_shape, batch = tuple(a.shape), tuple(b.shape), batch_shape(a, b)
-    if not (a_shape and b_shape and a_shape[-1] == b_shape[-2:][0] and _broadcasts(b_shape[:-2], batch)):
+    if not (a_shape and b_shape and a_shape[-1] == b_shape[-2:][0] and broadcasts(b_shape[:-2], batch)):
         raise ValueError(f"a has shape {a_shape} and b has shape {b_shape}, which cannot be multiplied")
     shape = (*batch, *a_shape[-2:-1], *b_shape[1:][-1:])
     if out is not None and tuple(out.shape) != shape:
         raise ValueError(f"out has shape {tuple(out.shape)}, but the result has shape {shape}")
-    if c is not None and not _broadcasts(tuple(c.shape), shape):
+    if c is not None and not broadcasts(tuple(c.shape), shape):
         raise ValueError(f"c has shape {tuple(c.shape)}, which does not broadcast to {shape}")
     return shape
 

@@ -71,13 +71,17 @@ def _in_three_dimensions(a: Tensor, b: Tensor, out: Tensor, c: Tensor | None, *v
     ]
 
 
-def _dense(name: str, tensor: Tensor, result_shape: tuple[int, ...]) -> Tensor:
+def dense(name: str, tensor: Tensor | None, a: Tensor, result_shape: tuple[int, ...]) -> Tensor:
     """A copy that a kernel takes."""
+    if tensor is None:  # a scale, where the other one is in blocks
+        return a.new_ones((), dtype=torch.float32)
     if name == "out":
         return tensor.new_empty(result_shape)
+    if name == "b":
+        return tensor.mT.contiguous().mT
     if name == "c":
         tensor = tensor.expand(result_shape)
-    if name == "scale_a" and tensor.dim() == 2:
+    if name == "scale_a" and tensor.shape == (1, 1):
         tensor = tensor.expand(result_shape[-2], 1)
     return (tensor.float() if name.startswith("scale") else tensor).contiguous()
 
@@ -98,7 +102,7 @@ def _check_and_multiply(
         nearer = _in_three_dimensions(a, b, result, *others)
     else:
         named = zip(NAMES, (a, b, result, *others), strict=True)
-        nearer = [_dense(name, tensor, shape) if name in outcome else tensor for name, tensor in named]
+        nearer = [dense(name, tensor, a, shape) if name in outcome else tensor for name, tensor in named]
     written = multiply(tuple(nearer), out_dtype, alpha, beta, *rest, False)
     if not isinstance(written, Tensor):
         written = _check_and_multiply(tuple(nearer), out_dtype, alpha, beta, *rest)

@@ -7,22 +7,25 @@ from torch import Tensor
 
 from heddle import _host
 from heddle._checks import (
+    FP8_BLOCK,
     Types,
     check_c_is_given,
     check_out_is_distinct,
     check_vector_shape,
     expect_type,
+    has_block_scales,
     wrong_kind,
 )
-from heddle._ranks import checked_result_shape
+from heddle._ranks import broadcasts, checked_result_shape
 
-_HALVES = (torch.bfloat16, torch.float16)
+HALVES = (torch.bfloat16, torch.float16)
 _BYTES = (torch.float8_e4m3fn, torch.float8_e5m2)
-_TYPES = Types(
-    inputs=(*_HALVES, *_BYTES),
+_FLOATS = (*HALVES, torch.float32)
+TYPES = Types(
+    inputs=(*HALVES, *_BYTES, torch.int8),
     narrow=_BYTES,
-    outputs=(*_HALVES, torch.float32),
-    usual_outputs=dict.fromkeys(_BYTES, torch.bfloat16),
+    outputs=(*_FLOATS, torch.int32),
+    usual_outputs={**dict.fromkeys(_BYTES, torch.bfloat16), torch.int8: torch.int32},
 )
 _VECTORS = ("bias", "scale_a", "scale_b")
 NAMES = ("a", "b", "out", "c", *_VECTORS)  # in the order in which the native code takes them
@@ -33,36 +36,61 @@ def check_arch(arch: str | None) -> None:
         raise ValueError(f"arch is {arch!r}, but tensors run on their own GPU, as sm_90a")
 
 
-def _check_devices(tensors: dict[str, Any]) -> None:
-    device = tensors["a"].device
+def check_devices(tensors: dict[str, Any]) -> None:
+    """The first is a tensor, and the others may be None."""
+    first = next(iter(tensors))
+    device = tensors[first].device
     if device.type != _host.gpus.device_type or not _host.gpus.is_usable():
         raise ValueError(
-            f"a is on {device}; tensors run on an NVIDIA Hopper GPU, and NumPy arrays in the emulator"
+            f"{first} is on {device}; tensors run on an NVIDIA Hopper GPU, and NumPy arrays in the emulator"
         )
     for name, tensor in tensors.items():
-        if not isinstance(tensor, Tensor):
-            raise wrong_kind(name, tensor, "PyTorch tensor")
-        if tensor.device != device:
-            raise ValueError(f"{name} is on {tensor.device}, but a is on {device}")
+        if tensor is not None and not isinstance(tensor, Tensor):
+            raise wrong_kind(name, tensor, "PyTorch tensor", first)
+        if tensor is not None and tensor.device != device:
+            raise ValueError(f"{name} is on {tensor.device}, but {first} is on {device}")
 
 
 def are_matrices(a: Tensor, b: Tensor) -> bool:
     return a.ndim in (2, 3) and b.ndim in (2, 3)
 
 
+def _check_block_scale(
+    name: str, given: tuple[int, ...], result: tuple[int, ...], k: int, halves: bool
+) -> None:
+    """A size of 1 broadcasts."""
+    *batch, m, n = result
+    rows, parts = (m, 1) if name == "scale_a" else (n, 1 + halves)
+    blocks = -(-k // FP8_BLOCK)
+    wanted = [(*batch, size, blocks) for size in (rows, parts * -(-rows // parts // FP8_BLOCK))]
+    if name == "scale_b":
+        wanted = [(*shape[:-2], shape[-1], shape[-2]) for shape in wanted[::-1]]
+    if given not in ((), (1,)) and not (
+        len(given) >= 2 and any(broadcasts(given, shape) for shape in wanted)
+    ):
+        raise ValueError(f"{name} has shape {given}; in blocks, it must be {wanted[0]} or {wanted[1]}")
+
+
 def checked_result(
-    given: tuple[Any, ...], out_dtype: torch.dtype | None, reads_c: bool
+    given: tuple[Any, ...], out_dtype: torch.dtype | None, reads_c: bool, halves: bool = False
 ) -> tuple[tuple[int, ...], torch.dtype]:
-    """Returns the result's shape and type. `given` has a tensor or None for each of NAMES."""
+    """Returns the result's shape and type. `given` has a tensor or None for each of NAMES.
+
+    If b has the `halves` of a gate, each has its own block scales.
+    """
     tensors = {name: tensor for name, tensor in zip(NAMES, given, strict=True) if tensor is not None}
-    _check_devices(tensors)
+    check_devices(tensors)
     check_c_is_given(reads_c, tensors.get("c"))
-    dtype = _TYPES.of_result({name: tensor.dtype for name, tensor in tensors.items()}, out_dtype)
+    dtype = TYPES.of_result({name: tensor.dtype for name, tensor in tensors.items()}, out_dtype)
     shape = checked_result_shape(*given[:4])
     if "out" in tensors:
         check_out_is_distinct(shape, tensors["out"].stride())
+    a, b, *_, scale_a, scale_b = given
+    in_blocks = a.dtype in _BYTES and are_matrices(a, b) and has_block_scales(shape, scale_a, scale_b)
     for name in tensors.keys() & _VECTORS:
-        expect_type(name, tensors[name].dtype, _TYPES.outputs)
-        if are_matrices(*given[:2]):
+        expect_type(name, tensors[name].dtype, _FLOATS)
+        if in_blocks and name != "bias":
+            _check_block_scale(name, tuple(tensors[name].shape), shape, a.shape[-1], halves)
+        elif are_matrices(a, b):
             check_vector_shape(name, tuple(tensors[name].shape), *shape[-2:])
     return shape, dtype

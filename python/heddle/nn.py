@@ -8,9 +8,11 @@ from torch import Tensor
 from torch.overrides import _get_current_function_mode_stack
 
 from heddle import _host, _overrides
+from heddle._linear import linear
 from heddle._ops import autocast_dtype, matmul
+from heddle._packed import PackedWeight
 
-__all__ = ["Linear", "swap_linear"]
+__all__ = ["Linear", "PackedLinear", "swap_linear"]
 
 _TYPES = (torch.bfloat16, torch.float16)
 _GENERIC_TENSORS = {
@@ -73,6 +75,29 @@ class Linear(torch.nn.Linear):  # type: ignore[misc]
         if not is_served:
             return torch.nn.functional.linear(input, weight, bias)
         return matmul(input, weight.t(), None, None, None, 1.0, 0.0, bias, None, None, None, None, None)
+
+
+class PackedLinear(torch.nn.Module):  # type: ignore[misc]
+    """A linear layer with a weight from `heddle.pack`, for inference."""
+
+    def __init__(self, weight: PackedWeight, bias: Tensor | None = None) -> None:
+        super().__init__()
+        if len(weight.shape) != 2:
+            raise ValueError(f"weight has shape {weight.shape}; a layer's must be (N, K)")
+        self.format, self.encoding = weight.format, weight.encoding
+        self.out_features, self.in_features = weight.shape
+        self.register_buffer("packed", weight.data)
+        self.register_buffer("scales", weight.scales)
+        self.register_buffer("order", weight.order)
+        self.bias = None if bias is None else torch.nn.Parameter(bias.detach(), requires_grad=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        shape = (self.out_features, self.in_features)
+        weight = PackedWeight(self.format, shape, self.encoding, self.packed, self.scales, self.order)
+        return linear(input, weight, self.bias, None, None)
+
+    def extra_repr(self) -> str:
+        return f"{self.format}, in_features={self.in_features}, out_features={self.out_features}, bias={self.bias is not None}"
 
 
 def swap_linear(model: torch.nn.Module) -> int:

@@ -1,6 +1,7 @@
 // The functions of heddle.h. Each turns exceptions into a status and a message.
 #include "heddle/heddle.h"
 
+#include <algorithm>
 #include <array>
 #include <new>
 
@@ -61,11 +62,12 @@ heddle_status heddle_plan_create(heddle_device device, int ordinal, const heddle
                                  heddle_plan** plan) {
   return guarded([&] {
     required(plan, "plan") = nullptr;
-    const heddle::Product product = heddle::capi::product_from(required(problem, "problem"));
+    const heddle_problem whole = heddle::capi::completed(problem);
+    const heddle::Product product = heddle::capi::product_from(whole);
     const heddle::Settings forced =
-        heddle::tensile::parse_settings(problem->solution != nullptr ? problem->solution : "");
+        heddle::tensile::parse_settings(whole.solution != nullptr ? whole.solution : "");
     const heddle::DeviceId id = heddle::capi::device_from(device, ordinal);
-    heddle::Gemm gemm = make_gemm(id, product, forced, problem->batch_invariant != 0);
+    heddle::Gemm gemm = make_gemm(id, product, forced, whole.batch_invariant != 0);
     const auto& [solution, reason] = gemm.kernels->choice;
     std::string description = to_string(without_defaults(backend_for(id).complete(solution))) + "\n" + reason;
     *plan = new heddle_plan{std::move(gemm), std::move(description)};
@@ -85,9 +87,28 @@ const char* heddle_plan_description(const heddle_plan* plan) {
 heddle_status heddle_launch(const heddle_plan* plan, const heddle_arguments* arguments, void* stream) {
   return guarded([&] {
     const heddle::Gemm& gemm = required(plan, "plan").gemm;
-    heddle::Call call = heddle::capi::call_from(required(arguments, "arguments"));
-    gemm.launch(std::move(call), heddle::capi::address_of(arguments->workspace), arguments->workspace_bytes,
-                stream);
+    const heddle_arguments whole = heddle::capi::completed(arguments);
+    gemm.launch(heddle::capi::call_from(whole), heddle::capi::address_of(whole.workspace),
+                whole.workspace_bytes, stream);
+  });
+}
+
+heddle_status heddle_weight_describe(const heddle_stored_weight* stored, heddle_weight* weight) {
+  return guarded([&] {
+    const heddle_stored_weight whole = heddle::capi::completed(stored);
+    const auto tensors = heddle::capi::tensors_from(whole);
+    heddle::capi::describe({whole.format, tensors, whole.interleaved != 0}, weight);
+  });
+}
+
+heddle_status heddle_weight_pack(const heddle_stored_weight* stored, void* packed, size_t bytes,
+                                 int32_t* order) {
+  return guarded([&] {
+    const heddle_stored_weight whole = heddle::capi::completed(stored);
+    const auto tensors = heddle::capi::tensors_from(whole);
+    const heddle::weights::Packer packer(whole.format, tensors, whole.interleaved != 0);
+    if (!packer.order().empty()) std::ranges::copy(packer.order(), &required(order, "order"));
+    packer.write({&required(static_cast<std::byte*>(packed), "packed"), bytes});
   });
 }
 

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
+#include <cstring>
+#include <span>
 
 #include "problem/plain_type.h"
 #include "support/error.h"
@@ -11,6 +14,7 @@ namespace heddle::capi {
 namespace {
 
 constexpr std::int64_t kMaxStride = std::int64_t{1} << 40;
+constexpr int kScaleBlock = 128;  // as heddle.h says
 
 std::int64_t within(std::string_view field, std::int64_t value, std::int64_t least, std::int64_t most) {
   if (value < least || value > most)
@@ -29,15 +33,38 @@ DataType type_from(std::string_view field, int value) {
                     std::array{f64, f32, f16, bf16, e4m3, e5m2, e4m3_fnuz, e5m2_fnuz, i8, i32});
 }
 
-Scaling scaling_from(std::string_view field, int value) {
-  return enumerated(field, value, HEDDLE_UNSCALED,
-                    std::array{Scaling::none, Scaling::scalar, Scaling::vector});
+// Sets the scaling of one side, whose operand is a plain one so far.
+void set_scaling(Product& product, Side side, int value) {
+  within(side == kA ? "scale_a" : "scale_b", value, HEDDLE_UNSCALED,
+         side == kA ? HEDDLE_TILE_SCALES : HEDDLE_QUANTISE);
+  if (value < HEDDLE_BLOCK_SCALES) {
+    product.scalings[side] = std::array{Scaling::none, Scaling::scalar, Scaling::vector}.at(value);
+    return;
+  }
+  OperandType& operand = product.operands[side];
+  if (bits(operand.stored) != (value == HEDDLE_QUANTISE ? 16 : 8))
+    throw InputError("{} is {}, which cannot be scaled in blocks in that way", letter(side),
+                     name(operand.stored));
+  operand.scale_block = kScaleBlock;
+  operand.scale_type = DataType::f32;
+  operand.scale_rows = value == HEDDLE_TILE_SCALES ? kScaleBlock : 1;
+  if (value == HEDDLE_QUANTISE) operand.multiplied = DataType::e4m3;
+}
+
+void set_packing(OperandType& operand, const heddle_packing& packing) {
+  const auto [kind, scale_type, scale_block, unused] = packing.opaque;
+  if (within("packed_a", kind, 0, static_cast<int>(Packing::mxfp4)) == 0) return;
+  if (operand.scale_block != 0) throw InputError("A is packed, so it has its own block scales");
+  operand.k_contiguous = true;
+  operand.packing = static_cast<Packing>(kind);
+  operand.scale_type = static_cast<DataType>(within("packed_a", scale_type, 0, kDataTypeCount - 1));
+  operand.scale_block = scale_block;
 }
 
 Activation activation_from(int value) {
   using enum Activation;
   return enumerated("activation", value, HEDDLE_IDENTITY,
-                    std::array{none, relu, gelu, silu, sigmoid, tanh, abs});
+                    std::array{none, relu, gelu, silu, sigmoid, tanh, abs, gelu_erf, squared_relu});
 }
 
 Strides strides_from(std::string_view matrix, const heddle_strides& given, Extents extents) {
@@ -49,31 +76,71 @@ Strides strides_from(std::string_view matrix, const heddle_strides& given, Exten
                                      : within(fmt::format("{}.batch", matrix), given.batch, 0, kMaxStride)};
 }
 
-Shape shape_from(const heddle_problem& given, const PerSide<OperandType>& operands) {
+ScaleStrides scale_strides_from(std::string_view field, const heddle_scale_strides& given, std::int64_t rows,
+                                std::int64_t length) {
+  const std::int64_t blocks = ceil_div(length, kScaleBlock);
+  if (given.row == 0 && given.block == 0 && given.batch == 0) return {blocks, 1, rows * blocks};
+  const auto checked = [&](std::int64_t stride) { return within(field, stride, 0, kMaxStride); };
+  return {checked(given.row), checked(given.block), checked(given.batch)};
+}
+
+Shape shape_from(const heddle_problem& given, const ProblemType& type) {
+  const PerSide<OperandType>& operands = type.operands;
   Shape shape{within("m", given.m, 0, kMaxSize), within("n", given.n, 0, kMaxSize),
               within("k", given.k, 0, kMaxSize), within("batch", given.batch, 0, kMaxSize)};
-  shape.operands = {strides_from("a", given.a, extents_of(operands[kA], shape, kA)),
+  if (shape.m % type.row_parts(kA) != 0) throw InputError("m is {}, and a gate needs two halves", shape.m);
+  const Extents output = output_extents(type, shape);
+  shape.operands = {strides_from("a", operands[kA].is_packed() ? heddle_strides{0, -1} : given.a,
+                                 extents_of(operands[kA], shape, kA)),
                     strides_from("b", given.b, extents_of(operands[kB], shape, kB))};
-  shape.c = strides_from("c", given.c, {shape.m, shape.n});
-  shape.d = strides_from("d", given.d, {shape.m, shape.n});
-  const bool follow_each_other = shape.d.batch >= (shape.n - 1) * shape.d.leading + shape.m;
-  const bool interleave = shape.d.batch >= shape.m && shape.batch > 1 &&
-                          (shape.d.leading - shape.m) / (shape.batch - 1) >= shape.d.batch;
+  shape.c = strides_from("c", given.c, output);
+  shape.d = strides_from("d", given.d, output);
+  for (const Side side : kSides) {
+    if (!operands[side].has_strided_scales()) continue;
+    const int parts = type.row_parts(side);
+    const std::int64_t rows = parts * ceil_div(shape.rows(side) / parts, operands[side].scale_rows);
+    shape.scales[side] = side == kA ? scale_strides_from("a_scales", given.a_scales, rows, shape.k)
+                                    : scale_strides_from("b_scales", given.b_scales, rows, shape.k);
+  }
+  if (type.output_scale_block != 0)
+    shape.d_scales = scale_strides_from("d_scales", given.d_scales, shape.n, output.length);
+  const bool follow_each_other = shape.d.batch >= (shape.n - 1) * shape.d.leading + output.length;
+  const bool interleave = shape.d.batch >= output.length && shape.batch > 1 &&
+                          (shape.d.leading - output.length) / (shape.batch - 1) >= shape.d.batch;
   if (shape.batch > 1 && !shape.is_empty() && !follow_each_other && !interleave)
     throw InputError("d.batch is {}, so the batches of D overlap", shape.d.batch);
   return shape;
 }
 
-// A caller built against a later header has a longer struct, whose meaning this library cannot know.
+// A caller built against the first header has a struct of `first_bytes`, and the fields that it lacks are 0.
+// One built against a later header has a longer struct, whose meaning this library cannot know.
 template <typename Struct>
-void check_size(const Struct& given, std::string_view maker) {
-  if (given.struct_bytes != sizeof given) {
-    throw InputError("struct_bytes is {} where this library expects {}: start from {}()", given.struct_bytes,
-                     sizeof given, maker);
-  }
+Struct completed(const Struct* given, std::string_view what, std::size_t first_bytes,
+                 std::string_view remedy) {
+  if (given == nullptr) throw InputError("{} is null", what);
+  std::size_t bytes = 0;
+  std::memcpy(&bytes, given, sizeof bytes);
+  if (bytes != sizeof(Struct) && bytes != first_bytes)
+    throw InputError("struct_bytes is {} where this library expects {}: {}", bytes, sizeof(Struct), remedy);
+  Struct whole = {};
+  std::memcpy(&whole, given, bytes);
+  return whole;
 }
 
 }  // namespace
+
+heddle_problem completed(const heddle_problem* given) {
+  return completed(given, "problem", offsetof(heddle_problem, gate), "start from heddle_make_problem()");
+}
+
+heddle_arguments completed(const heddle_arguments* given) {
+  return completed(given, "arguments", offsetof(heddle_arguments, scale_d),
+                   "start from heddle_make_arguments()");
+}
+
+heddle_stored_weight completed(const heddle_stored_weight* given) {
+  return completed(given, "stored", sizeof *given, "set it to the struct's size");
+}
 
 DeviceId device_from(int device, int ordinal) {
   const auto emulated = [](std::string_view name) { return DeviceId{.emulated = arch_named(name)}; };
@@ -86,7 +153,6 @@ DeviceId device_from(int device, int ordinal) {
 }
 
 Product product_from(const heddle_problem& given) {
-  check_size(given, "heddle_make_problem");
   if (!is_power_of_two(given.alignment))
     throw InputError("alignment must be a power of two, not {}", given.alignment);
   Product product{
@@ -94,19 +160,26 @@ Product product_from(const heddle_problem& given) {
                    plain_operand(type_from("type_b", given.type_b), given.transpose_b == 0)},
       .output = type_from("type_d", given.type_d),
       .adds_c = given.uses_c != 0,
-      .scalings = {scaling_from("scale_a", given.scale_a), scaling_from("scale_b", given.scale_b)},
       .activation = activation_from(given.activation),
+      .glu = enumerated("gate", given.gate, HEDDLE_NO_GATE, std::array{Glu::none, Glu::plain, Glu::clamped}),
+      .output_scale_block = given.scale_d != HEDDLE_UNSCALED ? kScaleBlock : 0,
+      .power_of_two_scales = given.power_of_two_scales != 0,
       .alignments = {{given.alignment, given.alignment}, given.alignment}};
+  if (given.scale_d != HEDDLE_UNSCALED && given.scale_d != HEDDLE_BLOCK_SCALES)
+    throw InputError("scale_d must be HEDDLE_UNSCALED or HEDDLE_BLOCK_SCALES, not {}", given.scale_d);
+  set_scaling(product, kA, given.scale_a);
+  set_scaling(product, kB, given.scale_b);
+  set_packing(product.operands[kA], given.packed_a);
   if (given.bias_type != HEDDLE_NO_TYPE) product.bias = type_from("bias_type", given.bias_type);
-  const DataType compute = problem_of(product).type.compute;
-  if (product.scalings != PerSide<Scaling>{} && compute != DataType::f32)
-    throw InputError("scale_a and scale_b are floats, and this product is computed in {}", name(compute));
-  product.shape = shape_from(given, product.operands);
+  const ProblemType type = problem_of(product).type;
+  if (product.scalings != PerSide<Scaling>{} && type.compute != DataType::f32)
+    throw InputError("scale_a and scale_b are floats, and this product is computed in {}",
+                     name(type.compute));
+  product.shape = shape_from(given, type);
   return product;
 }
 
 Call call_from(const heddle_arguments& given) {
-  check_size(given, "heddle_make_arguments");
   Call call{.d = address_of(given.d),
             .c = address_of(given.c),
             .operands = {address_of(given.a), address_of(given.b)},
@@ -114,7 +187,38 @@ Call call_from(const heddle_arguments& given) {
   call.epilogue_input(EpilogueInput::scale_a) = address_of(given.scale_a);
   call.epilogue_input(EpilogueInput::scale_b) = address_of(given.scale_b);
   call.epilogue_input(EpilogueInput::bias) = address_of(given.bias);
+  call.block_scales = {address_of(given.scale_a), address_of(given.scale_b)};
+  call.d_scales = address_of(given.scale_d);
   return call;
+}
+
+std::vector<weights::HostTensor> tensors_from(const heddle_stored_weight& given) {
+  constexpr std::size_t kMostDimensions = 8;
+  if (given.format == nullptr || given.tensors == nullptr) throw InputError("format or tensors is null");
+  std::vector<weights::HostTensor> tensors;
+  for (const heddle_tensor& tensor : std::span(given.tensors, given.count)) {
+    if (tensor.name == nullptr || tensor.type == nullptr || tensor.sizes == nullptr)
+      throw InputError("the name, the type or the sizes of tensor {} are null", tensors.size());
+    if (tensor.rank > kMostDimensions) throw InputError("{} has {} dimensions", tensor.name, tensor.rank);
+    tensors.push_back({tensor.name,
+                       tensor.type,
+                       {tensor.sizes, tensor.sizes + tensor.rank},
+                       static_cast<const std::byte*>(tensor.data)});
+  }
+  return tensors;
+}
+
+void describe(const weights::Packer& packer, heddle_weight* weight) {
+  completed(weight, "weight", sizeof *weight, "set it to the struct's size");
+  const OperandType& operand = packer.operand();
+  *weight = {.struct_bytes = sizeof *weight,
+             .m = packer.rows(),
+             .k = packer.k(),
+             .experts = packer.experts(),
+             .bytes = static_cast<std::size_t>(packer.bytes()),
+             .packing = {{static_cast<int>(operand.packing), static_cast<int>(operand.scale_type),
+                          operand.scale_block}},
+             .is_reordered = packer.order().empty() ? 0 : 1};
 }
 
 }  // namespace heddle::capi

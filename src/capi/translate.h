@@ -4,12 +4,20 @@
 
 #include "heddle/heddle.h"
 #include "runtime/gemm.h"
+#include "weights/pack.h"
 
 namespace heddle::capi {
+
+// The caller's struct, with the fields that its header lacked.
+heddle_problem completed(const heddle_problem* given);
+heddle_arguments completed(const heddle_arguments* given);
+heddle_stored_weight completed(const heddle_stored_weight* given);
 
 DeviceId device_from(int device, int ordinal);
 Product product_from(const heddle_problem& given);
 Call call_from(const heddle_arguments& given);
+std::vector<weights::HostTensor> tensors_from(const heddle_stored_weight& given);
+void describe(const weights::Packer& packer, heddle_weight* weight);
 
 inline Address address_of(const void* pointer) { return reinterpret_cast<Address>(pointer); }
 

@@ -7,6 +7,8 @@ namespace {
 
 constexpr int kTensorWise = 0;
 constexpr int kRowWise = 1;
+constexpr int kRowBlocks = 4;     // 1x128
+constexpr int kSquareBlocks = 5;  // 128x128
 
 bool is_half(DataType type) { return type == DataType::bf16 || type == DataType::f16; }
 bool is_fp8(DataType type) { return type == DataType::e4m3 || type == DataType::e5m2; }
@@ -70,6 +72,20 @@ bool has_aligned_lines(const Layout& operand, int k_axis) {
          k % kAlignment == 0 && operand.misalignment == 0;
 }
 
+// PyTorch wants a's scales with M contiguous and b's with K contiguous. Other sizes would need padding.
+bool has_blocks(const Layout& a, const Layout& b, std::int64_t m, std::int64_t n, std::int64_t k) {
+  constexpr int kScalesAtOnce = kAlignment / sizeof(float);
+  const std::int64_t blocks = k / kScaleBlock;
+  const auto is_column_major = [](const Layout& scales, std::int64_t rows, std::int64_t columns) {
+    return scales.rank == 2 && scales.rows() == rows && scales.columns() == columns &&
+           rows % kScalesAtOnce == 0 && scales.strides[1] == 1 && scales.strides[2] == rows &&
+           scales.misalignment == 0;
+  };
+  return k % kScaleBlock == 0 && n % kScaleBlock == 0 && is_column_major(a, m, blocks) &&
+         is_column_major(b, blocks, n / kScaleBlock);
+}
+
+// That of a's scales.
 std::optional<int> recipe_of(AtenCall& call) {
   const Layout& a = call[kLeftScale];
   const Layout& b = call[kRightScale];
@@ -77,6 +93,7 @@ std::optional<int> recipe_of(AtenCall& call) {
     return std::nullopt;
   if (a.elements() == 1 && b.elements() == 1) return kTensorWise;
   const auto [batch, m, n] = call.form.result_sizes();
+  if (has_blocks(a, b, m, n, call[kLeft].columns())) return kRowBlocks;
   const bool is_row_wise = a.rank == 2 && a.rows() == m && a.columns() == 1 && a.strides[1] == 1 &&
                            b.rank == 2 && b.rows() == 1 && b.columns() == n && b.strides[2] == 1;
   return is_row_wise ? std::optional(kRowWise) : std::nullopt;
@@ -108,9 +125,7 @@ bool as_vector_product(AtenCall& call) {
   std::swap(call[kLeft], call[kRight]);
   std::swap(call.addresses[kLeft], call.addresses[kRight]);
   call[kLeft].rank = 2;
-  Layout& matrix = call[kRight];
-  std::swap(matrix.sizes[1], matrix.sizes[2]);
-  std::swap(matrix.strides[1], matrix.strides[2]);
+  call[kRight].transpose();
   if (!operands_fit(call, 2)) return false;
   call.form.result_rank = 1;
   return as_half_product(call);
@@ -119,10 +134,13 @@ bool as_vector_product(AtenCall& call) {
 bool as_integer_product(AtenCall& call) {
   constexpr int kFewestRows = 17;
   call.form.result_type = DataType::i32;
+  call.set_factors(1, 0);
   call.may_resize_out = false;
   return operands_fit(call, 2) && call[kLeft].type == DataType::i8 && call[kRight].type == DataType::i8 &&
          call[kLeft].rows() >= kFewestRows && call[kRight].columns() % 8 == 0 &&
-         has_aligned_lines(call[kLeft], 2) && has_aligned_lines(call[kRight], 1) && !call[kOut].is_given();
+         has_aligned_lines(call[kLeft], 2) && has_aligned_lines(call[kRight], 1) &&
+         (!call[kOut].is_given() ||
+          call[kOut].strides == std::array<std::int64_t, kMaxRank>{0, call[kRight].columns(), 1});
 }
 
 bool as_scaled_product(AtenCall& call) {
@@ -134,9 +152,10 @@ bool as_scaled_product(AtenCall& call) {
                              b.columns() % kAlignment == 0;
   const std::optional<int> recipe = operands_suit ? recipe_of(call) : std::nullopt;
   if (!recipe || !call.out_dtype) return false;
-  for (const std::optional<int>& named : call.recipes) {
-    if (named && named != recipe) return false;
-  }
+  if (call.recipes[kA].value_or(*recipe) != recipe) return false;
+  if (const int of_b = recipe == kRowBlocks ? kSquareBlocks : *recipe;
+      call.recipes[kB].value_or(of_b) != of_b)
+    return false;
   const DataType result = call.form.result_type = *call.out_dtype;
   const Layout& bias = call[kBias];
   const Layout& out = call[kOut];
@@ -144,6 +163,8 @@ bool as_scaled_product(AtenCall& call) {
                           !is_half(result) || bias.misalignment != 0))
     return false;
   if (out.is_given() && out.elements() > 0 && !has_aligned_lines(out, 2)) return false;
+  if (recipe == kRowBlocks && (bias.is_given() || call.form.fast_accumulation || a.type != b.type))
+    return false;
   if (recipe == kRowWise) return result == DataType::bf16 && b.type == DataType::e4m3;
   return is_half(result) || result == DataType::f32;
 }

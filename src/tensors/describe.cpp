@@ -48,8 +48,8 @@ Matrices matrices_of(const Form& form) {
   const PerSlot<Layout>& layouts = form.layouts;
   const std::int64_t k = layouts[kLeft].columns();
   const Matrix out = layouts[kOut].is_given() ? broadcast(layouts[kOut], m, n) : Matrix{m, n, n, 1, m * n};
-  return {batch, broadcast(layouts[kLeft], m, k), broadcast(layouts[kRight], k, n), out,
-          form.reads_addend ? broadcast(layouts[kAddend], m, n) : out};
+  return {batch, broadcast(layouts[kLeft], m, k), broadcast(layouts[kRight], k, layouts[kRight].columns()),
+          out, form.reads_addend ? broadcast(layouts[kAddend], m, n) : out};
 }
 
 // Makes a batch that shares one b into one tall product, if its rows are evenly spaced.
@@ -70,9 +70,21 @@ bool vector_needs_copy(const Layout& vector, bool is_scale) {
   return vector.is_given() && is_scale && vector.type != DataType::f32;
 }
 
+// Whether a scale varies along K, or is shared by several rows or columns but not by all.
+bool has_block_scales(const Form& form) {
+  const Layout& left = form.layouts[kLeftScale];
+  const Layout& right = form.layouts[kRightScale];
+  return form.weight.is_fp8() || left.columns() != 1 || right.rows() != 1 ||
+         (left.rows() != 1 && left.rows() != form.layouts[kLeft].rows()) ||
+         (right.columns() != 1 && right.columns() != form.layouts[kRight].columns());
+}
+
+// Kernels have a weight, and whatever has a gate, as their A with K contiguous.
+bool has_weight(const Form& form) { return form.weight.is_quantised() || form.glu != Glu::none; }
+
 Scaling scaling_of(const Form& form, Slot slot) {
   const Layout& scale = form.layouts[slot];
-  if (!scale.is_given()) return Scaling::none;
+  if (!scale.is_given() || has_block_scales(form)) return Scaling::none;
   // A kernel applies a scalar scale at another step than a vector, so the two round differently. For batch
   // invariance, the (1, 1) scale of a single row must round as an (M, 1) scale does.
   if (form.batch_invariant && slot == kLeftScale && scale.rank == 2) return Scaling::vector;
@@ -87,14 +99,55 @@ std::vector<Slot> slots_to_copy(const Form& form, const Matrices& matrices, bool
   const auto copy_if = [&](Slot slot, bool must) {
     if (must) slots.push_back(slot);
   };
-  copy_if(kLeft, !matrices.a.has_lines());
-  copy_if(kRight, !matrices.b.has_lines());
+  const bool is_unfolded = form.weight.is_quantised() && matrices.batch > 1;
+  copy_if(kLeft,
+          !matrices.a.has_lines() || is_unfolded || (form.weight.is_fp8() && matrices.a.has_gaps_in_rows()));
+  copy_if(kRight,
+          !matrices.b.has_lines() || (has_weight(form) && matrices.b.transposed().has_gaps_in_rows()));
   copy_if(kOut, transposed && matrices.out.has_gaps_in_rows());
   copy_if(kAddend, form.reads_addend && transposed && matrices.c.has_gaps_in_rows());
   copy_if(kBias, vector_needs_copy(layouts[kBias], false));
-  copy_if(kLeftScale, lacks_rows || vector_needs_copy(layouts[kLeftScale], true));
-  copy_if(kRightScale, vector_needs_copy(layouts[kRightScale], true));
+  for (const Slot slot : {kLeftScale, kRightScale}) {
+    const Layout& scale = layouts[slot];
+    if (!has_block_scales(form)) {
+      copy_if(slot, (slot == kLeftScale && lacks_rows) || vector_needs_copy(scale, true));
+    } else if (!form.weight.is_fp8()) {  // both operands need block scales, which may have any strides
+      copy_if(slot, !scale.is_given() || scale.type != DataType::f32);
+    }
+  }
   return slots;
+}
+
+// `scales` has K along its rows.
+ScaleStrides scale_strides(const Matrix& scales) {
+  return {scales.row_stride, scales.column_stride, scales.batch_stride};
+}
+
+Matrix matrix_of(const Layout& layout) { return broadcast(layout, layout.rows(), layout.columns()); }
+
+// In such a product b is A, and a is B.
+void add_block_scales(Product& product, const Form& form) {
+  const Matrix left = matrix_of(form.layouts[kLeftScale]);
+  const Matrix right = matrix_of(form.layouts[kRightScale]).transposed();
+  for (OperandType& operand : product.operands) {
+    operand.scale_block = kScaleBlock;
+    operand.scale_type = DataType::f32;
+  }
+  const bool b_has_own_scales = right.rows > 1 && right.rows == product.shape.m && !form.weight.is_fp8();
+  product.operands[kA].scale_rows = b_has_own_scales ? 1 : kScaleBlock;
+  product.operands[kB].scale_rows = left.rows == 1 || left.rows == product.shape.n ? 1 : kScaleBlock;
+  product.shape.scales = {scale_strides(right), scale_strides(left)};
+  if (!form.weight.is_fp8()) return;
+  product.operands[kB].multiplied = product.operands[kA].multiplied;
+  product.power_of_two_scales = form.weight.scale_type == DataType::e8m0;
+}
+
+void add_packing(Product& product, const WeightEncoding& weight) {
+  OperandType& operand = product.operands[kA];
+  operand.packing = weight.packing;
+  operand.scale_block = weight.scale_block;
+  operand.scale_type = weight.scale_type;
+  product.shape.operands[kA] = {extents_of(operand, product.shape, kA).length, 0};
 }
 
 Product product_of(const Form& form, const Matrices& matrices, bool transposed) {
@@ -104,25 +157,28 @@ Product product_of(const Form& form, const Matrices& matrices, bool transposed) 
     return std::gcd(int{form.layouts[slot].misalignment}, kAlignment);
   };
   const auto name = [](Slot slot) { return std::string(kSlotNames[slot]); };
-  Product product{.output = form.result_type,
-                  .adds_c = form.reads_addend,
-                  .bias_axis = transposed ? VectorAxis::m : VectorAxis::n,
-                  .activation = form.activation,
-                  .shape = {.m = out.rows,
-                            .n = out.columns,
-                            .k = matrices.a.columns,
-                            .batch = matrices.batch,
-                            .c = {c.column_stride, c.batch_stride},
-                            .d = {out.column_stride, out.batch_stride}},
-                  .alignments = {.d = alignment(kOut)},
-                  .names = {.c = name(kAddend), .d = name(kOut), .bias = name(kBias)}};
+  Product product{
+      .output = form.result_type,
+      .adds_c = form.reads_addend,
+      .bias_axis = transposed ? VectorAxis::m : VectorAxis::n,
+      .activation = form.activation,
+      .glu = form.glu,
+      .factors = form.factors,
+      .shape = {.m = transposed ? matrices.b.columns : out.rows,
+                .n = out.columns,
+                .k = matrices.a.columns,
+                .batch = matrices.batch,
+                .c = {c.column_stride, c.batch_stride},
+                .d = {out.column_stride, out.batch_stride}},
+      .alignments = {.d = alignment(kOut)},
+      .names = {.c = name(kAddend), .d = name(kOut), .bias = name(kBias), .d_scales = name(kOutScale)}};
   if (form.layouts[kBias].is_given()) product.bias = form.layouts[kBias].type;
   for (const Side side : kSides) {
     const bool is_left = (side == kA) != transposed;
     const Slot slot = is_left ? kLeft : kRight;
     const Slot scale = is_left ? kLeftScale : kRightScale;
     const Matrix operand = is_left ? matrices.a : matrices.b.transposed();  // with K along its rows
-    const bool k_contiguous = operand.is_row_major();
+    const bool k_contiguous = operand.is_row_major() || (has_weight(form) && operand.columns <= 1);
     product.operands[side] = plain_operand(form.layouts[slot].type, k_contiguous);
     product.scalings[side] = scaling_of(form, scale);
     product.shape.operands[side] = {k_contiguous ? operand.row_stride : operand.column_stride,
@@ -131,6 +187,12 @@ Product product_of(const Form& form, const Matrices& matrices, bool transposed) 
     product.names.operands[side] = name(slot);
     product.names.scales[side] = name(scale);
   }
+  if (has_block_scales(form)) add_block_scales(product, form);
+  if (form.weight.packing != Packing::none) add_packing(product, form.weight);
+  if (const Layout& scales = form.layouts[kOutScale]; scales.is_given()) {
+    product.output_scale_block = kScaleBlock;
+    product.shape.d_scales = scale_strides(matrix_of(scales));
+  }
   return product;
 }
 
@@ -138,12 +200,16 @@ Product product_of(const Form& form, const Matrices& matrices, bool transposed) 
 
 Description describe(const Form& form) {
   Matrices matrices = matrices_of(form);
-  if (scaling_of(form, kLeftScale) != Scaling::vector) matrices = with_batch_folded(matrices);
+  const bool has_scaled_output = form.layouts[kOutScale].is_given();
+  const bool has_scaled_rows = scaling_of(form, kLeftScale) == Scaling::vector || has_scaled_output ||
+                               (has_block_scales(form) && !form.weight.is_fp8());
+  if (!has_scaled_rows) matrices = with_batch_folded(matrices);
   // The product is transposed unless both the result and c are column-major. Transposing swaps the order in
   // which the scales are applied, so batch invariance always transposes.
   const Matrix& out = matrices.out;
-  const bool transposed = form.batch_invariant || out.is_row_major() || out.rows <= 1 ||
-                          out.row_stride != 1 || matrices.c.row_stride != 1;
+  const bool transposed = form.batch_invariant || has_weight(form) || has_block_scales(form) ||
+                          has_scaled_output || out.is_row_major() || out.rows <= 1 || out.row_stride != 1 ||
+                          matrices.c.row_stride != 1;
   return {slots_to_copy(form, matrices, transposed), product_of(form, matrices, transposed), transposed};
 }
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "backend/call.h"
-#include "problem/epilogue.h"
+#include "problem/product.h"
 #include "target/gpu_properties.h"
 #include "tensors/host.h"
 
@@ -17,19 +17,34 @@ class Backend;
 
 namespace heddle::tensors {
 
-enum Slot : std::uint8_t { kLeft, kRight, kOut, kAddend, kBias, kLeftScale, kRightScale };
+enum Slot : std::uint8_t { kLeft, kRight, kOut, kAddend, kBias, kLeftScale, kRightScale, kOutScale };
 
 // As heddle.matmul calls them.
 inline constexpr auto kSlotNames =
-    std::to_array<std::string_view>({"a", "b", "out", "c", "bias", "scale_a", "scale_b"});
+    std::to_array<std::string_view>({"a", "b", "out", "c", "bias", "scale_a", "scale_b", "scale_out"});
 
 template <typename T>
 using PerSlot = std::array<T, kSlotNames.size()>;
 
 enum class Caller : std::uint8_t {
-  heddle,         // one of Heddle's own functions, for which a product that no kernel serves is an error
+  matmul,         // heddle.matmul, for which a product that no kernel serves is an error
+  layer,          // heddle.linear, likewise; it checks its arguments by other rules
   framework,      // which has a kernel of its own for that case
   if_it_may_win,  // the same, and that kernel also gets the products on which Heddle expects to lose
+};
+
+// The f32 scales of 8-bit floats each cover so much of K, and one row or so many.
+inline constexpr int kScaleBlock = 128;
+
+// How b is stored, if it is a quantised weight. Its layout is then that of the matrix which it stands for.
+struct WeightEncoding {
+  Packing packing = Packing::none;  // none stands for 8-bit floats, with their scales in kRightScale
+  // With 8-bit floats, that of the scales which the launch gives to a: f32, or e8m0 for powers of two.
+  DataType scale_type = {};
+  std::uint8_t scale_block = 0;  // 0 if b is an ordinary tensor
+
+  [[nodiscard]] bool is_quantised() const { return scale_block != 0; }
+  [[nodiscard]] bool is_fp8() const { return is_quantised() && packing == Packing::none; }
 };
 
 // All of a call but its addresses, alpha and beta. Calls of one form share a kernel. Forms are hashed and
@@ -44,20 +59,23 @@ struct Form {
   std::int32_t epoch = 0;
   std::int32_t result_rank = 2;
   bool batch_invariant = false;
-  Caller caller = Caller::heddle;
+  Caller caller = Caller::matmul;
   DataType result_type = {};
   Activation activation = Activation::none;
   bool reads_addend = false;  // beta is not 0
   bool may_split_k = true;
   bool fast_accumulation = false;
-  std::array<std::uint8_t, 1> padding = {};
+  Glu glu = Glu::none;  // it makes one column of the result of columns i and N / 2 + i
+  WeightEncoding weight;
+  Factors factors = Factors::unknown;  // TensorCall::set_factors() sets it
+  std::array<std::uint8_t, 4> padding = {};
 
   [[nodiscard]] int gpu() const { return layouts[kLeft].gpu; }
   // Batches, rows and columns.
   [[nodiscard]] std::array<std::int64_t, kMaxRank> result_sizes() const {
     const Layout& a = layouts[kLeft];
     const Layout& b = layouts[kRight];
-    return {a.batches() == 1 ? b.batches() : a.batches(), a.rows(), b.columns()};
+    return {a.batches() == 1 ? b.batches() : a.batches(), a.rows(), b.columns() / (glu == Glu::none ? 1 : 2)};
   }
 };
 
@@ -70,6 +88,16 @@ struct TensorCall {
   void set(Slot slot, const Tensor& tensor) {
     form.layouts[slot] = tensor.layout;
     addresses[slot] = tensor.address;
+  }
+  // Call it once the result's type is known. Only for a result of integers do the values choose the kernel.
+  void set_factors(double new_alpha, double new_beta) {
+    alpha = new_alpha;
+    beta = new_beta;
+    form.reads_addend = beta != 0;
+    if (form.result_type != DataType::i32) return;
+    const auto is_given = [&](Slot slot) { return form.layouts[slot].is_given(); };
+    const bool has_floats = is_given(kBias) || is_given(kLeftScale) || is_given(kRightScale);
+    form.factors = is_whole(alpha) && is_whole(beta) && !has_floats ? Factors::whole : Factors::fractional;
   }
 };
 

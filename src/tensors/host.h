@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <utility>
 
 #include "problem/data_type.h"
 
@@ -34,6 +35,10 @@ struct Layout {
   [[nodiscard]] std::int64_t columns() const { return sizes[2]; }
   [[nodiscard]] std::int64_t elements() const { return sizes[0] * sizes[1] * sizes[2]; }
 
+  void transpose() {
+    std::swap(sizes[1], sizes[2]);
+    std::swap(strides[1], strides[2]);
+  }
   void set_shape(std::span<const std::int64_t> all_sizes, std::span<const std::int64_t> all_strides) {
     rank = static_cast<std::int32_t>(all_sizes.size());
     for (int i = 0; rank <= kMaxRank && i < rank; ++i) {

@@ -81,7 +81,7 @@ Prepared choose_and_load(const Form& form) {
     compile_ahead(job);
     return {.gemm = job.load(), .transposed = description.transposed};
   } catch (const Rejection&) {
-    if (form.caller == Caller::heddle) throw;
+    if (form.caller == Caller::matmul || form.caller == Caller::layer) throw;
     return {};
   }
 }
@@ -133,8 +133,12 @@ void run(const Prepared& prepared, const TensorCall& call, void* stream, Host& h
                   .c = addresses[kAddend],
                   .operands = {addresses[swaps ? kRight : kLeft], addresses[swaps ? kLeft : kRight]},
                   .arguments = {.alpha = call.alpha, .beta = call.beta}};
-    launched.epilogue_input(EpilogueInput::scale_a) = addresses[swaps ? kRightScale : kLeftScale];
-    launched.epilogue_input(EpilogueInput::scale_b) = addresses[swaps ? kLeftScale : kRightScale];
+    // The product's type says whether they are block scales or the epilogue's.
+    launched.block_scales = {addresses[swaps ? kRightScale : kLeftScale],
+                             addresses[swaps ? kLeftScale : kRightScale]};
+    launched.epilogue_input(EpilogueInput::scale_a) = launched.block_scales[kA];
+    launched.epilogue_input(EpilogueInput::scale_b) = launched.block_scales[kB];
+    launched.d_scales = addresses[kOutScale];
     launched.epilogue_input(EpilogueInput::bias) = addresses[kBias];
     gemm.launch(std::move(launched), workspace, gemm.workspace_bytes, stream);
   };

@@ -10,6 +10,7 @@ from functools import partial
 
 import pytest
 from hopper import stand_in
+from hopper.checkpoints import spread
 from hopper.problems import Maker, assert_near
 from hopper.served import assert_as_stock, enabled
 
@@ -120,6 +121,31 @@ def test_scaled_products(torch, whole, row_wise):
     assert counts.served == len(results) and all(torch.equal(result, expected) for result in results)
 
 
+@pytest.mark.usefixtures("gpu_only_overloads")
+def test_block_scaled_and_integer_products(torch, device, whole):
+    a, b = (whole(rows, 512, dtype=torch.float8_e4m3fn) for rows in (20, 256))
+    scale_a, scale_b = (whole(*shape, dtype=torch.float32).exp2().T for shape in ((4, 20), (2, 4)))
+    expected = (a.float() * spread(scale_a, 1, 128, a.shape)) @ (
+        b.T.float() * spread(scale_b, 128, 128, b.T.shape)
+    )
+    calls = [lambda: torch._scaled_mm(a, b.T, scale_a, scale_b, out_dtype=torch.bfloat16)]
+    if scaled_mm := getattr(torch.nn.functional, "scaled_mm", None):
+        kinds = torch.nn.functional.ScalingType
+        calls.append(
+            lambda: scaled_mm(a, b.T, scale_a, kinds.BlockWise1x128, scale_b, kinds.BlockWise128x128)
+        )
+    for call in calls:
+        with enabled() as counts:
+            assert torch.equal(call(), expected.bfloat16())
+        assert counts.served == 1
+        assert device == "cpu" or assert_as_stock(torch, call) == 1
+
+    x, y = whole(24, 32, dtype=torch.int8), whole(16, 32, dtype=torch.int8).T
+    assert assert_as_stock(torch, lambda: torch._int_mm(x, y)) == 1
+    assert assert_as_stock(torch, lambda: torch._int_mm(x, y, out=x.new_ones(24, 16, dtype=torch.int32))) == 1
+    assert assert_as_stock(torch, lambda: torch._int_mm(x[:16], y)) == 0  # an error on a GPU
+
+
 def test_views_and_broadcasts_are_served(torch, whole):
     a, b, row = whole(24, 40), whole(40, 16), whole(16)
     nans = torch.full_like(a @ b, math.nan)
@@ -147,7 +173,6 @@ def test_other_calls_are_left_to_pytorch(torch, whole):
     for call in (
         lambda: a.float() @ b.float(),
         lambda: a.double() @ b.double(),
-        lambda: torch._int_mm(whole(24, 32, dtype=torch.int8), whole(16, 32, dtype=torch.int8).T),
         lambda: a[:0] @ b,
         lambda: a @ b[:, :0],
         lambda: torch.addmm(c, a[:, :0], b[:0], beta=2),

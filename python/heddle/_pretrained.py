@@ -1,0 +1,171 @@
+"""Loads a quantised checkpoint of `transformers` into Heddle's layers."""
+
+import copy
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import torch
+from safetensors import safe_open
+from torch import nn
+from transformers import AutoConfig, AutoModelForCausalLM
+from transformers.quantizers import HfQuantizer, register_quantization_config, register_quantizer
+from transformers.utils.quantization_config import QuantizationConfigMixin
+
+from heddle._packed import STORED_TYPES, pack
+from heddle.nn import PackedLinear
+
+_METHOD = "heddle"
+# A layer is quantised if it has this tensor.
+_MARKS = {
+    "fp8_block": "weight_scale_inv",
+    "gptq": "qweight",
+    "gptq_v2": "qweight",
+    "awq": "qweight",
+    "compressed_tensors": "weight_packed",
+}
+
+
+def _expect(settings: Mapping[str, Any], **allowed: tuple[Any, ...]) -> None:
+    """None among the allowed values stands for a setting that is absent or empty."""
+    for name, values in allowed.items():
+        value = settings.get(name)
+        value = value.lower() if isinstance(value, str) else None if value in ({}, []) else value
+        if value not in values:
+            served = " or ".join(map(repr, values))
+            raise ValueError(
+                f"the checkpoint's quantization_config has {name} {value!r}, and Heddle serves {served}"
+            )
+
+
+def _format_of(settings: Mapping[str, Any]) -> str:
+    """Shapes do not show all that a checkpoint means, so its settings are checked too."""
+    _expect(settings, quant_method=("fp8", "gptq", "awq", "compressed-tensors"))
+    method = settings["quant_method"].lower()
+    if method == "fp8":
+        _expect(
+            settings,
+            weight_block_size=([128, 128],),
+            activation_scheme=("dynamic", None),
+            fmt=("e4m3", None),
+            scale_fmt=("float", "ue8m0", None),
+        )
+        return "fp8_block"
+    if method == "gptq":
+        versions = ("gptq", "gptq_v2", None)
+        _expect(
+            settings,
+            bits=(4,),
+            checkpoint_format=versions,
+            format=versions,
+            rotation=(None,),
+            adapter=(None,),
+        )
+        return str(settings.get("checkpoint_format") or settings.get("format") or "gptq").lower()
+    if method == "awq":
+        _expect(settings, bits=(4,), version=("gemm", None), format=("gemm", None), zero_point=(True, None))
+        return "awq"
+    _expect(settings, format=("pack-quantized",), transform_config=(None,), kv_cache_scheme=(None,))
+    _expect(settings.get("sparsity_config") or {}, format=("dense", None))
+    for group in settings.get("config_groups", {}).values():
+        _expect(group, input_activations=(None,), output_activations=(None,), format=("pack-quantized", None))
+        _expect(group.get("weights") or {}, num_bits=(4,), type=("int",), strategy=("group", "channel"))
+    return "compressed_tensors"
+
+
+@register_quantization_config(_METHOD)
+class _Config(QuantizationConfigMixin):  # type: ignore[misc]
+    def __init__(self, format: str, ue8m0: bool, **_: Any) -> None:
+        self.quant_method, self.format, self.ue8m0 = _METHOD, format, ue8m0
+
+
+class _StoredLayer(nn.Module):  # type: ignore[misc]
+    """Receives a layer's tensors as the checkpoint has them."""
+
+    def __init__(self, layer: nn.Linear, tensors: Mapping[str, torch.Tensor]) -> None:
+        super().__init__()
+        self.shape, self.bias = (layer.out_features, layer.in_features), layer.bias
+        for name, tensor in tensors.items():
+            if name != "bias":
+                self.register_buffer(name, tensor)
+            elif layer.bias is None:  # GPTQ's early writers gave every layer one
+                self.bias = nn.Parameter(layer.weight.new_empty(layer.out_features))
+
+
+def _tensors_by_layer(files: list[str]) -> dict[str, dict[str, torch.Tensor]]:
+    """On the meta device."""
+    layers: dict[str, dict[str, torch.Tensor]] = {}
+    for path in files:
+        if not str(path).endswith(".safetensors"):
+            raise ValueError(f"{path} is not a safetensors file")
+        with safe_open(path, "pt") as file:
+            for key in file.keys():  # noqa: SIM118 - it is no mapping
+                layer, _, name = key.rpartition(".")
+                stored = file.get_slice(key)
+                dtype = STORED_TYPES.get(stored.get_dtype(), torch.float64)  # which pack() refuses
+                layers.setdefault(layer, {})[name] = torch.empty(
+                    stored.get_shape(), dtype=dtype, device="meta"
+                )
+    return layers
+
+
+@register_quantizer(_METHOD)
+class _Quantizer(HfQuantizer):  # type: ignore[misc]
+    requires_calibration = True  # it only loads what is quantised already
+    is_compileable = True
+    is_trainable = False
+
+    def is_serializable(self, *_: Any, **__: Any) -> bool:
+        return False
+
+    def _process_model_before_weight_loading(self, model: Any, checkpoint_files: list[str], **_: Any) -> None:
+        mark, modules = _MARKS[self.quantization_config.format], dict(model.named_modules())
+        stored = _tensors_by_layer(checkpoint_files)
+        quantised = {
+            name: tensors for name, tensors in stored.items() if any(key.endswith(mark) for key in tensors)
+        }
+        if not quantised:
+            raise ValueError(
+                f"the checkpoint has no tensor named {mark}, though its config says that it is quantised"
+            )
+        for name, tensors in quantised.items():
+            if type(modules.get(name)) is not nn.Linear:
+                raise ValueError(
+                    f"{name} is quantised, and Heddle serves only the model's torch.nn.Linear layers so"
+                )
+            model.set_submodule(name, _StoredLayer(modules[name], tensors))
+        for name, tensors in stored.items():
+            if name not in quantised and any(
+                key == "weight" and x.itemsize == 1 for key, x in tensors.items()
+            ):
+                raise ValueError(f"{name}.weight has 8 bits, and there is no {name}.{mark}")
+
+    def _process_model_after_weight_loading(self, model: Any, **_: Any) -> None:
+        config = self.quantization_config
+        for name in [name for name, module in model.named_modules() if type(module) is _StoredLayer]:
+            layer = model.get_submodule(name)
+            try:
+                weight = pack(config.format, dict(layer.named_buffers()), False, config.ue8m0)
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from None
+            if weight.shape != layer.shape:
+                raise ValueError(
+                    f"{name} has shape {weight.shape} in the checkpoint, and {layer.shape} in the model"
+                )
+            model.set_submodule(name, PackedLinear(weight, layer.bias).eval())
+
+
+def load(name: str | PathLike[str], options: dict[str, Any]) -> Any:
+    where = ("cache_dir", "local_files_only", "revision", "subfolder", "token", "trust_remote_code")
+    config = options.pop("config", None) or AutoConfig.from_pretrained(
+        name, **{key: options[key] for key in where if key in options}
+    )
+    if (settings := getattr(config, "quantization_config", None)) is not None:
+        settings = dict(settings)
+        config = copy.deepcopy(config)
+        config.quantization_config = {
+            "quant_method": _METHOD,
+            "format": _format_of(settings),
+            "ue8m0": settings.get("scale_fmt") == "ue8m0",
+        }
+    return AutoModelForCausalLM.from_pretrained(name, config=config, **({"device_map": "cuda"} | options))
