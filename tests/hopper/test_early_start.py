@@ -56,3 +56,22 @@ def test_a_captured_product_starts_beside_any_kernel_but_a_collective(torch, nam
         kernel()
         heddle.matmul(a, a)
     assert kinds_of_edges(graph) == [port]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("cluster", "port"), [([1, 1], 0), ([1, 2], 2)])
+def test_a_wave_that_must_run_in_step_does_not_start_early(torch, cluster, port):
+    a = torch.randn(1024, 2048, device="cuda").bfloat16()
+    solution = {
+        "BlockTile": [128, 128],
+        "ClusterDim": cluster,
+        "ClusterSplitU": 1,
+        "GlobalSplitU": 1,
+        "StreamK": 0,
+    }
+    heddle.matmul(a, a.T, solution=solution)
+    graph = torch.cuda.CUDAGraph(keep_graph=True)
+    with torch.cuda.graph(graph):
+        a.neg_()
+        heddle.matmul(a, a.T, solution=solution)
+    assert kinds_of_edges(graph) == [port]

@@ -1,6 +1,8 @@
 #include "nvidia/launch/early_start.h"
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 
 namespace heddle::nvidia::cuda {
@@ -21,6 +23,18 @@ bool may_start_beside(Node node) {
 }
 
 }  // namespace
+
+// One long wave of middling tiles without multicast asks for more bytes than L2 delivers. It is fast only
+// where the GPU places its blocks in their order and they run in step, so that neighbours' requests for a
+// line merge. Larger tiles ask for less, and smaller ones are bound by shared memory.
+bool must_start_together(const Plan& plan, const Launch& launch) {
+  constexpr int kLeastLines = 32;  // of K
+  const int area = plan.tile[kA] * plan.tile[kB];
+  const PerSide<std::int64_t>& tiles = launch.regions[0].tiles;
+  return area > 128 * 64 && area < 128 * 192 && plan.cluster_tiles() == 1 && !plan.splits_k() &&
+         launch.split.tiles <= launch.split.workers && std::min(tiles[kA], tiles[kB]) > 2 &&
+         launch.split.k_tiles * plan.depth >= std::int64_t{kLeastLines} * plan.line_elements();
+}
 
 bool prepare_early_start(Stream stream) {
   const Driver& api = driver();

@@ -6,8 +6,12 @@
 #pragma once
 
 #include "nvidia/launch/driver.h"
+#include "nvidia/plan/launch.h"
 
 namespace heddle::nvidia::cuda {
+
+// Whether the grid is up to a third slower unless its blocks start together, on an empty GPU.
+bool must_start_together(const Plan& plan, const Launch& launch);
 
 // Call this right before launching, on `stream`, a kernel that waits for the previous one before it reads or
 // writes. Returns whether the launch should have the attribute `dependent_launch`.
