@@ -14,7 +14,7 @@ void plan_scales(Plan& plan, const Solution& solution) {
   for (const Side side : kSides) {
     // Each consumer's share of each tile starts at a multiple of this.
     const int step = side == plan.row_side ? plan.consumer_rows()
-                     : solution.fit_tiles  ? kWgmmaColumnStep
+                     : solution.fit_tiles  ? plan.column_step()
                                            : plan.columns();
     ScalePlan& scales = plan.scales[side];
     scales.run = std::gcd(plan.type.operands[side].scale_rows, step / plan.type.row_parts(side));

@@ -39,10 +39,10 @@ void plan_tile(Plan& plan, const Solution& solution) {
                    plan.tile[kA], plan.tile[kB], solution.source_swap, solution.source_swap ? "N" : "M",
                    solution.source_swap ? "M" : "N");
   }
-  if (plan.type.epilogue.has_glu() && solution.source_swap &&
-      (columns % (2 * kGateRows) != 0 || solution.fit_tiles))
-    reject_invalid(
-        "with a gate and SourceSwap, BlockTile's M is a multiple of 16, which FitTiles does not keep");
+  if (columns % plan.column_step() != 0 &&
+      (columns > 24 || plan.type.row_parts(plan.column_side()) == 2 || solution.fit_tiles))
+    reject_invalid("BlockTile's {} columns must be a multiple of 16 for integers, or for a gated weight",
+                   columns);
   const int blocks = rows / kWgmmaRows;
   plan.consumers = given_or(solution.consumers, plan.ping_pong || blocks % 2 == 0 ? 2
                                                 : blocks % 3 == 0                 ? 3
@@ -159,15 +159,12 @@ void plan_store_route(Plan& plan, const Solution& solution) {
   store.alignment = std::min(given_or(solution.store_alignment, useful), useful);
 }
 
-// An integer wgmma lacks every other width from 40 on.
-int column_step(const Plan& plan) { return kWgmmaColumnStep * (plan.sums_integers() ? 2 : 1); }
-
 // The width of a wgmma, if the tile is covered by the fewest that are about equal and at most `widest`. Where
 // lines run along the columns, each instruction must start at the start of a line.
 int wgmma_columns(const Plan& plan, int widest) {
   if (plan.columns() <= widest) return plan.columns();
   const OperandPlan& operand = plan.operands[plan.column_side()];
-  const int multiple = operand.k_major ? column_step(plan) : operand.line_elements;
+  const int multiple = operand.k_major ? plan.column_step() : operand.line_elements;
   const int instructions = ceil_div(plan.columns(), std::max(widest / multiple, 1) * multiple);
   return round_up(ceil_div(plan.columns(), instructions), multiple);
 }
@@ -183,8 +180,8 @@ int plan_promotion(Plan& plan, const Solution& solution, int spare) {
   const auto needed = [&](int buffers) {
     return buffers * plan.instruction_columns / 2 + scale_registers(plan, plan.instruction_columns);
   };
-  while (needed(1) > spare && plan.instruction_columns > kWgmmaColumnStep)
-    plan.instruction_columns = wgmma_columns(plan, plan.instruction_columns - kWgmmaColumnStep);
+  while (needed(1) > spare && plan.instruction_columns > plan.column_step())
+    plan.instruction_columns = wgmma_columns(plan, plan.instruction_columns - plan.column_step());
   plan.promotion_buffers = !solution.fit_tiles && needed(2) <= spare ? 2 : 1;
   return needed(plan.promotion_buffers);
 }
@@ -284,16 +281,13 @@ void plan_shared_memory(Plan& plan, const Solution& solution) {
 // FitTiles narrows a tile by narrowing only its last wgmma.
 void plan_widths(Plan& plan, const Solution& solution) {
   plan.least_columns = plan.columns();
-  if (plan.sums_integers() &&
-      (solution.fit_tiles || (plan.columns() > 24 && plan.columns() % column_step(plan) != 0)))
-    reject_invalid(
-        "an integer wgmma has 8, 24 or a multiple of 16 columns, which BlockTile or FitTiles does not keep");
   if (!solution.fit_tiles) return;
   if (plan.reduction != Reduction::none) {
     reject_unsupported("FitTiles cannot be used with StreamK or GlobalSplitU");
   }
   const int fixed = (plan.columns() - 1) / plan.instruction_columns * plan.instruction_columns;
-  plan.least_columns = std::max(fixed + kWgmmaColumnStep, plan.columns() - kMostNarrowing);
+  plan.least_columns = std::max(fixed + plan.column_step(),
+                                plan.columns() - kMostNarrowing / plan.column_step() * plan.column_step());
 }
 
 }  // namespace

@@ -122,6 +122,10 @@ struct Plan {
   [[nodiscard]] int scale_blocks() const { return depth / kScaleBlock; }  // of a k tile
   [[nodiscard]] int stage_scale_bytes() const { return scale_blocks() * block_scale_bytes; }
   [[nodiscard]] bool sums_integers() const { return is_integer(accumulator_type(type)); }
+  // Widths go in these steps. An integer wgmma lacks every other one from 40 on, and a gate joins 16 rows.
+  [[nodiscard]] int column_step() const {
+    return kWgmmaColumnStep * (sums_integers() ? 2 : type.row_parts(column_side()));
+  }
   [[nodiscard]] bool fits_tiles() const { return least_columns < columns(); }
   // ptxas takes about 20 ms for each wide wgmma, so a large tile with many widths does not unroll its k tile.
   [[nodiscard]] bool loops_over_slices() const { return fits_tiles() && accumulators() > 64; }

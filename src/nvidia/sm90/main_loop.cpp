@@ -20,7 +20,7 @@ class WgmmaLoop : public MainLoop {
 
   void run(const Reg& k_tiles, const Reg& columns, const Hooks& hooks) final {
     code_.comment("The main loop");
-    narrowing_ = (code_.integer(plan_.columns()) - columns) / kWgmmaColumnStep;
+    narrowing_ = (code_.integer(plan_.columns()) - columns) / plan_.column_step();
     iterate(k_tiles, hooks);
   }
   [[nodiscard]] std::span<const Reg> accumulators() const final { return mma_.accumulators(); }
@@ -40,14 +40,14 @@ class WgmmaLoop : public MainLoop {
 
   // wgmma's width is part of the opcode, so each width that FitTiles can give a tile has a branch of its own.
   void for_tile_width(const std::function<void(int columns)>& body) {
-    code_.choose(narrowing_, (plan_.columns() - plan_.least_columns) / kWgmmaColumnStep + 1,
-                 [&](int index) { body(plan_.columns() - index * kWgmmaColumnStep); });
+    code_.choose(narrowing_, (plan_.columns() - plan_.least_columns) / plan_.column_step() + 1,
+                 [&](int index) { body(plan_.columns() - index * plan_.column_step()); });
   }
 
   Wgmma mma_{code_};
 
  private:
-  Reg narrowing_;  // by how many times 8 columns the current tile is narrower than the plan's
+  Reg narrowing_;  // by how many steps the current tile is narrower than the plan's
 };
 
 // wgmma adds straight into the accumulators. One k tile's instructions are always in flight, so each stage is
