@@ -182,7 +182,8 @@ void Gemm::describe_output(Arguments& arguments, Address d) const {
 void Gemm::enqueue(Function function, LaunchConfig config, unsigned cluster, Arguments& arguments) const {
   std::array<LaunchAttribute, 2> attributes = {};
   config.attributes = attributes.data();
-  if (solution_.dependent_launch && prepare_early_start(config.stream))
+  if (solution_.dependent_launch && !must_start_together(plan_, launch_) &&
+      prepare_early_start(config.stream))
     attributes[config.attribute_count++] = {LaunchAttribute::Id::dependent_launch, {1}};
   if (cluster > 1)
     attributes[config.attribute_count++] = {LaunchAttribute::Id::cluster_size, {cluster, 1, 1}};
