@@ -21,6 +21,7 @@ void emit_gemm(GemmBuilder& code) {
     code.keep_one_thread();
     code.when(equal(code.thread.warp, 0), [&] {
       emit_producer(code, *scheduler, std::array{make_loader(code, kA), make_loader(code, kB)});
+      code.emit("ret");  // so that what the dispatcher needs takes none of the producer's few registers
     });
     if (plan.has_work_queue()) emit_dispatcher(code);
   };
