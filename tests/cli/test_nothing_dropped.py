@@ -90,7 +90,7 @@ def test_a_mistake_in_a_config(cli, tmp_path, text, line, cause):
         (with_global('Colour: "a \\" \u2013\n    b"'), "Colour"),
         (CONFIG + 'Remark: |\n  "open \u2013\n', "Remark"),
         (CONFIG + "LibraryLogic: {Priority: 3}\n", "Priority"),
-        (changed("    TransposeA", "    UseRMSEpilogue: false\n    TransposeA"), "UseRMSEpilogue"),
+        (changed("    TransposeA", "    UseNewerEpilogue: false\n    TransposeA"), "UseNewerEpilogue"),
         (changed("    - DepthU", "    - NewFeature: [False]\n    - DepthU"), "NewFeature"),
         (changed("    TransposeA", "    TransposeA: False\n    TransposeA"), "f:6 (replaced on line 7)"),
         (changed("    - DepthU", "    - DepthU: [32]\n      DepthU"), "f:10 (replaced on line 11)"),
@@ -108,15 +108,17 @@ def test_a_key_without_effect_is_reported(cli, tmp_path, text, unused):
 
 
 def test_an_unknown_feature_that_is_on_is_unsupported(cli, tmp_path):
-    (rejected,) = generate(cli, tmp_path, config_text(problem={"UseRMSEpilogue": True}), status=1)["rejected"]
+    (rejected,) = generate(cli, tmp_path, config_text(problem={"UseNewerEpilogue": True}), status=1)[
+        "rejected"
+    ]
     assert rejected["kind"] == "unsupported"
-    assert "UseRMSEpilogue" in rejected["reason"]
+    assert "UseNewerEpilogue" in rejected["reason"]
 
 
 @pytest.mark.parametrize(
     "idle",
     [
-        {"UseRMSEpilogue": False},
+        {"UseNewerEpilogue": False},
         {"MXBlockA": 0, "DataTypeMXSA": 23},
         {"Activation": False, "ActivationType": "all", "ActivationComputeDataType": 4},
     ],
@@ -125,7 +127,7 @@ def test_a_feature_that_is_off_does_not_stop_a_library(cli, tmp_path, idle):
     (tmp_path / "a.yaml").write_text(yaml.safe_dump(items([solution()], {(8, 8, 1, 64): 0}, **idle)))
     report = cli.json("library", tmp_path / "a.yaml", "-o", tmp_path / "out")
     assert (len(report["kernels"]), report["rejected"]) == (1, [])
-    assert report["unknown_keys"] == sorted(idle.keys() & {"UseRMSEpilogue"})
+    assert report["unknown_keys"] == sorted(idle.keys() & {"UseNewerEpilogue"})
 
 
 @pytest.mark.parametrize(

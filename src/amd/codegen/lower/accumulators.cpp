@@ -27,7 +27,9 @@ Accumulators::Accumulators(Context& context)
           std::max(context.tile.accumulator_registers(), result_registers(zeroing_, context.target.lanes))) {
   const Tile& tile = context.tile;
   const int total = tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.accumulator_registers();
-  const int in_own_file = context.plan.solution.mi_arch_vgpr ? 0 : context.target.agprs;
+  // Only the matrix unit can sum in the accumulator file.
+  const int in_own_file =
+      context.plan.solution.mi_arch_vgpr || tile.instruction.is_of_lanes() ? 0 : context.target.agprs;
   for (int first = 0; first < total; first += group_size_) {
     groups_.push_back(context.b.allocate(first < in_own_file ? File::accumulator : File::vector,
                                          std::min(group_size_, total - first), "accumulators"));
