@@ -131,12 +131,14 @@ void decode_weight(tensors::Form& form, std::span<const std::int64_t> shape) {
   if (!fits) throw InputError("the packed weight's tensors are not those of a weight of [{}, {}]", n, k);
 }
 
-// As multiply(), with a weight [N, K] for b. `encoding` is empty unless that is quantised.
-nb::object linear(const Torch& torch, const nb::tuple& given, std::optional<std::string_view> activation,
-                  const std::vector<int>& encoding, const std::vector<std::int64_t>& shape, bool is_checked) {
+// In a layer's call, b is a weight [N, K]. `encoding` is empty unless that is quantised.
+std::optional<tensors::TensorCall> layer_call(const Torch& torch, const nb::tuple& given,
+                                              std::optional<std::string_view> activation,
+                                              const std::vector<int>& encoding,
+                                              const std::vector<std::int64_t>& shape) {
   using namespace tensors;
   std::optional<TensorCall> call = call_of(torch, given);
-  if (!call || shape.size() != 2) return nb::none();
+  if (!call || shape.size() != 2) return std::nullopt;
   Form& form = call->form;
   form.caller = Caller::layer;
   set_activation(form, activation, /*may_be_gate=*/true);
@@ -148,14 +150,24 @@ nb::object linear(const Torch& torch, const nb::tuple& given, std::optional<std:
   form.layouts[kRight].transpose();
   form.layouts[kRightScale].transpose();
   call->set_factors(1, form.layouts[kAddend].is_given() ? 1 : 0);
-  return launch_if_checked(torch, *call, nb::none(), is_checked);
+  return call;
+}
+
+nb::object linear(const Torch& torch, const nb::tuple& given, std::optional<std::string_view> activation,
+                  const std::vector<int>& encoding, const std::vector<std::int64_t>& shape, bool is_checked) {
+  std::optional<tensors::TensorCall> call = layer_call(torch, given, activation, encoding, shape);
+  return call ? launch_if_checked(torch, *call, nb::none(), is_checked) : nb::none();
 }
 
 using MatrixLayout = std::pair<std::array<std::int64_t, 2>, std::array<std::int64_t, 2>>;  // sizes, strides
 // The GPU, the dtype, a, b, and whether there is a bias.
 using LayerProduct = std::tuple<int, nb::handle, MatrixLayout, MatrixLayout, bool>;
+// The arguments of layer_call().
+using LayerCall =
+    std::tuple<nb::tuple, std::optional<std::string>, std::vector<int>, std::vector<std::int64_t>>;
 
-void warm_up_products(const Torch& torch, const std::vector<LayerProduct>& products) {
+void warm_up_products(const Torch& torch, const std::vector<LayerProduct>& products,
+                      const std::vector<LayerCall>& calls) {
   using namespace tensors;
   std::vector<Form> forms;
   for (const auto& [gpu, dtype, a, b, has_bias] : products) {
@@ -165,9 +177,12 @@ void warm_up_products(const Torch& torch, const std::vector<LayerProduct>& produ
     (form.layouts[kRight] = scalar).set_shape(b.first, b.second);
     if (has_bias)
       (form.layouts[kBias] = scalar).set_shape(std::array{b.first[1]}, std::array{std::int64_t{1}});
-    set_conditions(form, torch.current_stream(gpu));
     forms.push_back(form);
   }
+  for (const auto& [given, activation, encoding, shape] : calls) {
+    if (const auto call = layer_call(torch, given, activation, encoding, shape)) forms.push_back(call->form);
+  }
+  for (Form& form : forms) set_conditions(form, torch.current_stream(form.gpu()));
   const NativeCall released;
   warm_up(forms);
 }

@@ -39,6 +39,23 @@ def _parts(layers: Sequence[Any]) -> tuple[list[Tensor], list[Tensor], list[Tens
     )
 
 
+def as_one(
+    layers: Sequence[Any],
+) -> tuple[list[Tensor], list[Tensor], list[Tensor], tuple[int, ...], tuple[int, int]]:
+    """Their weights, scales and biases, and the encoding and the shape of the whole."""
+    weights, scales, biases = _parts(layers)
+    first = layers[0]
+    if type(first) is PackedLinear:
+        return (
+            weights,
+            scales,
+            biases,
+            first.encoding,
+            (sum([one.out_features for one in layers]), first.in_features),
+        )
+    return weights, scales, biases, (), (sum([weight.shape[0] for weight in weights]), weights[0].shape[1])
+
+
 def _are_served(layers: Sequence[Any]) -> bool:
     """Whether one product can stand for them all."""
     first = layers[0]
@@ -95,7 +112,7 @@ class _Product:
             return False
         layers = self.layers()
         for layer, kind in zip(layers, self.kinds, strict=True):
-            if type(layer) is not kind or _is_watched(layer):
+            if type(layer) is not kind or _is_watched(layer) or "forward" in layer.__dict__:
                 return False
         weights, _, biases = _parts(layers)
         if self.kinds[0] is not PackedLinear and any(
@@ -110,16 +127,9 @@ class _Product:
 
     def __call__(self, x: Tensor, activation: str | None = None, residual: Tensor | None = None) -> Tensor:
         layers = self.layers()
-        first = layers[0]
-        weights, scales, biases = _parts(layers)
-        if type(first) is PackedLinear:
-            x = x if first.order is None else x.index_select(-1, first.order)
-            encoding, shape = (
-                first.encoding,
-                (sum([layer.out_features for layer in layers]), first.in_features),
-            )
-        else:
-            encoding, shape = (), (sum([weight.shape[0] for weight in weights]), weights[0].shape[1])
+        if type(layers[0]) is PackedLinear and layers[0].order is not None:
+            x = x.index_select(-1, layers[0].order)
+        weights, scales, biases, encoding, shape = as_one(layers)
         return multiply_parts(x, weights, scales, biases, residual, activation, encoding, shape)
 
 
@@ -200,7 +210,7 @@ class _FusedDecoderLayer:
 
     def __call__(self, hidden_states: Tensor, *arguments: Any, **keywords: Any) -> Any:
         layer = self.module
-        if arguments or layer.training:
+        if arguments:
             return type(layer).forward(layer, hidden_states, *arguments, **keywords)
         attention, mlp, keywords = layer.self_attn, layer.mlp, {**self.defaults, **keywords}
         normed = layer.input_layernorm(hidden_states)
@@ -241,6 +251,21 @@ def _fused_forward(module: nn.Module) -> Any:
     layers = sum(type(child) in (*_DENSE, PackedLinear) for child in children.values())
     found = as_mlp(module) if layers in (2, 3) and len(children) <= layers + 1 else None
     return None if found is None else _fused_mlp(module, found)
+
+
+def fused_products(module: nn.Module) -> list[tuple[list[Any], str | None, bool]]:
+    """For each product of the module's new `forward`: its layers, its activation, and whether it adds a residual."""
+    forward = vars(module).get("forward")
+    found: list[tuple[_Product | None, str | None, bool]] = []
+    if isinstance(forward, _FusedMlp):
+        found = [(forward.first, forward.activation, False), (forward.down, None, True)]
+    elif isinstance(forward, _FusedAttention):
+        found = [(forward.qkv, None, False), (forward.output, None, True)]
+    return [
+        (one.layers(), activation, adds)
+        for one, activation, adds in found
+        if one is not None and _are_served(one.layers())
+    ]
 
 
 def fuse(model: Any) -> None:

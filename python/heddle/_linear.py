@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from math import prod
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from torch.compiler import is_compiling
 from torch.nn import functional
 
 from heddle import _host, _ops
+from heddle._after_import import after_import
 from heddle._checks import expect_type, wrong_kind
 from heddle._packed import PackedWeight, rows_together
 from heddle._torch_checks import HALVES, NAMES, check_devices
@@ -78,6 +80,17 @@ def _check(
             raise ValueError(f"residual has shape {tuple(residual.shape)}, but the result has shape {wanted}")
 
 
+def native_tensors(
+    x: Tensor,
+    weights: Sequence[Tensor],
+    scales: Sequence[Tensor],
+    biases: Sequence[Tensor],
+    residual: Tensor | None,
+) -> tuple[Any, ...]:
+    """In the order of NAMES."""
+    return x, _joined(weights), None, residual, _joined(biases), None, _joined(scales)
+
+
 def _run(
     x: Tensor,
     weights: Sequence[Tensor],
@@ -90,7 +103,7 @@ def _run(
 ) -> Tensor:
     """The weight, its scales and the bias each come in parts, which are joined along N. `shape` is the whole's."""
     native = _host.gpus.native.linear
-    tensors = (x, _joined(weights), None, residual, _joined(biases), None, _joined(scales))
+    tensors = native_tensors(x, weights, scales, biases, residual)
     result = native(tensors, activation, encoding, shape, False)
     if isinstance(result, Tensor):
         return result
@@ -128,7 +141,28 @@ def _no_gradient(*_: Any) -> None:
     raise NotImplementedError("a product with a quantised weight has no gradient")
 
 
+def _register_flops() -> None:
+    from torch.utils.flop_counter import register_flop_formula
+
+    def count(x: tuple[int, ...], *rest: Any, **_: Any) -> int:
+        rows: int = rest[-1][0]
+        return 2 * prod(x) * rows
+
+    register_flop_formula(torch.ops.heddle.linear)(count)
+
+
 _operator.register_autograd(_no_gradient)
+after_import("torch.utils.flop_counter", _register_flops)
+
+
+def can_pair(activation: str | None, encoding: Sequence[int], scales: Sequence[Tensor], rows: int) -> bool:
+    """False for a gate on a quantised weight whose two halves meet inside a block. An odd count is refused later."""
+    return (
+        not encoding
+        or activation not in GATES
+        or rows % 2 != 0
+        or rows // 2 % rows_together(len(scales) > 0) == 0
+    )
 
 
 def multiply_parts(
@@ -142,13 +176,7 @@ def multiply_parts(
     shape: tuple[int, ...],
 ) -> Tensor:
     """A kernel adds the residual ahead of its activation, so there must not be both."""
-    if (
-        encoding
-        and activation in GATES
-        and shape[0] % 2 == 0
-        and shape[0] // 2 % rows_together(len(scales) > 0) != 0
-    ):
-        # The two halves meet inside a block, so no kernel can pair their rows.
+    if activation is not None and not can_pair(activation, encoding, scales, shape[0]):
         return _gated(multiply_parts(x, weights, scales, biases, None, None, encoding, shape), activation)
     is_direct = not is_compiling() and _ops.is_plain(x, residual, *weights, *biases)
     return (_run if is_direct else _operator)(

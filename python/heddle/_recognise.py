@@ -45,12 +45,19 @@ class _Call(nn.Module):  # type: ignore[misc]
         return type(self.self).forward(self.self, x, **self.keywords)
 
 
-def _formula(module: nn.Module, keywords: dict[str, Any]) -> str:
-    """What the module returns for an input x, as nested calls. Empty if it does anything besides."""
+def _traced(module: nn.Module, keywords: dict[str, Any], training: bool) -> str:
+    attributes = vars(module)
+    kept = dict(attributes)
+    attributes["training"] = training
     try:
         graph = _ChildrenAsLeaves().trace(_Call(module, keywords))
+        if any(value is not kept.get(name) for name, value in attributes.items() if name != "training"):
+            return ""
     except Exception:  # a forward that depends on its input's values may fail in any way
         return ""
+    finally:
+        attributes.clear()
+        attributes.update(kept)
 
     def text(value: Any) -> str:
         if not isinstance(value, fx.Node):
@@ -70,6 +77,12 @@ def _formula(module: nn.Module, keywords: dict[str, Any]) -> str:
     if any(not node.users and getattr(node.target, "__name__", "") != "getitem" for node in steps):
         return ""
     return text(output.args[0])
+
+
+def _formula(module: nn.Module, keywords: dict[str, Any]) -> str:
+    """What the module returns for an input x, as nested calls. Empty if it does anything besides, or in training."""
+    formula = _traced(module, keywords, training=False)
+    return formula if formula == _traced(module, keywords, training=True) else ""
 
 
 def _activation(module: nn.Module, name: str) -> str | None:

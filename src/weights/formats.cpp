@@ -137,6 +137,10 @@ StoredWeight read_compressed_tensors(std::string_view format, std::span<const Ho
   const HostTensor& zeros = layer.get("weight_zero_point", {"I32", "I8"});
   if (zeros.type == "I8") {  // as early versions wrote them
     layer.expect_sizes(zeros, {n, groups});
+    for (std::int64_t i = 0; i < zeros.elements(); ++i) {
+      if (const int zero = zeros.at<std::int8_t>(i); zero < -8 || zero > 7)
+        layer.refuse(fmt::format("a zero point is {}, which does not fit 4 bits", zero));
+    }
     weight.zero = [=, &zeros](std::int64_t row, std::int64_t group) {
       return zeros.at<std::int8_t>(row * groups + group) + 8;
     };

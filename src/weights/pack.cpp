@@ -1,6 +1,7 @@
 #include "weights/pack.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <numeric>
 
@@ -65,6 +66,21 @@ void Packer::find_groups() {
   if (std::ranges::is_sorted(order_)) order_.clear();
 }
 
+bool Packer::has_other_zeros() const {
+  if (!stored_.zero) return false;
+  const std::int64_t all_rows = std::max<std::int64_t>(experts(), 1) * rows();
+  std::atomic<bool> found = false;
+  parallel_for(ceil_div(all_rows, kRowsPerTask), 0, [&](std::size_t task) {
+    const std::int64_t first = static_cast<std::int64_t>(task) * kRowsPerTask;
+    for (std::int64_t group = 0; group < stored_.groups && !found; ++group) {
+      for (std::int64_t row = first; row < std::min(first + kRowsPerTask, all_rows); ++row) {
+        if (stored_.zero(row, group) != kMiddleCode) found = true;
+      }
+    }
+  });
+  return found;
+}
+
 void Packer::choose_packing() {
   if (stored_.groups > 1 && group_length_ % kShortestBlock != 0) {
     throw InputError("{} has groups of {}, and Heddle serves multiples of {}, or one group for all of K",
@@ -74,19 +90,10 @@ void Packer::choose_packing() {
     operand_ = {.scale_block = kShortestBlock, .scale_type = DataType::e8m0, .packing = Packing::mxfp4};
     return;
   }
-  bool has_zeros = false;
-  for (std::int64_t row = 0; stored_.zero && row < std::max<std::int64_t>(experts(), 1) * rows(); ++row) {
-    for (std::int64_t group = 0; group < stored_.groups; ++group) {
-      const int zero = stored_.zero(row, group);
-      if (zero < 0 || zero > 15)
-        throw InputError("a zero point is {}, which does not fit 4 bits", zero - kMiddleCode);
-      has_zeros |= zero != kMiddleCode;
-    }
-  }
   operand_ = {.scale_block = stored_.groups > 1 ? static_cast<int>(std::gcd(group_length_, kLongestBlock))
                                                 : kLongestBlock,
               .scale_type = scale_type_for(*stored_.scales),
-              .packing = has_zeros ? Packing::int4_with_zeros : Packing::int4};
+              .packing = has_other_zeros() ? Packing::int4_with_zeros : Packing::int4};
 }
 
 std::int64_t Packer::bytes() const {

@@ -30,6 +30,7 @@ class Packer {
 
  private:
   void find_groups();
+  [[nodiscard]] bool has_other_zeros() const;  // than the middle code
   void choose_packing();
   void write_rows(std::span<std::byte> matrix, std::int64_t expert, std::int64_t first,
                   std::int64_t end) const;

@@ -139,11 +139,13 @@ def test_modules_are_known_by_what_they_do(torch, device, products):
         (lambda gate, up: silu(gate) * up, 1),
         (lambda gate, up: gate * silu(up), 1),
         (lambda gate, up: silu(gate) + up, 0),
+        (lambda gate, up: silu(gate) * (up if block.training else -up), 0),
+        (lambda gate, up: (setattr(block, "latest", gate), silu(gate) * up)[1], 0),
         (lambda gate, up: silu(gate.clamp(max=0.1)) * up, 0),
         (lambda gate, up: (gate.mul_(2), silu(gate) * up)[1], 0),
         (lambda gate, up: silu(gate) * up if gate.isfinite().all() else up, 0),
     ):
-        block = Block(formula).to(device).half()
+        block = Block(formula).to(device).half().eval()
         products.clear()
         with torch.no_grad():
             before = block(x)
@@ -206,6 +208,21 @@ def test_a_quantised_checkpoint(torch, device, build, logits, products, tmp_path
     ).shape == (1, 5)
     with pytest.raises(ValueError, match="not serializable"):
         model.save_pretrained(tmp_path / "again")
+
+
+def test_warm_up_and_the_flop_counter_know_fused_and_quantised_layers(torch, device, build, tmp_path):
+    from torch.utils.flop_counter import FlopCounterMode
+
+    dense = build(intermediate_size=384)
+    save_quantised(torch, dense, "awq", tmp_path)
+    for model in (heddle.from_pretrained(tmp_path, device_map=device), heddle.fuse(dense)):
+        mlp = model.model.layers[0].mlp
+        heddle.warm_up(mlp)
+        warm = heddle._native.compiled_kernels("cuda", 0)
+        with torch.no_grad(), FlopCounterMode(display=False) as counter:
+            mlp.forward.plus(x := torch.ones(21, 128, device=device).bfloat16(), x)
+        assert heddle._native.compiled_kernels("cuda", 0) == warm
+        assert counter.get_total_flops() == 2 * 21 * 128 * 3 * 384
 
 
 def test_a_checkpoint_that_cannot_be_served_is_refused(torch, device, build, tmp_path):

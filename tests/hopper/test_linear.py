@@ -51,6 +51,16 @@ def test_a_packed_weight_is_hardly_larger(torch, format, group):
     assert heddle.pack(format, tensors).nbytes <= 1.1 * sum(x.nbytes for x in tensors.values())
 
 
+@pytest.mark.parametrize("stored", ["float32", "uint8"])
+def test_power_of_two_scales(torch, device, stored):
+    x, identity = torch.randn(5, 256, device=device).bfloat16(), torch.eye(256, device=device)
+    halves = torch.full((2, 2), 0.5 if stored == "float32" else 126, dtype=getattr(torch, stored))
+    tensors = {"weight": identity.to(torch.float8_e4m3fn), "weight_scale_inv": halves}
+    values, scales = in_blocks(torch, x, power_of_two=True)
+    actual = heddle.linear(x, heddle.pack("fp8_block", tensors, ue8m0=stored == "float32"))
+    assert torch.equal(actual.float(), values.float() * spread(scales, 1, 128, x.shape) / 2)
+
+
 def test_interleaved_rows_become_halves(torch, device):
     tensors, weight = checkpoint(torch, "mxfp4", (32, 96), device=device)
     actual = heddle.linear(
@@ -114,26 +124,25 @@ def check_random_layer(torch, seed, device):
     x = torch.randn(*pick([(m,), (m,), (2, m), (2, 1, m), ()]), k + pick([0, 0, 1, 8]), device=device).to(
         dtype
     )[..., :k]
-    seen = x.float()
+    if format == "fp8_block":  # values that are quantised exactly, so that no tie can go either way
+        values = (100 * x.float()).clamp(-448, 448).to(torch.float8_e4m3fn).float()
+        values[..., ::128] = 448
+        exponents = torch.randint_like(values[..., ::128], -9, -6)
+        x.copy_(values * exponents.exp2().repeat_interleave(128, -1)[..., :k])
     if format is None:
         weight = (torch.randn(n, k, device=device) * k**-0.5).to(dtype)
         given = weight if chance() < 0.8 else weight.T.contiguous().T
     else:
         options = {"zeros": chance() < 0.5, "scattered": format != "awq" and chance() < 0.2, "dtype": dtype}
         tensors, weight = checkpoint(torch, format, (n, k), group, device=device, **options)
-        ue8m0 = format == "fp8_block" and chance() < 0.3
-        given = heddle.pack(format, tensors, ue8m0=ue8m0)
-        if format == "fp8_block":
-            values, scales = in_blocks(torch, x.reshape(-1, k), power_of_two=ue8m0)
-            seen = (values.float() * spread(scales, 1, 128, values.shape)).view(x.shape)
-        else:
-            weight = weight.to(dtype)
+        given = heddle.pack(format, tensors)
+        weight = weight if format == "fp8_block" else weight.to(dtype)
     bias = torch.randn(n, device=device).to(dtype) if chance() < 0.4 else None
-    expected = activated(torch, seen @ weight.float().T + (0 if bias is None else bias), activation)
+    expected = activated(torch, x.float() @ weight.float().T + (0 if bias is None else bias), activation)
     residual = torch.randn_like(expected).to(dtype) if chance() < 0.3 else None
     actual = heddle.linear(x, given, bias, activation, residual=residual)
-    # An activation that lies between two 8-bit floats may go to either, and wgmma's sums of them are short.
-    roundings = 3 if format != "fp8_block" else 0.03 / torch.finfo(dtype).eps
+    # The sums inside an 8-bit wgmma are short.
+    roundings = 3 + (2e-3 / torch.finfo(dtype).eps if format == "fp8_block" else 0)
     note = (seed, format, dtype, activation, x.shape, n, group)
     assert_rounded(torch, actual, expected + (0 if residual is None else residual), roundings, note)
     assert torch.equal(actual, heddle.linear(x, given, bias, activation, residual=residual)), note
