@@ -132,18 +132,18 @@ def test_modules_are_known_by_what_they_do(torch, device, products):
             self.gate_proj, self.up_proj, self.down_proj = (torch.nn.Linear(32, 32) for _ in range(3))
 
         def forward(self, x):
-            return self.down_proj(self.formula(self.gate_proj(x), self.up_proj(x)))
+            return self.down_proj(self.formula(self, self.gate_proj(x), self.up_proj(x)))
 
     silu, x = torch.nn.functional.silu, torch.randn(4, 32, device=device).half()
     for formula, count in (
-        (lambda gate, up: silu(gate) * up, 1),
-        (lambda gate, up: gate * silu(up), 1),
-        (lambda gate, up: silu(gate) + up, 0),
-        (lambda gate, up: silu(gate) * (up if block.training else -up), 0),
-        (lambda gate, up: (setattr(block, "latest", gate), silu(gate) * up)[1], 0),
-        (lambda gate, up: silu(gate.clamp(max=0.1)) * up, 0),
-        (lambda gate, up: (gate.mul_(2), silu(gate) * up)[1], 0),
-        (lambda gate, up: silu(gate) * up if gate.isfinite().all() else up, 0),
+        (lambda self, gate, up: silu(gate) * up, 1),
+        (lambda self, gate, up: gate * silu(up), 1),
+        (lambda self, gate, up: silu(gate) + up, 0),
+        (lambda self, gate, up: silu(gate) * (up if self.training else -up), 0),
+        (lambda self, gate, up: (setattr(self, "latest", gate), silu(gate) * up)[1], 0),
+        (lambda self, gate, up: silu(gate.clamp(max=0.1)) * up, 0),
+        (lambda self, gate, up: (gate.mul_(2), silu(gate) * up)[1], 0),
+        (lambda self, gate, up: silu(gate) * up if gate.isfinite().all() else up, 0),
     ):
         block = Block(formula).to(device).half().eval()
         products.clear()
