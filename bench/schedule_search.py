@@ -24,14 +24,14 @@ LOOPS = [
 ]
 
 
-def measure(program: str, shape: list[str], cache: str) -> tuple[dict[str, float], float]:
-    """The model's figures for one loop, and the CPU seconds that it took to get them."""
-    command = [program, "schedule", "--arch", "gfx950", *shape, "--model", "--json"]
-    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+def schedule(program: str, options: list[str], cache: str) -> tuple[str, float]:
+    """What `heddle schedule` prints, and the CPU seconds that it takes."""
+    command = [program, "schedule", "--arch", "gfx950", *options]
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     done = subprocess.run(
-        command, env=os.environ | {"HEDDLE_CACHE_DIR": cache}, stdout=subprocess.PIPE, check=True
+        command, env=os.environ | {"HEDDLE_CACHE_DIR": cache}, stdout=subprocess.PIPE, text=True, check=True
     )
-    return json.loads(done.stdout)["model"][0], resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+    return done.stdout, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
 def main() -> None:
@@ -42,13 +42,16 @@ def main() -> None:
     for tile, waves, dtype in LOOPS:
         shape = ["--macro-tile", tile, "--wave-group", waves, "--dtype", dtype]
         with tempfile.TemporaryDirectory() as cache:
-            generated, _ = measure(program, shape, cache)
-            searched, seconds = measure(program, [*shape, "--search"], cache)
+            _, seconds = schedule(program, [*shape, "--search", "--export", f"{cache}/table.json"], cache)
+            generated, searched = (
+                json.loads(schedule(program, [*shape, *flags, "--model", "--json"], cache)[0])["model"][0]
+                for flags in ([], ["--search"])
+            )
         before, after = (model["cycles"] * (1 - model["matrix_busy"]) for model in (generated, searched))
         shares.append(1 - after / before if before else 0)
         print(
             f"| {tile} | {dtype} | {generated['matrix_busy']:.3f} | {searched['matrix_busy']:.3f} "
-            f"| {before:.0f} to {after:.0f} | {shares[-1]:.0%} | {seconds:.1f} |",
+            f"| {before:.0f} to {after:.0f} | {shares[-1]:.0%} | {seconds:.2f} |",
             flush=True,
         )
     print(f"\nOn average the search removes {sum(shares) / len(shares):.0%} of the idle cycles.")

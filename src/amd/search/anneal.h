@@ -14,8 +14,8 @@ using CaseCycles = std::array<double, kLatencyCases.size()>;
 // Whether `cycles` is faster in some latency case, and slower in none.
 bool is_gain(const CaseCycles& cycles, const CaseCycles& baseline);
 
-// The schedules that beat `generated`, the best first, each with an order for every code path. The result
-// depends only on the loop.
-std::vector<std::vector<Order>> anneal(const Loop& loop, const Order& generated, LoopModel& model);
+// The best schedule found, with an order for every code path; nothing if none beats `generated`. The result
+// depends only on what LoopModel::identity describes.
+std::optional<std::vector<Order>> anneal(const Loop& loop, const Order& generated, LoopModel& model);
 
 }  // namespace heddle::amd::custom

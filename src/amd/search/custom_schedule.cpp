@@ -1,5 +1,6 @@
 #include "amd/search/custom_schedule.h"
 
+#include <mutex>
 #include <optional>
 
 #include "amd/codegen/custom/match.h"
@@ -50,8 +51,19 @@ class ReorderedKernel final : public Kernel {
       return match.baseline.reordered(match.table, options);
     }
     const custom::Baseline baseline(plan(), name);
-    return baseline.reordered(searched_table(*this, baseline), options);
+    return baseline.reordered(searched(baseline), options);
   }
+
+  [[nodiscard]] const custom::Table& searched(const custom::Baseline& baseline) const {
+    const std::scoped_lock lock(mutex_);
+    if (!searched_) searched_ = searched_table(*this, baseline);
+    return *searched_;
+  }
+
+ private:
+  // A check may compile a kernel for each of its launches.
+  mutable std::mutex mutex_;
+  mutable std::optional<custom::Table> searched_;
 };
 
 }  // namespace
@@ -68,8 +80,8 @@ std::unique_ptr<Kernel> make_kernel(Arch arch, const ProblemType& type, const So
 custom::Table main_loop_table(const Kernel& kernel) {
   if (!kernel.solution.schedule_file.empty()) return table_in_file(kernel);
   const custom::Baseline baseline(kernel.plan(), kernel.name);
-  return kernel.solution.use_custom_schedule == 1 ? searched_table(kernel, baseline)
-                                                  : table_of(baseline.loop, {baseline.order});
+  const auto* reordered = dynamic_cast<const ReorderedKernel*>(&kernel);
+  return reordered != nullptr ? reordered->searched(baseline) : table_of(baseline.loop, {baseline.order});
 }
 
 }  // namespace heddle::amd

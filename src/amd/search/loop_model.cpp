@@ -1,6 +1,9 @@
 #include "amd/search/loop_model.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <iterator>
 #include <numeric>
 
 #include "support/math.h"
@@ -19,10 +22,10 @@ bool is_between_items(const emulator::Instruction& instruction, const timing::Co
 
 }  // namespace
 
-LoopModel::LoopModel(const Loop& loop, const KernelCode& code, const emulator::Run& run)
+LoopModel::LoopModel(const Loop& loop, const KernelCode& code, const emulator::Run& run, int residents)
     : loop_(loop),
       program_(emulator::Program::from_code_object(code.code_object)),
-      resident_(std::max(1, run.profile.workgroups_per_unit)),
+      resident_(residents),
       copies_(loop.copies.size(), std::vector<Part>(loop.item_count() + 1)),
       kernel_{.gpu = program_.kernel().gpu},
       model_{kernel_, timing::machine_of(*kernel_.gpu, {})},
@@ -133,6 +136,32 @@ double LoopModel::cycles(const timing::Options& options, int iterations) {
   // With one workgroup every wave has made as many iterations. Others may have got ahead or fallen behind.
   const double made = resident_ == 1 ? rounds : static_cast<double>(measured.steps) / round_steps;
   return measured.cycles / (made * copies_.size());
+}
+
+// The cycles are part of it so that a change to the model starts a new search.
+std::string LoopModel::identity(const Order& generated) {
+  load({generated});
+  std::string text = fmt::format("{} {} {}\n{}", loop_.gpu, resident_, cycles({}, 1),
+                                 write_table(table_of(loop_, {generated}), nullptr));
+  const auto out = std::back_inserter(text);
+  for (const std::vector<Part>& parts : copies_) {
+    for (const Part& part : parts) {
+      fmt::format_to(out, "\n{} {}", part.instruction.mnemonic, fmt::join(part.amounts, " "));
+      if (model_.machine.valu_latency == 0) continue;  // only that latency goes by the registers themselves
+      for (const auto& used : {part.instruction.reads, part.instruction.writes}) {
+        for (const emulator::Registers& each : used) fmt::format_to(out, " {}+{}", each.first, each.count);
+      }
+    }
+  }
+  for (const DependenceGraph& graph : loop_.steady) {
+    for (const Operation& operation : graph.operations) {
+      fmt::format_to(out, "\n{}:", fmt::join(operation.writes, " "));
+      for (const Dependence& read : operation.reads) fmt::format_to(out, " {}/{}", read.writer, read.cell);
+    }
+    for (const LdsConflict& conflict : graph.conflicts)
+      fmt::format_to(out, " {}<{}", conflict.earlier, conflict.later);
+  }
+  return text;
 }
 
 IssueCosts LoopModel::issue_costs() const {

@@ -12,15 +12,19 @@ namespace heddle::amd::custom {
 class LoopModel {
  public:
   // `code` is the kernel in its generated order, and `run` its model_run().
-  LoopModel(const Loop& loop, const KernelCode& code, const emulator::Run& run);
+  LoopModel(const Loop& loop, const KernelCode& code, const emulator::Run& run, int residents);
 
   // Makes this the loop that cycles() times.
   void load(const std::vector<Order>& paths);
   // Cycles per iteration, measured over `iterations` of them after as many to warm up.
   double cycles(const emulator::timing::Options& options, int iterations);
 
+  [[nodiscard]] const emulator::Program& program() const { return program_; }
   [[nodiscard]] IssueCosts issue_costs() const;
   [[nodiscard]] double matrix_cycles() const;  // per iteration: no order can take fewer
+  // All that a search of this loop depends on, and little else: two solutions that differ in their epilogues,
+  // cache policies or registers' numbers have the same.
+  [[nodiscard]] std::string identity(const Order& generated);
   // Instructions replayed so far.
   [[nodiscard]] std::int64_t steps() const { return steps_; }
 

@@ -5,6 +5,7 @@
 
 #include "amd/launch/emulator_device.h"
 #include "amd/launch/launch.h"
+#include "emulator/timing/timing.h"
 #include "problem/scale_layout.h"
 #include "problem/test_data.h"
 #include "support/math.h"
@@ -12,8 +13,8 @@
 namespace heddle::amd {
 namespace {
 
-constexpr int kModelTiles = 64;  // along M and N
-constexpr int kModelIterations = 12;
+constexpr int kModelTiles = 64;       // along M and N
+constexpr int kModelIterations = 6;   // beyond those of the exit loops: two of each copy of an unrolled loop
 constexpr int kModelAlignment = 256;  // of leading dimensions, so that rows start on cache lines
 constexpr int kModelSplits = 2;       // every part of K runs the same loop, so a few serve as well as many
 
@@ -23,8 +24,8 @@ Shape model_shape(const Kernel& kernel) {
     return round_up(std::int64_t{kModelTiles} * kernel.macro_tile[side],
                     std::lcm(kModelAlignment, solution.operands[side].assert_free_multiple));
   };
-  const int depth =
-      kModelIterations * kernel.plan().iteration_depth * std::clamp(solution.global_split_u, 1, kModelSplits);
+  const int depth = (solution.prefetch_global_read + kModelIterations) * kernel.plan().iteration_depth *
+                    std::clamp(solution.global_split_u, 1, kModelSplits);
   return with_least_strides(
       kernel.type, {.m = rows(kA),
                     .n = rows(kB),
@@ -80,6 +81,26 @@ std::shared_ptr<const emulator::Run> model_run(const Kernel& kernel, const Kerne
   const Patch tile{.size = {kernel.macro_tile[kA], kernel.macro_tile[kB]}};
   device->run(kernel, code, call, {.patches = {&tile, 1}, .threads = 1});
   return run;
+}
+
+int model_residents(const Kernel& kernel, const emulator::Run& run) {
+  const int share = ceil_div(kModelTiles * kModelTiles, kernel.plan().target->compute_units);
+  return kernel.is_stream_k ? 1 : std::clamp(run.profile.workgroups_per_unit, 1, share);
+}
+
+std::array<double, kLatencyCases.size()> loop_cycles(const emulator::Program& program,
+                                                     const emulator::Run& run, int residents) {
+  emulator::Launch launch;
+  launch.grid = {static_cast<std::uint32_t>(residents), 1, 1};
+  std::array<double, kLatencyCases.size()> cycles{};
+  for (std::size_t i = 0; i < cycles.size(); ++i) {
+    launch.timing = kLatencyCases[i];
+    launch.timing.compute_units = 1;
+    emulator::Run timed;
+    emulator::timing::estimate(program.kernel(), launch, run.profile, timed);
+    cycles[i] = timed.main_loop_cycles;
+  }
+  return cycles;
 }
 
 }  // namespace heddle::amd

@@ -18,4 +18,11 @@ inline constexpr std::array<emulator::timing::Options, 5> kLatencyCases = {
 std::shared_ptr<const emulator::Run> model_run(const Kernel& kernel, const KernelCode& code,
                                                const emulator::timing::Options& options = {});
 
+// The workgroups that share a compute unit in a model_run().
+int model_residents(const Kernel& kernel, const emulator::Run& run);
+
+// The cycles of an iteration in each of kLatencyCases, from the record of a model_run() of `program`.
+std::array<double, kLatencyCases.size()> loop_cycles(const emulator::Program& program,
+                                                     const emulator::Run& run, int residents);
+
 }  // namespace heddle::amd

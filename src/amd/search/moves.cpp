@@ -11,6 +11,7 @@ namespace heddle::amd::custom {
 namespace {
 
 enum class MoveKind : std::uint8_t {
+  relieve,
   shift_one,
   shift_run,
   stretch,
@@ -23,8 +24,9 @@ enum class MoveKind : std::uint8_t {
   early_wait
 };
 
-constexpr std::array kMoveWeights = {28, 16, 16, 18, 8, 6, 3, 2, 3, 4};
+constexpr std::array kMoveWeights = {40, 14, 12, 10, 14, 2, 3, 1, 1, 6, 10};
 constexpr int kMostBarriers = 8;
+constexpr int kFarthestRelief = 3;  // gaps
 
 bool holds(const Sequence& sequence, const std::vector<Edge>& edges) {
   const std::vector<int> places = places_of(sequence);
@@ -47,7 +49,8 @@ MoveGenerator::MoveGenerator(const SearchSpace& space, IssueCosts costs, std::ui
       costs_(std::move(costs)),
       random_(seed) {}
 
-std::optional<Candidate> MoveGenerator::neighbour(const Candidate& from) {
+std::optional<Candidate> MoveGenerator::neighbour(const Candidate& from,
+                                                  const std::vector<Order>& from_orders) {
   int draw = below(std::reduce(kMoveWeights.begin(), kMoveWeights.end()));
   int chosen = 0;
   while ((draw -= kMoveWeights[chosen]) >= 0) ++chosen;
@@ -61,6 +64,7 @@ std::optional<Candidate> MoveGenerator::neighbour(const Candidate& from) {
   Sequence& sequence = to.paths[path];
   Keys keys = keys_of(sequence);
   switch (move) {
+    case MoveKind::relieve: relieve(sequence, from_orders[path], keys); break;
     case MoveKind::shift_one: shift_one(sequence, keys); break;
     case MoveKind::shift_run: shift_run(sequence, keys); break;
     case MoveKind::stretch: stretch(sequence, keys); break;
@@ -73,10 +77,8 @@ std::optional<Candidate> MoveGenerator::neighbour(const Candidate& from) {
     case MoveKind::remove_barrier: remove_barrier(sequence); return to;
     case MoveKind::early_wait:
       to.early_waits ^= 1U << below(std::min(kMostBarriers, space_.barrier_count(sequence)) + 1);
-      return to;
-    case MoveKind::retire_age:
-      to.retire_age = std::clamp(to.retire_age + distance(), 0, mfma_count_);
-      return to;
+      break;
+    case MoveKind::retire_age: to.retire_age = std::clamp(to.retire_age + distance(), 0, mfma_count_); break;
   }
   const std::vector<Edge> edges = edges_of(from, below(4) != 0);
   if (!sort_by_keys(sequence, std::move(keys), edges)) return std::nullopt;
@@ -134,6 +136,19 @@ void MoveGenerator::shift_one(const Sequence& sequence, Keys& keys) {
   const int node = barriers > 0 && below(5) == 0 ? loop_.item_count() + below(barriers)
                                                  : mfma_count_ + below(loop_.item_count() - mfma_count_);
   keys[node] = gap_key(keys[node] + 2 * distance());
+}
+
+// Moves a node a little way out of a gap that is too full.
+void MoveGenerator::relieve(const Sequence& sequence, const Order& order, Keys& keys) {
+  const std::vector<int> loads = gap_loads(order);
+  std::vector<int> nodes;
+  std::ranges::copy_if(sequence, std::back_inserter(nodes), [&](int node) {
+    return !loop_.is_mfma(node) && loads[(keys[node] + 1) / 2 % mfma_count_] > costs_.gap;
+  });
+  if (nodes.empty()) return shift_one(sequence, keys);
+  const int node = nodes[below(static_cast<int>(nodes.size()))];
+  const int gaps = 1 + below(kFarthestRelief);
+  keys[node] = gap_key(keys[node] + (below(2) == 0 ? 2 : -2) * gaps);
 }
 
 void MoveGenerator::shift_run(const Sequence& sequence, Keys& keys) {
@@ -243,25 +258,43 @@ bool MoveGenerator::sort_by_keys(Sequence& sequence, Keys keys, const std::vecto
   return holds(sequence, edges);
 }
 
+int MoveGenerator::cost_of(const Step& step) const {
+  if (step.item == Step::kSync) return step.sync.op == SyncOp::wait ? costs_.wait : costs_.barrier;
+  return loop_.is_mfma(step.item) ? 0 : costs_.items[step.item];
+}
+
+// The two ends of the iteration are one gap.
+std::vector<int> MoveGenerator::gap_loads(const Order& order) const {
+  std::vector<int> loads(mfma_count_);
+  loads[0] = costs_.branch;
+  for (int gap = 0; const Step& step : order) {
+    loads[gap % mfma_count_] += cost_of(step);
+    if (step.item != Step::kSync && loop_.is_mfma(step.item)) ++gap;
+  }
+  return loads;
+}
+
+int MoveGenerator::excess(const std::vector<Order>& paths) const {
+  int most = 0;
+  for (const Order& order : paths) {
+    int sum = 0;
+    for (const int load : gap_loads(order)) sum += std::max(0, load - costs_.gap);
+    most = std::max(most, sum);
+  }
+  return most;
+}
+
 // Lets each gap that is too full pass its outermost instructions to the next gap, first in one direction and
 // then in the other.
 void MoveGenerator::balance_gaps(Sequence& sequence, const Order& order, const std::vector<Edge>& edges) {
   std::vector<int> costs(sequence.size());
-  std::vector<int> loads(mfma_count_ + 1);  // by gap; the two ends of the iteration are one
+  std::vector<int> loads = gap_loads(order);
   const auto load = [&](int gap) -> int& { return loads[gap % mfma_count_]; };
-  load(0) = costs_.branch;
   int place = 0;
   int gap = 0;
   for (const Step& step : order) {
-    const int node = sequence[place];
-    const bool is_wait = step.item == Step::kSync && step.sync.op == SyncOp::wait;
-    const int cost = is_wait                   ? costs_.wait
-                     : loop_.is_mfma(node)     ? 0
-                     : space_.is_barrier(node) ? costs_.barrier
-                                               : costs_.items[node];
-    costs[node] += cost;
-    load(gap) += cost;
-    if (!is_wait && loop_.is_mfma(sequence[place++])) ++gap;
+    costs[sequence[place]] += cost_of(step);
+    if (step.item != Step::kSync || step.sync.op != SyncOp::wait) ++place;
   }
   std::vector<char> tied(sequence.size() * mfma_count_);
   for (const auto& [first, second] : edges) {

@@ -1,8 +1,12 @@
-// The search times orders without building them, so its best candidates are then built, run and timed as any
+// The search times orders without building them, so its result is then built, run and timed as any
 // kernel is.
 #include <fmt/format.h>
 
+#include <functional>
+#include <map>
+#include <mutex>
 #include <nlohmann/json.hpp>
+#include <optional>
 
 #include "amd/schedule/custom/check.h"
 #include "amd/search/anneal.h"
@@ -14,50 +18,58 @@
 namespace heddle::amd {
 namespace {
 
-constexpr int kSearchVersion = 1;  // of the moves and the budget, in the cache's key
-constexpr std::size_t kMostCandidatesBuilt = 4;
+constexpr int kSearchVersion = 2;  // of the moves and the budget, in the cache's key
 
-custom::CaseCycles cycles_when_run(const Kernel& kernel, const KernelCode& code) {
-  custom::CaseCycles cycles{};
-  for (std::size_t i = 0; i < cycles.size(); ++i)
-    cycles[i] = model_run(kernel, code, kLatencyCases[i])->main_loop_cycles;
-  return cycles;
+// Calls `make` once for each entry of the cache in this process, however many threads ask.
+std::string cached_once(const std::filesystem::path& entry, const std::function<std::string()>& make) {
+  struct Slot {
+    std::mutex mutex;
+    std::optional<std::string> text;
+  };
+  static std::mutex mutex;
+  static std::map<std::filesystem::path, Slot> slots;
+  Slot& slot = [&]() -> Slot& {
+    const std::scoped_lock lock(mutex);
+    return slots[entry];
+  }();
+  const std::scoped_lock lock(slot.mutex);
+  if (!slot.text) slot.text = cached(entry, make);
+  return *slot.text;
 }
 
-custom::Table search(const Kernel& kernel, const custom::Baseline& baseline,
-                     const custom::CaseCycles& cycles_to_beat) {
+custom::Table search(const custom::Baseline& baseline, custom::LoopModel& model) {
   const custom::Loop& loop = baseline.loop;
-  const KernelCode code = code_of(baseline.kernel);
-  custom::LoopModel model(loop, code, *model_run(kernel, code));
-  const auto candidates = anneal(loop, baseline.order, model);
-  for (const auto& paths : std::span(candidates).first(std::min(candidates.size(), kMostCandidatesBuilt))) {
-    custom::Table table = table_of(loop, paths);
-    if (const auto errors = find_errors(table, &loop); !errors.empty())
-      throw InternalError("the search made an illegal schedule: {}", errors.front().message);
-    try {
-      if (custom::is_gain(cycles_when_run(kernel, code_of(baseline.reordered(table))), cycles_to_beat))
-        return table;
-    } catch (const Rejection&) {
-      continue;  // its temporary registers live longer, and no longer fit
-    }
-  }
-  return table_of(loop, {baseline.order});
+  return table_of(loop, anneal(loop, baseline.order, model).value_or(std::vector(1, baseline.order)));
 }
 
 }  // namespace
 
 custom::Table searched_table(const Kernel& kernel, const custom::Baseline& baseline) {
-  const custom::CaseCycles cycles = cycles_when_run(kernel, code_of(baseline.kernel));
-  // The cycles are in the key so that a change to the model starts a new search.
-  const std::string key =
-      fmt::format("{} {} {}\n", kSearchVersion, fmt::join(cycles, " "),
-                  fmt::join(baseline.kernel.lines_in(std::array{Region::main_loop}), "\n"));
+  const custom::Loop& loop = baseline.loop;
+  const KernelCode code = code_of(baseline.kernel);
+  const auto run = model_run(kernel, code);
+  const int residents = model_residents(kernel, *run);
+  custom::LoopModel model(loop, code, *run, residents);
+  const std::string key = fmt::format("{} {}", kSearchVersion, model.identity(baseline.order));
   const std::filesystem::path entry = fmt::format("schedules/{:016x}", stable_hash(key));
-  const std::string text =
-      cached(entry, [&] { return write_table(search(kernel, baseline, cycles), nullptr); });
+  const std::string text = cached_once(entry, [&] { return write_table(search(baseline, model), nullptr); });
+  custom::Table generated = table_of(loop, {baseline.order});
+  if (text == write_table(generated, nullptr)) return generated;
   custom::Table table = custom::read_table(JsonField::parse(text, entry));
-  // The build that cached the table may have had other rules.
-  return find_errors(table, &baseline.loop).empty() ? table : search(kernel, baseline, cycles);
+  if (!find_errors(table, &loop).empty()) {
+    table = search(baseline, model);  // the build that cached the table had other rules
+    if (const auto errors = find_errors(table, &loop); !errors.empty())
+      throw InternalError("the search made an illegal schedule: {}", errors.front().message);
+  }
+  try {
+    const KernelCode reordered = code_of(baseline.reordered(table));
+    const auto rerun = model_run(kernel, reordered);
+    const custom::CaseCycles cycles = loop_cycles(emulator::Program::from_code_object(reordered.code_object),
+                                                  *rerun, model_residents(kernel, *rerun));
+    return custom::is_gain(cycles, loop_cycles(model.program(), *run, residents)) ? table : generated;
+  } catch (const Rejection&) {
+    return generated;  // the table's temporary registers live longer, and no longer fit
+  }
 }
 
 }  // namespace heddle::amd
