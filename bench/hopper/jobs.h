@@ -10,15 +10,15 @@
 
 namespace heddle::bench {
 
-// "SIZE TYPE TRANSPOSE", such as "4096x16x4096 bf16 TN". The size is column-major, and the type bf16, fp8 or
-// int4.
+// "SIZE TYPE TRANSPOSE", such as "4096x16x4096 bf16 TN". The size is column-major. The type is bf16, fp8,
+// int4, blocks (fp8 with block scales) or swiglu (bf16).
 inline Problem parse_problem(const std::string& text) {
   Problem problem{.type = {.use_beta = false}};
   std::string size;
   std::string type;
   std::string transpose;
   std::istringstream(text) >> size >> type >> transpose;
-  const DataType input = type == "fp8" ? DataType::e4m3 : DataType::bf16;
+  const DataType input = type == "fp8" || type == "blocks" ? DataType::e4m3 : DataType::bf16;
   problem.type.operands = {{{input, input, transpose.at(0) == 'T'}, {input, input, transpose.at(1) == 'N'}}};
   if (type == "int4") {
     OperandType& weight = problem.type.operands[kA];
@@ -26,7 +26,18 @@ inline Problem parse_problem(const std::string& text) {
     weight.scale_block = 128;
     weight.scale_type = DataType::bf16;
   }
+  if (type == "blocks") {
+    for (OperandType& operand : problem.type.operands)
+      operand.scale_block = 128, operand.scale_type = DataType::f32;
+    problem.type.operands[kA].scale_rows = 128;
+  }
+  if (type == "swiglu") {
+    Epilogue& epilogue = problem.type.epilogue;
+    epilogue.convention = Convention::pytorch, epilogue.glu = Glu::plain,
+    epilogue.activation = Activation::silu;
+  }
   problem.shape = with_least_strides(problem.type, parse_size(size));
+  if (type == "blocks") problem.shape.scales = {{{(problem.shape.k + 127) / 128, 1}, {1, problem.shape.n}}};
   return problem;
 }
 

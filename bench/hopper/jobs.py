@@ -29,7 +29,7 @@ MODELS = {
     "Mistral-Large": (12288, 1024, 28672, 32768),
     "T5-small": (512, 512, 2048, 32128),
 }
-PASSES = ("bf16", "fp8", "dx", "dw", "int4")
+PASSES = ("bf16", "fp8", "dx", "dw", "int4", "blocks", "swiglu")
 MOST_PRODUCTS = 1.5e11  # larger ones cost much to time, and say nothing new
 
 
@@ -42,15 +42,12 @@ class Layer(NamedTuple):
     batch: int = 1
 
     def problem(self, which: str) -> str:
-        """Column-major: the product in bf16, fp8 or int4, or the gradient of its input or of its weights."""
+        """Column-major: the product in one of jobs.h's types, or the gradient of its input or of its weights."""
         m, n, k, batch = self
         size, kind = {
-            "bf16": ((n, m, k), "bf16 TN"),
-            "fp8": ((n, m, k), "fp8 TN"),
-            "int4": ((n, m, k), "int4 TN"),
             "dx": ((k, m, n), "bf16 NN"),
             "dw": ((k, n, m), "bf16 NT"),
-        }[which]
+        }.get(which, ((n, m, k), f"{which} TN"))
         return f"{'x'.join(map(str, size + (batch,) * (batch > 1)))} {kind}"
 
     def products(self) -> int:
@@ -90,8 +87,8 @@ def listed_layers(path: Path) -> list[Layer]:
 def drawn_problems(seed: int, held_out: list[Layer]) -> Iterator[tuple[Layer, str]]:
     draw = random.Random(seed)
     while True:
-        layer, which = draw_layer(draw), draw.choices(PASSES, (4, 3, 2, 1.3, 3))[0]
-        if which == "int4" and (layer.batch > 1 or min(layer.n, layer.k) < 512):
+        layer, which = draw_layer(draw), draw.choices(PASSES, (4, 3, 2, 1.3, 2, 2, 1))[0]
+        if which in PASSES[4:] and (layer.batch > 1 or min(layer.n, layer.k) < 512):
             continue
         if layer.products() <= MOST_PRODUCTS and layer not in held_out:
             yield layer, which

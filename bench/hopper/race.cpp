@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::int64_t kPoolBytes = std::int64_t{3} << 30;
 constexpr std::int64_t kRotateBytes = std::int64_t{1} << 30;
+constexpr std::int64_t kScaleBytes = 64 << 20;
 constexpr int kMostContenders = 1024;
 constexpr int kMostCalls = 8;
 constexpr int kStamps = kMostCalls + 1;
@@ -53,7 +54,10 @@ std::int64_t operand_bytes(const Problem& problem, Side side) {
   return round_up(length * lines * problem.shape.batch * (is_fp8(problem) ? 1 : 2), 512);
 }
 
-std::int64_t outputs(const Shape& shape) { return shape.m * shape.n * shape.batch; }
+std::int64_t outputs(const Problem& problem) {
+  const auto [length, lines] = output_extents(problem.type, problem.shape);
+  return length * lines * problem.shape.batch;
+}
 
 }  // namespace
 
@@ -69,12 +73,14 @@ Race::Race()
       fp8_inputs_(allocate<char>(kPoolBytes)),
       outputs_(allocate<char>(kPoolBytes)),
       workspace_(allocate<char>(kWorkspaceBytes)),
+      scales_(allocate<char>(kScaleBytes)),
       residual_(allocate<float>(kResidualElements)),
       expected_(allocate<float>(kSamples)),
       errors_(allocate<float>(kMostContenders)),
       stamps_(allocate<std::uint64_t>(kMostContenders * kStamps)) {
   insist(cudaStreamCreate(&stream_));
   fill_inputs(bf16_inputs_, kPoolBytes, false, stream_);
+  fill_inputs(scales_, kScaleBytes, false, stream_);  // a pair of bf16 is an f32 of about the same size
   fill_inputs(fp8_inputs_, kPoolBytes, true, stream_);
 }
 
@@ -82,10 +88,10 @@ void Race::begin(const Problem& problem) {
   problem_ = problem;
   next_set_ = 0;
   const Shape& shape = problem.shape;
-  const double bytes = operand_bytes(problem, kA) + operand_bytes(problem, kB) + 2.0 * outputs(shape);
+  const double bytes = operand_bytes(problem, kA) + operand_bytes(problem, kB) + 2.0 * outputs(problem);
   if (bytes > kPoolBytes) throw std::runtime_error(size_text(shape) + " is too large");
   const double rough_us =
-      std::max(1.0 * outputs(shape) * shape.k / (is_fp8(problem) ? 6e8 : 3e8), bytes / 4e6);
+      std::max(1.0 * shape.m * shape.n * shape.batch * shape.k / (is_fp8(problem) ? 6e8 : 3e8), bytes / 4e6);
   calls_ = std::clamp(static_cast<int>(160 / (rough_us + 4)), 2, kMostCalls);
 }
 
@@ -93,7 +99,7 @@ void Race::begin(const Problem& problem) {
 Matrices Race::next_matrices() {
   const std::int64_t a = operand_bytes(problem_, kA);
   const std::int64_t inputs = a + operand_bytes(problem_, kB);
-  const std::int64_t d = round_up(outputs(problem_.shape) * 2, 512);
+  const std::int64_t d = round_up(outputs(problem_) * 2, 512);
   const std::int64_t set = next_set_++ % ceil_div(kRotateBytes, inputs + d);
   char* const first = (is_fp8(problem_) ? fp8_inputs_ : bf16_inputs_) + set * inputs;
   return {{first, first + a}, outputs_ + set * d};
@@ -112,14 +118,14 @@ std::vector<Race::Lane> Race::check_and_capture(std::vector<Contender>& contende
     compute_samples(view(kA), view(kB), shape.k, shape.batch, is_fp8(problem_), expected_, stream_);
   } else {
     contenders.front().launch(checked);
-    copy_samples(checked.d, outputs(shape), expected_, stream_);
+    copy_samples(checked.d, outputs(problem_), expected_, stream_);
   }
 
   std::vector<Lane> lanes;
   for (std::size_t i = 0; i < contenders.size(); ++i) {
-    insist(cudaMemsetAsync(checked.d, 0xff, outputs(shape) * 2, stream_));
+    insist(cudaMemsetAsync(checked.d, 0xff, outputs(problem_) * 2, stream_));
     contenders[i].launch(checked);
-    compare_samples(checked.d, outputs(shape), expected_, errors_ + i, stream_);
+    compare_samples(checked.d, outputs(problem_), expected_, errors_ + i, stream_);
 
     insist(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeRelaxed));
     for (int call = 0; call <= calls_; ++call) {

@@ -28,7 +28,9 @@ struct Contender {
 
 // Whether cuBLASLt and the sweep's own reference can compute it. Otherwise the first contender is the
 // reference.
-inline bool is_plain(const ProblemType& type) { return type.operands[kA].scale_block == 0; }
+inline bool is_plain(const ProblemType& type) {
+  return type.operands[kA].scale_block == 0 && !type.epilogue.has_glu();
+}
 
 class Race {
  public:
@@ -38,6 +40,8 @@ class Race {
 
   [[nodiscard]] cudaStream_t stream() const { return stream_; }
   [[nodiscard]] char* workspace() const { return workspace_; }
+  // Serves as the block scales of any operand.
+  [[nodiscard]] char* scales() const { return scales_; }
   // Checks each contender's result, and times those that are right.
   void run(const Problem& problem, std::vector<Contender>& contenders, int rounds);
 
@@ -54,6 +58,7 @@ class Race {
   char* fp8_inputs_;
   char* outputs_;
   char* workspace_;
+  char* scales_;
   float* residual_;
   float* expected_;
   float* errors_;

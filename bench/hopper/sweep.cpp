@@ -197,7 +197,8 @@ TimedProblem measure(const Job& job, Race& race, const std::vector<nvidia::Plan>
     contenders.push_back({text, [gemm, &race](const Matrices& set) {
                             const auto address = [](char* data) { return reinterpret_cast<Address>(data); };
                             gemm->launch({.d = address(set.d),
-                                          .operands = {address(set.operands[kA]), address(set.operands[kB])}},
+                                          .operands = {address(set.operands[kA]), address(set.operands[kB])},
+                                          .block_scales = {address(race.scales()), address(race.scales())}},
                                          address(race.workspace()), race.stream());
                           }});
   }

@@ -28,6 +28,10 @@ class NvidiaBackend final : public Backend {
                                                             std::int64_t Shape::* size) const override {
     return nvidia::one_problem_per_kernel(request, size);
   }
+  [[nodiscard]] bool expects_to_lose(const Request& request,
+                                     const Alignments& /*alignments*/) const override {
+    return nvidia::expects_to_lose(request);
+  }
 
   [[nodiscard]] Settings complete(const Settings& given) const override {
     return honoured_settings(make_solution<Solution>(given));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <random>
+#include <tuple>
 
 #include "../bench/hopper/jobs.h"
 #include "../bench/hopper/timings.h"
@@ -34,49 +35,71 @@ Request random_hopper_request(std::mt19937& random) {
   return request;
 }
 
-class HopperTimings : public testing::TestWithParam<const char*> {
- protected:
-  static Request request_for(const bench::TimedProblem& timed) {
-    return {.arch = Arch::sm_90a, .problem = bench::parse_problem(timed.text), .gpu = &timed.device};
-  }
-
-  // Of the timed solutions that the request allows, the one that the model ranks first.
-  static const bench::Timing& cheapest(const bench::TimedProblem& timed, const Request& request) {
-    std::vector<double> costs;
-    for (const bench::Timing& timing : timed.timings)
-      costs.push_back(cost_of(request, bench::parse_solution(timing.solution))(request.problem.shape));
-    return timed.timings.at(std::ranges::min_element(costs) - costs.begin());
-  }
-
-  // Of the shapes of public models that the cost model is not fitted on.
-  std::vector<bench::TimedProblem> problems_ =
-      bench::read_timings(fmt::format("bench/hopper/timings/{}-models.csv", GetParam()));
-};
-
-TEST_P(HopperTimings, ThePickIsNearTheFastest) {
-  ASSERT_GE(problems_.size(), 120);
-  double logarithms = 0;
-  for (const bench::TimedProblem& timed : problems_) {
-    const double ratio = cheapest(timed, request_for(timed)).us / timed.timings.front().us;
-    EXPECT_LT(ratio, 1.2) << timed.text;
-    logarithms += std::log(ratio);
-  }
-  EXPECT_LT(std::exp(logarithms / problems_.size()), 1.03);
+Request request_for(const bench::TimedProblem& timed) {
+  return {.arch = Arch::sm_90a, .problem = bench::parse_problem(timed.text), .gpu = &timed.device};
 }
 
-// Otherwise the test above would say little about what choose() gives, and the sweep should be run again.
-TEST_P(HopperTimings, NearlyEveryChosenKernelWasTimed) {
-  const auto was_timed = [](const bench::TimedProblem& timed) {
-    const Request request = request_for(timed);
-    const Plan chosen = make_plan(request.problem.type, make_solution<Solution>(choose(request).solution));
-    return std::ranges::any_of(timed.timings, [&](const bench::Timing& timing) {
-      return make_plan(request.problem.type, bench::parse_solution(timing.solution)) == chosen;
-    });
+struct TimedPick {
+  double us = 0;
+  bool is_first = false;  // whether it is what choose() gives
+};
+
+// The first of the model's candidates that was timed, whatever its cache policies and prefetches were.
+TimedPick timed_pick(const bench::TimedProblem& timed) {
+  const Request request = request_for(timed);
+  const auto key_of = [&](const Solution& solution) {
+    return std::tuple(make_plan(request.problem.type, solution), solution.global_split_u,
+                      solution.work_group_mapping, solution.look_ahead);
   };
-  EXPECT_GT(std::ranges::count_if(problems_, was_timed), 0.85 * problems_.size());
+  std::vector<decltype(key_of({}))> keys;
+  for (const bench::Timing& timing : timed.timings)
+    keys.push_back(key_of(bench::parse_solution(timing.solution)));
+  const std::vector<Candidate> all = candidates(request);
+  for (const Candidate& candidate : all) {
+    const auto found = std::ranges::find(keys, key_of(make_solution<Solution>(candidate.solution)));
+    if (found != keys.end()) return {timed.timings[found - keys.begin()].us, &candidate == all.data()};
+  }
+  return {HUGE_VAL};
+}
+
+using HopperTimings = testing::TestWithParam<const char*>;
+
+// These are shapes of public models that the cost model is not fitted on.
+TEST_P(HopperTimings, ThePickIsNearTheFastest) {
+  const std::vector<bench::TimedProblem> problems =
+      bench::read_timings(fmt::format("bench/hopper/timings/{}-models.csv", GetParam()));
+  ASSERT_GE(problems.size(), 240);
+  double logarithms = 0;
+  int firsts = 0;
+  for (const bench::TimedProblem& timed : problems) {
+    const TimedPick pick = timed_pick(timed);
+    const double ratio = pick.us / timed.timings.front().us;
+    EXPECT_LT(ratio, 1.15) << timed.text;
+    EXPECT_FALSE(expects_to_lose(request_for(timed))) << timed.text;
+    logarithms += std::log(ratio);
+    firsts += pick.is_first;
+  }
+  EXPECT_LT(std::exp(logarithms / problems.size()), 1.03);
+  EXPECT_GT(firsts, 0.8 * problems.size())
+      << "the timings say too little about choose(); run the sweep again";
 }
 
 INSTANTIATE_TEST_SUITE_P(Cards, HopperTimings, testing::Values("h100"));
+
+TEST(HopperChoice, LosesWhereItExpectsTo) {
+  int expected = 0;
+  int lost = 0;
+  for (const char* card : {"h100", "h200"}) {
+    for (const bench::TimedProblem& timed :
+         bench::read_timings(fmt::format("bench/hopper/timings/{}-fit.csv", card))) {
+      if (timed.default_us == 0 || !expects_to_lose(request_for(timed))) continue;
+      ++expected;
+      lost += timed_pick(timed).us > timed.default_us;
+    }
+  }
+  EXPECT_GE(expected, 10);
+  EXPECT_GT(lost, 0.7 * expected);
+}
 
 TEST(HopperChoice, IsTheFirstCandidateAndHasACost) {
   std::mt19937 random(1);
@@ -109,6 +132,16 @@ TEST(HopperChoice, ReadsAPackedWeightInLessTime) {
   const double plain = candidates(request).front().cost;
   request.problem = bench::parse_problem("28672x8x8192 int4 TN");
   EXPECT_LT(candidates(request).front().cost, plain / 2);
+}
+
+TEST(HopperChoice, HidesAGateOverManyWaves) {
+  const auto takes_turns = [](const char* problem) {
+    return make_solution<Solution>(
+               choose({.arch = Arch::sm_90a, .problem = bench::parse_problem(problem)}).solution)
+        .ping_pong;
+  };
+  EXPECT_TRUE(takes_turns("12288x8192x2048 swiglu TN"));
+  EXPECT_FALSE(takes_turns("28672x256x4096 swiglu TN"));
 }
 
 TEST(HopperChoice, ListsTheFewKernelsThatALayerNeeds) {

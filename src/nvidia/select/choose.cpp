@@ -17,12 +17,6 @@
 namespace heddle::nvidia {
 namespace {
 
-// In k tiles. A longer distance seldom gains more, and a shorter tile has ended before looking ahead pays.
-constexpr int kLookAhead = 2;
-constexpr int kShortestLookAheadTile = 12;
-// It takes power, which a long run of products lacks more than a timing does.
-constexpr double kLookAheadMargin = 1.01;
-
 struct Scored {
   Solution solution;
   Cost cost;
@@ -110,12 +104,10 @@ class Scorer {
     if (is_free("NonTemporalA")) solution.non_temporal[kA] = best_non_temporal(run, kA);
     if (is_free("NonTemporalB")) solution.non_temporal[kB] = best_non_temporal(run, kB);
     if (is_free("NonTemporalD")) solution.non_temporal_d = best_non_temporal_d(run);
-    const Scored plain = score(run);
-    if (!is_free("LookAhead") || launch.split.k_tiles < kShortestLookAheadTile * launch.split.splits)
-      return plain;
-    solution.look_ahead = kLookAhead;
-    const Scored ahead = score(run);
-    return ahead.rank * kLookAheadMargin < plain.rank ? ahead : plain;
+    Scored scored = score(run);
+    if (!is_free("LookAhead")) return scored;
+    solution.look_ahead = best_look_ahead(run, scored.cost);
+    return solution.look_ahead == 0 ? scored : score(run);
   }
 
   const Request& request_;
@@ -157,6 +149,17 @@ CostOfShape cost_of(const Request& request, const Solution& solution) {
       return HUGE_VAL;
     }
   };
+}
+
+// The timings show one kind of problem on which cuBLASLt usually wins: several waves of thin and shallow
+// tiles. Such a tile is little work beside the handing over from one to the next, and a block has a whole SM.
+bool expects_to_lose(const Request& request) {
+  constexpr std::int64_t kThin = 16;
+  constexpr std::int64_t kShallowBytes = 512;
+  const Shape& shape = request.problem.shape;
+  const double tiles = 1.0 * ceil_div(std::max(shape.m, shape.n), kWgmmaRows) * shape.batch;
+  return std::min(shape.m, shape.n) <= kThin && tiles > compute_units_of(request) &&
+         shape.k * bits(request.problem.type.operands[kA].multiplied) / 8 < kShallowBytes;
 }
 
 std::vector<Problem> one_problem_per_kernel(Request request, std::int64_t Shape::* size) {

@@ -31,11 +31,10 @@ double overlap(auto... times) {
   return root<kSharpness>((power<kSharpness>(times) + ...));
 }
 
-// Of one batch, as they lie in memory.
+// Of one batch, as TMA reads them.
 double operand_bytes(const Run& run, Side side) {
-  const OperandType& type = run.plan.type.operands[side];
-  const auto [length, lines] = extents_of(type, run.shape, side);
-  return bits(type.stored) / 8.0 * length * lines;
+  const auto [length, lines] = extents_of(run.plan.type.operands[side], run.shape, side);
+  return 1.0 * run.plan.element_bytes() * length * lines;
 }
 
 // The part of an operand that a region's tiles read.
@@ -74,7 +73,7 @@ class Model : Run {
       from_l2 += operand_bytes(*this, side) * launch.regions[0].tiles[other(side)] * shape.batch;
     const double throttled =
         load_ * (from_l2 / rates_.l2_bytes_per_lost_us + rates_.memory_energy * cost.memory);
-    cost.total = cost.serial + overlap<4>(cost.sm, cost.l2, cost.memory) + throttled;
+    cost.total = cost.serial + overlap<4>(overlap<8>(cost.sm, cost.l2), cost.memory) + throttled;
     return cost;
   }
 
@@ -99,16 +98,21 @@ class Model : Run {
   [[nodiscard]] double misaligned(Side side) const {
     const OperandType& type = plan.type.operands[side];
     const double share =
-        type.is_packed() ? 0 : misaligned_share(launch.operands[side].leading * bytes(type.stored));
+        type.is_packed() ? 0 : misaligned_share(launch.operands[side].leading * plan.element_bytes());
     return std::max(share + (share > 0.75 ? rates_.split_sector_weight : 0), straddles(side) ? 1.0 : 0.0);
   }
 
   // ---- One k tile on one SM ----
 
+  // The block scales along wgmma's columns that a thread reads for one promotion.
+  [[nodiscard]] double scale_loads(int columns) const {
+    return columns / std::max(4.0, 1.0 * plan.scales[plan.column_side()].run);
+  }
+
   // The consumers' cycles. All blocks of an SM share its tensor cores, its shared memory's bandwidth and the
   // ALUs that decode a packed operand. One consumer's own chain of instructions can be the limit too.
   [[nodiscard]] double multiply_cycles(int columns, double loaded) const {
-    const double depth_bytes = plan.depth * multiplied_bytes_;
+    const double depth_bytes = plan.depth * plan.element_bytes();
     const double rows = plan.tile[plan.row_side];
     const double wgmmas = ceil_div(columns, plan.instruction_columns);
     const double decoded =
@@ -124,15 +128,18 @@ class Model : Run {
 
     double chain = overlap<2>(std::max(tensor, reads), decoded / rates_.group_decodes_per_cycle) /
                        plan.consumers_per_tile() +
-                   rates_.k_tile_cycles;
+                   (plan.ping_pong ? rates_.ping_pong_cycles : rates_.k_tile_cycles);
     const double promotions = depth_bytes / kLineBytes * plan.row_blocks();
     const double branch = rates_.fit_cycles * plan.fits_tiles();
     if (plan.promotion_buffers == 0) chain += branch;
     if (plan.promotion_buffers == 1)
       chain += promotions * (wgmmas * rates_.promote_cycles + columns / 2.0 + branch);
+    if (plan.has_block_scales())
+      chain += promotions * (wgmmas * rates_.scale_cycles + scale_loads(columns) * rates_.scale_load_cycles);
+    if (decoded > 0) chain += rates_.decode_k_tile_cycles;
     const double loss =
         plan.promotion_buffers > 0 ? rates_.promotion_loss : (wgmmas - 1) * rates_.extra_wgmma_loss;
-    return overlap<32>(sharing_ * on_sm, chain) * (1 + loss);
+    return overlap<32>(sharing_ * on_sm, chain) * (1 + loss + rates_.scale_loss * plan.has_block_scales());
   }
 
   // TMA's cycles for the block's own slice. It is slow on lines that are misaligned, and on those beyond the
@@ -194,18 +201,25 @@ class Model : Run {
                         std::min<std::int64_t>(columns, shape.rows(other(side)));
     if (plan.reduction == Reduction::second_kernel) return 4 * tile;
     // A tile that ends inside a chunk has misaligned lines, or lines that TMA has to leave out.
+    columns /= plan.type.row_parts(other(side));
     const double clipped = columns > kChunkWidth ? round_up(columns, kChunkWidth) - columns : 0;
     const double weight = side == kA                   ? 1 + rates_.clipped_line_weight * clipped / columns
                           : columns % kChunkWidth != 0 ? rates_.misaligned_store_weight
                                                        : 1;
     const double by_stride = misaligned_share(shape.d.leading * bytes(plan.type.output));
-    return tile * bytes(plan.type.output) * (weight + rates_.misaligned_stride_weight * power<4>(by_stride));
+    return tile * output_bytes_ * (weight + rates_.misaligned_stride_weight * power<4>(by_stride));
+  }
+
+  // A gate's exponentials and reciprocals, which few lanes of an SM compute.
+  [[nodiscard]] double gate_us(int columns) const {
+    if (!plan.type.epilogue.has_glu() || plan.reduction == Reduction::second_kernel) return 0;
+    return rates_.gate_cycles * plan.tile[plan.row_side] * columns * us_per_cycle_;
   }
 
   // The time that an SM takes to store a tile when no main loop hides it. Under ClusterSplitU, each
   // consumer's rows are stored by another block.
   [[nodiscard]] double store_us(int columns) const {
-    return plan.row_blocks() * ceil_div(columns, kChunkWidth) * rates_.last_chunk_us +
+    return gate_us(columns) + plan.row_blocks() * ceil_div(columns, kChunkWidth) * rates_.last_chunk_us +
            stored_bytes(columns) /
                (std::min(plan.sum_owners(), plan.consumers) * rates_.sm_store_bytes_per_us);
   }
@@ -216,9 +230,9 @@ class Model : Run {
     if (plan.ping_pong) return 0;
     const int chunks =
         plan.store.route == StoreRoute::direct ? 4 * plan.chunks() : plan.chunks() - plan.store.deferred;
-    return (rates_.tile_cycles + rates_.fit_tile_cycles * plan.fits_tiles() +
-            chunks * plan.consumers * rates_.chunk_cycles) *
-           us_per_cycle_;
+    return gate_us(columns) + (rates_.tile_cycles + rates_.fit_tile_cycles * plan.fits_tiles() +
+                               chunks * plan.consumers * rates_.chunk_cycles) *
+                                  us_per_cycle_;
   }
 
   // Where K ends early in the last k tile, TMA fills the rest with zeros.
@@ -325,7 +339,7 @@ class Model : Run {
     const double read = bytes_from_memory(*this, launch.mapping) +
                         skewed_bytes() * miss_rate(*this, input_bytes_) +
                         rates_.contended_weight * contended_;
-    const double written = outputs_ * bytes(plan.type.output);
+    const double written = outputs_ * output_bytes_;
     // Memory is fastest when all SMs ask, and have many loads in flight.
     const double idle_sms = std::max(1 - blocks_ / device.compute_units, 0.0);
     const double in_flight_us =
@@ -392,9 +406,10 @@ class Model : Run {
 
   const Rates& rates_;
   const WorkSplit& split_ = launch.split;
-  double multiplied_bytes_ = bits(plan.type.operands[kA].multiplied) / 8.0;  // of an element that wgmma reads
   double input_bytes_ = operand_bytes(*this, kA) + operand_bytes(*this, kB);
   double outputs_ = 1.0 * shape.m * shape.n * shape.batch;
+  double output_bytes_ =
+      1.0 * bytes(plan.type.output) / plan.type.row_parts(kA);  // for each of them; a gate joins two
   double clusters_ = wave_clusters(*this);
   double blocks_ = clusters_ * plan.cluster_blocks();
   double sharing_ =
@@ -403,9 +418,9 @@ class Model : Run {
   // Stream-K.
   double drift_ = split_.stream_k_workers > 0 ? 1 : 1 - clusters_ / std::max(1.0 * split_.tiles, clusters_);
   // The least that the tensor cores and memory need.
-  double products_us_ = outputs_ * shape.k * multiplied_bytes_ /
+  double products_us_ = outputs_ * shape.k * plan.element_bytes() /
                         (kProductsPerCycle * rates_.loaded_cycles_per_us * device.compute_units);
-  double reading_us_ = input_bytes_ * shape.batch / device.memory_bytes_per_us;
+  double reading_us_ = least_memory_us(*this);
   bool looks_ahead_ = solution.look_ahead > 0;
   PerSide<double> misaligned_ = {misaligned(kA), misaligned(kB)};
   double contended_ = contended_bytes();
@@ -416,6 +431,10 @@ class Model : Run {
 }  // namespace
 
 Cost estimate(const Run& run, const Rates& rates) { return Model(run, rates).cost(); }
+
+double least_memory_us(const Run& run) {
+  return (operand_bytes(run, kA) + operand_bytes(run, kB)) * run.shape.batch / run.device.memory_bytes_per_us;
+}
 
 // A band of tiles reads its own rows of one operand in every wave, and all of the other operand once. A line
 // that is read again hits L2 if little enough was read in between.

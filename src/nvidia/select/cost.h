@@ -27,6 +27,9 @@ struct Cost {
 
 Cost estimate(const Run& run, const Rates& rates = {});
 
+// The time to read each operand once.
+double least_memory_us(const Run& run);
+
 // The bytes of the operands that come from memory with this WorkGroupMapping.
 double bytes_from_memory(const Run& run, int mapping);
 

@@ -12,4 +12,7 @@ int best_mapping(const Run& run);
 int best_non_temporal(const Run& run, Side side);
 int best_non_temporal_d(const Run& run);
 
+// `cost` is that of the run without it.
+int best_look_ahead(const Run& run, const Cost& cost);
+
 }  // namespace heddle::nvidia

@@ -16,24 +16,32 @@ struct TileFamily {
 };
 
 // What the main loop does besides multiplying, which decides the tiles that suit it.
-enum class Loop : std::uint8_t { plain, promotes, decodes };
+enum class Loop : std::uint8_t { plain, unpromoted, promotes, scales, decodes };
 
+Loop loop_of(const OperandType& a, bool fast_accumulation) {
+  if (a.is_packed()) return Loop::decodes;
+  if (a.scale_block != 0) return Loop::scales;
+  if (bits(a.multiplied) != 8 || is_integer(a.multiplied)) return Loop::plain;
+  return fast_accumulation ? Loop::unpromoted : Loop::promotes;
+}
+
+// Where sums are promoted, most tiles have a fixed width, since only such a tile can double-buffer that.
 std::vector<TileFamily> tile_families(Loop loop) {
   if (loop == Loop::decodes) {
-    return {{64, {8, 16, 32, 64, 128}},
-            {128, {8, 16, 32, 64, 96, 128, 160, 192, 256}},
+    return {{64, {8, 16, 32, 48, 64, 128}},
+            {128, {8, 16, 32, 48, 64, 80, 96, 128, 160, 192, 256}},
             {192, {8, 16, 32, 64, 128}},
             {256, {64, 128}}};
   }
   std::vector<TileFamily> all = {
-      {64, {8, 16, 32, 40, 48, 64, 80, 96, 128}}, {128, {8, 16, 32, 64, 80, 96, 112}}, {192, {64, 80, 96}}};
-  if (loop ==
-      Loop::promotes) {  // most have a fixed width, since only such a tile can double-buffer its promotion
-    all.insert(all.end(), {{128, {128, 144, 176, 208, 224, 256}}, {128, {192, 256}, true}});
-    all.insert(all.end(), {{192, {128}}, {192, {128}, true}});
+      {64, {8, 16, 32, 40, 48, 64, 80, 96, 128}}, {128, {8, 16, 32, 64, 80, 96, 112}}, {192, {80, 96}}};
+  const auto add = [&](std::initializer_list<TileFamily> more) { all.insert(all.end(), more); };
+  if (loop == Loop::promotes) {
+    add({{128, {128, 144, 176, 208, 224, 256}}, {128, {192, 256}, true}, {192, {128}}, {192, {128}, true}});
+  } else if (loop == Loop::scales) {  // 208 and 224 columns would spill
+    add({{64, {112}}, {128, {128, 144, 176, 192, 256}}, {128, {192, 256}, true}, {192, {8, 16, 128}}});
   } else {
-    all.insert(all.end(),
-               {{128, {128, 192, 256, 288}, true}, {128, {128, 192, 256}}, {192, {192, 256}, true}});
+    add({{128, {128, 192, 256, 288}, true}, {128, {128, 192, 256}}, {192, {192, 256}, true}});
   }
   return all;
 }
@@ -61,7 +69,8 @@ class Lister {
       : shape_(problem.shape),
         device_(device),
         line_elements_(kLineBytes * 8 / bits(problem.type.operands[kA].multiplied)),
-        loop_(loop) {}
+        loop_(loop),
+        has_gate_(problem.type.epilogue.has_glu()) {}
 
   std::vector<Solution> list() && {
     for (const TileFamily& family : tile_families(loop_)) {
@@ -81,6 +90,8 @@ class Lister {
   [[nodiscard]] bool suits(const Tile& tile) const {
     // A packed A is decoded into registers, from which wgmma takes only its rows. It is not multicast.
     if (loop_ == Loop::decodes && (tile.row_side != kA || tile.column_cluster > 1)) return false;
+    // Each of B's rows has its own block scale. Along wgmma's columns, every thread would read many of them.
+    if (loop_ == Loop::scales && tile.row_side == kA && tile.columns > 32) return false;
     const std::int64_t rows = shape_.rows(tile.row_side);
     if (tile.rows - kWgmmaRows >= rows) return false;
     if (tile.columns > kWgmmaColumnStep && tile.columns >= 2 * shape_.rows(other(tile.row_side)))
@@ -97,7 +108,8 @@ class Lister {
         (tile.is_large() || columns <= tile.columns || rows <= tile.rows - kSwizzleLines))
       return false;
     if (tile.row_cluster == 1)
-      return !tile.is_large() || loop_ != Loop::plain || ceil_div(rows, tile.rows) % 2 != 0;
+      return !tile.is_large() || line_elements_ == kLineBytes || loop_ == Loop::decodes ||
+             ceil_div(rows, tile.rows) % 2 != 0;
     return tile.columns >= 64 && (tile.column_cluster == 1 || tile.columns <= 144) && rows > tile.rows &&
            (tile.fits || columns > tile.columns - kSwizzleLines);
   }
@@ -112,18 +124,19 @@ class Lister {
     solution.cluster_dim[other(tile.row_side)] = tile.column_cluster;
     solution.block_tile[tile.row_side] = tile.rows;
     solution.block_tile[other(tile.row_side)] = tile.columns;
-    solution.promote_sums = loop_ == Loop::promotes || line_elements_ < kLineBytes;
+    solution.promote_sums = loop_ != Loop::unpromoted;
     if (tile.is_large()) solution.first_loads = 2;
     return solution;
   }
 
   void add_tile(const Tile& tile) {
     Solution whole = unsplit(tile);
-    add_splits(tile, whole);
-    if (loop_ != Loop::decodes || tile.columns > 64 || tile.cluster() > 1) return;
-    // Decoding keeps the ALUs busy only with several warpgroups on an SM, and must start early on all of
-    // them.
+    if (loop_ != Loop::decodes || tile.columns > 64 || tile.cluster() > 1) return add_splits(tile, whole);
+    // Decoding is hardly faster than memory, so every SM must start early, and that takes few first loads. It
+    // keeps the ALUs busy only with several warpgroups on an SM.
     whole.stages = 4;
+    whole.first_loads = 2;
+    whole.prefetch_steps = 1;
     add_splits(tile, whole);
     whole.blocks_per_sm = 2;
     if (tile.area() <= 128 * 32) add_splits(tile, whole);
@@ -147,6 +160,10 @@ class Lister {
     // A block that has one tile needs no store buffers, and so has room for more stages.
     const bool has_one_tile = tiles <= clusters && (tile.is_huge() || tile.area() < 128 * 192);
     add(&Solution::store_buffers, has_one_tile || whole.blocks_per_sm > 1 ? 0 : kAuto);
+    // Over many waves, one consumer's gate can hide behind another's main loop. Wider tiles would spill.
+    if (has_gate_ && loop_ == Loop::plain && tiles >= 8 * clusters && !tile.fits && tile.rows == 128 &&
+        (tile.columns == 128 || (tile.columns == 192 && tile.row_side == kB)))
+      solutions_.emplace_back(whole).ping_pong = true;
     for (const int splits : {2, 3, 4, 8}) {
       const int blocks = splits * tile.cluster();
       if (!tile.is_large() && blocks <= (tile.cluster() == 1 ? 8 : 4) && splits <= k_tiles &&
@@ -166,6 +183,7 @@ class Lister {
   const GpuProperties& device_;
   int line_elements_;
   Loop loop_;
+  bool has_gate_;
   std::vector<Solution> solutions_;
 };
 
@@ -173,13 +191,7 @@ class Lister {
 
 std::vector<Solution> search_space(const Problem& problem, const GpuProperties& device,
                                    bool fast_accumulation) {
-  const OperandType& a = problem.type.operands[kA];
-  const bool promotes = bits(a.multiplied) == 8 && !fast_accumulation;
-  return Lister(problem, device,
-                a.is_packed() ? Loop::decodes
-                : promotes    ? Loop::promotes
-                              : Loop::plain)
-      .list();
+  return Lister(problem, device, loop_of(problem.type.operands[kA], fast_accumulation)).list();
 }
 
 double ranking_penalty(const Plan& plan) {
@@ -189,9 +201,11 @@ double ranking_penalty(const Plan& plan) {
   // Each ClusterSplitU is a kernel of its own, while one kernel serves every GlobalSplitU.
   const bool splits_in_kernel =
       plan.reduction == Reduction::stream_k || (plan.cluster_splits > 1 && plan.columns() > 16);
-  const bool could_fit =
-      plan.promotion_buffers == 0 && plan.consumers > 1 && !plan.fits_tiles() && plan.decoded_depth == 0;
-  const bool mirrors_another = plan.row_side == kB && plan.consumers > 1;
+  const bool could_fit = plan.promotion_buffers == 0 && plan.decoded_depth == 0 &&
+                         plan.consumers_per_tile() > 1 && !plan.fits_tiles() &&
+                         plan.operands[plan.column_side()].k_major;
+  const bool mirrors_another =
+      plan.row_side == kB && plan.consumers_per_tile() > 1 && !plan.has_block_scales();
   return 1 + kMargin * (multicasts_small_tile + splits_in_kernel + could_fit + mirrors_another);
 }
 
