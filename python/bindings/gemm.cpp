@@ -14,6 +14,7 @@
 #include "bindings.h"
 #include "problem/plain_type.h"
 #include "runtime/modes.h"
+#include "support/math.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -40,6 +41,14 @@ Product describe_product(std::array<std::int64_t, 4> m_n_k_batch, PerSide<Name> 
           .names = {{"b", "a"}, {"scale_b", "scale_a"}, "c", "out", "bias"}};
 }
 
+// Both operands get an e8m0 scale for each `block` of K, in dense arrays [row][block] that the batch shares.
+void add_mx_scales(Product& product, int block) {
+  for (const Side side : kSides) {
+    product.operands[side].scale_block = block;
+    product.shape.scales[side] = {.row = ceil_div(product.shape.k, block), .block = 1};
+  }
+}
+
 // Returns the name of the compute type, and alpha and the scales as they are to be launched.
 auto adopt_host_factors(Product& product, double alpha, double beta, PerSide<std::vector<double>> scales,
                         std::vector<double> bias) {
@@ -55,8 +64,12 @@ Gemm make(const DeviceId& device, const Product& product, const nb::dict& soluti
 }
 
 void launch(const Gemm& gemm, Address a, Address b, Address c, Address d, Address scale_a, Address scale_b,
-            Address bias, double alpha, double beta) {
-  Call call{.d = d, .c = c, .operands = {a, b}, .arguments = {.alpha = alpha, .beta = beta}};
+            Address bias, PerSide<Address> mx_scales, double alpha, double beta) {
+  Call call{.d = d,
+            .c = c,
+            .operands = {a, b},
+            .block_scales = mx_scales,
+            .arguments = {.alpha = alpha, .beta = beta}};
   call.epilogue_input(EpilogueInput::scale_a) = scale_a;
   call.epilogue_input(EpilogueInput::scale_b) = scale_b;
   call.epilogue_input(EpilogueInput::bias) = bias;
@@ -79,7 +92,9 @@ void bind_devices(nb::module_& module) {
 
 void bind_gemm(nb::module_& module) {
   bind_devices(module);
-  nb::class_<Product>(module, "Product").def("adopt_factors", adopt_host_factors);
+  nb::class_<Product>(module, "Product")
+      .def("adopt_factors", adopt_host_factors)
+      .def("add_mx_scales", add_mx_scales);
   module.def("describe_product", describe_product, "sizes"_a, "inputs"_a, "k_contiguous"_a, "output"_a,
              "strides"_a, "activation"_a);
   nb::class_<Gemm>(module, "Gemm").def("launch", launch);

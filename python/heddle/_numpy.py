@@ -34,6 +34,7 @@ _TYPES = Types(
     usual_outputs={"int8": "int32", **dict.fromkeys(_NARROW, "bfloat16")},
 )
 _VECTOR_TYPES = (*_WIDE, "int8", "int32", "int64")
+_MX_SCALE, _MX_BLOCK = "float8_e8m0fnu", 32
 _COMPUTE_TYPES = {"f64": np.float64, "f32": np.float32, "i32": np.int32}
 
 
@@ -71,11 +72,31 @@ def _number(name: str, given: Any) -> float:
 def _vector(name: str, given: Any, m: int, n: int) -> list[float]:
     """The bias or a scale, with one value for each of the m rows or n columns."""
     vector = np.asarray(given)
+    if name != "bias" and vector.ndim == 2 and vector.shape[name == "scale_a"] > 1:
+        raise ValueError(
+            f"{name} has shape {vector.shape}; on AMD GPUs, only scales of {_MX_SCALE} may vary along K"
+        )
     expect_type(name, str(vector.dtype), _VECTOR_TYPES)
     check_vector_shape(name, vector.shape, m, n)
     length = m if name == "scale_a" else n
     values: list[float] = np.broadcast_to(vector.reshape(-1).astype(np.float64), length).tolist()
     return values
+
+
+def _mx_scales(scale_a: Any, scale_b: Any, m: int, n: int, k: int) -> list[Array]:
+    """Those of the kernel's A and B, each with K along its rows. There are none unless one is of MX's type."""
+    given = {"scale_a": scale_a, "scale_b": scale_b}
+    types = {name: str(getattr(scale, "dtype", type(scale).__name__)) for name, scale in given.items()}
+    if _MX_SCALE not in types.values():
+        return []
+    blocks = -(-k // _MX_BLOCK)
+    for name, shape in (("scale_a", (m, blocks)), ("scale_b", (blocks, n))):
+        expect_type(name, types[name], [_MX_SCALE])
+        if given[name].shape != shape:
+            raise ValueError(
+                f"{name} has shape {given[name].shape}; in blocks of {_MX_BLOCK} it must be {shape}"
+            )
+    return [np.ascontiguousarray(scale_b.T), np.ascontiguousarray(scale_a)]
 
 
 def _has_lines(matrix: Array) -> bool:
@@ -162,7 +183,8 @@ def _matmul(
     addends = [] if bias is None else _vector("bias", bias, m, n)
     # A scalar becomes a vector of equal values, so that the bits of a row depend on its own scales alone.
     scales: list[list[float]] = [[], []]
-    if scale_a is not None or scale_b is not None:
+    mx_scales = _mx_scales(scale_a, scale_b, m, n, a.shape[-1])
+    if not mx_scales and (scale_a is not None or scale_b is not None):
         named = {"scale_b": scale_b, "scale_a": scale_a}
         scales = [_vector(name, 1 if scale is None else scale, m, n) for name, scale in named.items()]
 
@@ -182,11 +204,14 @@ def _matmul(
             strides=(*(operand.strides for operand in operands), _strides(addend), _strides(d)),
             activation=activation or "none",
         )
+        if mx_scales:
+            product.add_mx_scales(_MX_BLOCK)
         compute, fitted_alpha, fitted_scales = product.adopt_factors(alpha, beta, scales, addends)
         vectors = [np.array(values, _COMPUTE_TYPES[compute]) for values in (*fitted_scales, addends)]
         buffers = (*(operand.memory for operand in operands), addend, d, *vectors)
         gemm = _native.make_gemm(_native.emulator(arch or "gfx950"), product, dict(solution or {}))
-        gemm.launch(*(buffer.ctypes.data for buffer in buffers), fitted_alpha, beta)
+        mx_addresses = [scale.ctypes.data for scale in mx_scales] or [0, 0]
+        gemm.launch(*(buffer.ctypes.data for buffer in buffers), mx_addresses, fitted_alpha, beta)
         return d
 
     result: Array = multiply_any_ranks(np, multiply, a, b, c, out)

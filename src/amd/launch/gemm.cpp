@@ -8,6 +8,7 @@
 #include "amd/launch/emulator_device.h"
 #include "amd/launch/hip_call.h"
 #include "backend/backend.h"
+#include "problem/scale_layout.h"
 #include "runtime/call_buffers.h"
 #include "runtime/kernel_cache.h"
 #include "runtime/select.h"
@@ -92,6 +93,27 @@ void check_sums_fit(const ProblemType& type, const Call& call) {
   }
 }
 
+// The caller's MX scales lie as the shape says. This copies them to the device in the kernel's own layout.
+void stage_block_scales(Device& device, const Kernel& kernel, Side side, Call& call) {
+  const Shape& shape = call.shape;
+  const ScaleStrides& from = shape.scales[side];
+  const ScaleLayout layout(kernel.scale_format, kernel.type.operands[side], shape.rows(side), shape.k);
+  std::string scales(layout.bytes(shape.batch), '\0');
+  for (std::int64_t batch = 0; batch < shape.batch; ++batch) {
+    for (std::int64_t row = 0; row < shape.rows(side); ++row) {
+      checkpoint();
+      for (std::int64_t block = 0; block < layout.blocks(); ++block) {
+        scales[layout.offset(batch, row, block)] =
+            as_pointer(call.block_scales[side])[batch * from.batch + row * from.row + block * from.block];
+      }
+    }
+  }
+  call.block_scale_strides[side] = layout.strides();
+  call.block_scales[side] =
+      device.allocate("the scales of " + letter(side), scales.size(), 0, Access::read_only);
+  device.write(call.block_scales[side], scales);
+}
+
 // Each launch gets an emulator of its own. Nothing is written between the lines of the caller's D.
 class EmulatorGemm final : public AmdGemm {
  public:
@@ -118,6 +140,9 @@ class EmulatorGemm final : public AmdGemm {
         checkpoint();
         device->write(to, {run.data(), run.size()});
       });
+    }
+    for (const Side side : kSides) {
+      if (kernel().type.operands[side].scale_block != 0) stage_block_scales(*device, kernel(), side, call);
     }
     const RunReport report = device->run(kernel(), code_, call, {.model_cycles = false});
     if (!report.findings.empty())

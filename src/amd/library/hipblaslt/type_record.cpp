@@ -272,10 +272,10 @@ ServedType read_served_type(const Json& record, Arch arch) {
                            .multiplied = multiplied_type(served, stated, side),
                            .k_contiguous = stated.at("trans" + letter(side)) == (side == kA),
                            .scale_block = stated.value("mxBlock" + letter(side), 0),
+                           .scale_type = type_named(served, stated.value("mxType" + letter(side), "E8")),
                            .sparse = sparse,
                            .metadata_k_contiguous = !sparse || stated.value("metadataLayout", 0) == 0,
-                           .swizzled = stated.value("swizzleTensor" + letter(side), false),
-                           .scale_type = type_named(served, stated.value("mxType" + letter(side), "E8"))};
+                           .swizzled = stated.value("swizzleTensor" + letter(side), false)};
   }
   type.output = type_named(served, stated.at("dType"));
   type.compute = type_named(served, stated.at("computeType"));
