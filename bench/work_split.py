@@ -65,6 +65,8 @@ def main() -> int:
             f"{arch}, {units + 1} tiles, K 4096: {whole} cycles, with Stream-K {shared} ({whole / shared:.2f}x)"
         )
         persistent = {"StreamK": 3, "StreamKForceDPOnly": 1}
+        if arch == "gfx942":  # a remap would not fit beside the loop's LDS, and supersede the prefetch
+            persistent["StoreRemapVectorWidth"] = 0
         (plain, stalled), (ahead, left) = (
             model(heddle, arch, 4 * units, 256, {**persistent, "PrefetchAcrossPersistent": on})
             for on in (0, 1)

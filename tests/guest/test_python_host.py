@@ -28,7 +28,13 @@ def long_call(tmp_path, monkeypatch):
         DepthU=[64, 128],
         NonTemporalA=list(range(8)),
     )
-    write_config(tmp_path, "search.yaml", UseCustomMainLoopSchedule=[1], DepthU=[64, 128, 256])
+    write_config(
+        tmp_path,
+        "search.yaml",
+        UseCustomMainLoopSchedule=[1],
+        DepthU=[64, 128, 256],
+        NonTemporalA=list(range(8)),
+    )
     return lambda name: (
         f"""
         import os, signal, sys, threading, time, heddle, numpy as np

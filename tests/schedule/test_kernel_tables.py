@@ -283,7 +283,7 @@ def test_search_gains_and_is_an_ordinary_file(cli, tmp_path):
 
 def test_solutions_that_share_a_loop_share_its_search(cli, tmp_path):
     loop = Bench(cli, tmp_path, {"tiles": (8, 6)})
-    variants = [{}, {"WorkGroupMapping": 4}, {"NonTemporalA": 1}, {"GlobalSplitU": 0}]
+    variants = [{}, {"WorkGroupMapping": 4}, {"NonTemporalA": 1}, {"StoreRemapVectorWidth": 4}]
     assert len({str(loop.code(UseCustomMainLoopSchedule=1, **variant)) for variant in variants}) > 1
     assert len(list((tmp_path / "cache" / "schedules").iterdir())) == 1
 
