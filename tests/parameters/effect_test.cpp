@@ -206,7 +206,7 @@ std::vector<Start> classic_starts() {
       start_of(Arch::gfx950, type_of_inputs(DataType::bf16, DataType::bf16, false),
                {{"MatrixInstruction", List{16, 16, 32, 1, 1, 1, 1, 2, 1}}, {"ScheduleIterAlg", 0}}));
   starts.push_back(start_of(Arch::gfx942, type_of_inputs(DataType::f32, DataType::f32),
-                            {{"WorkGroup", List{8, 8, 1}}, {"DepthU", 4}}));
+                            {{"WorkGroup", List{8, 8, 1}}, {"DepthU", 16}}));
   starts.push_back(start_of(Arch::gfx942, sparse,
                             {{"MatrixInstruction", List{16, 16, 32, 1, 1, 2, 1, 2, 1}},
                              {"DepthU", 128},
