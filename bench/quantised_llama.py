@@ -1,7 +1,8 @@
 """Quantises a Llama-8B with random weights, saves it, and loads it with `heddle.from_pretrained`.
 
 For each format it prints the time of a decode step in a CUDA graph beside stock PyTorch's in bf16, and how far the
-logits are from those of the dequantised model. It needs a Hopper GPU, transformers and accelerate.
+logits are from those of the dequantised model, relative to their norm. fp8_block also rounds each layer's input, so the
+last column is the difference that PyTorch gives when it does that. It needs a Hopper GPU, transformers and accelerate.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import json
 import statistics
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +69,25 @@ def save_quantised(model: Any, format: str, folder: Path) -> None:
     )
 
 
+def with_fp8_inputs(model: Any, tokens: Tensor) -> Tensor:
+    """The logits if the input of each quantised layer is rounded as fp8_block rounds it."""
+
+    def rounded(_: Any, inputs: tuple[Tensor]) -> Tensor:
+        blocks = inputs[0].float().unflatten(-1, (-1, BLOCK))
+        scales = blocks.abs().amax(-1, keepdim=True) / 448
+        return ((blocks / scales).to(torch.float8_e4m3fn).float() * scales).flatten(-2).to(inputs[0].dtype)
+
+    with ExitStack() as hooks:
+        for name, layer in model.named_modules():
+            if name.endswith("_proj"):
+                hooks.enter_context(layer.register_forward_pre_hook(rounded))
+        return model(tokens).logits
+
+
+def distance(actual: Tensor, expected: Tensor) -> float:
+    return float((actual.float() - expected.float()).norm() / expected.float().norm())
+
+
 class DecodeStep:
     """One token for each sequence of a batch, without a cache, captured in a graph."""
 
@@ -104,7 +125,8 @@ def main() -> None:
     with torch.device("cuda"):
         stock = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
     print(f"{torch.cuda.get_device_name()}, {arguments.layers} layers")
-    print("format     load s  batch  bf16 ms  Heddle ms  speed-up  logits' relative difference")
+    print("format     load s  batch  bf16 ms  Heddle ms  speed-up  difference  PyTorch's")
+    disagreeing = []
     for format in arguments.formats:
         with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
             save_quantised(stock, format, Path(folder))
@@ -115,11 +137,20 @@ def main() -> None:
             before, after = DecodeStep(stock, batch), DecodeStep(model, batch)
             turns = [(before.milliseconds(), after.milliseconds()) for _ in range(21)]
             theirs, ours = (statistics.median(times) for times in zip(*turns, strict=True))
-            difference = (after.logits.float() - before.logits.float()).norm() / before.logits.float().norm()
+            difference = distance(after.logits, before.logits)
+            inherent = (
+                distance(with_fp8_inputs(stock, before.tokens), before.logits) if format == "fp8_block" else 0
+            )
             print(
-                f"{format:9}  {seconds:6.1f}  {batch:5}  {theirs:7.3f}  {ours:9.3f}  {theirs / ours:8.3f}  {difference:.4f}",
+                f"{format:9}  {seconds:6.1f}  {batch:5}  {theirs:7.3f}  {ours:9.3f}  {theirs / ours:8.3f}"
+                f"  {difference:10.4f}  {inherent:.4f}",
                 flush=True,
             )
+            # Each layer also rounds to bf16 several times, and a sum in another order may round the other way.
+            if not difference < (1.25 * inherent or 0.1):
+                disagreeing.append(format)
+    if disagreeing:
+        raise SystemExit(f"the logits do not agree in {' and '.join(dict.fromkeys(disagreeing))}")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from transformers.quantizers import HfQuantizer, register_quantization_config, r
 from transformers.utils.quantization_config import QuantizationConfigMixin
 
 from heddle._packed import STORED_TYPES, pack
+from heddle._torch_checks import HALVES
 from heddle.nn import PackedLinear
 
 _METHOD = "heddle"
@@ -134,11 +135,14 @@ class _Quantizer(HfQuantizer):  # type: ignore[misc]
                     f"{name} is quantised, and Heddle serves only the model's torch.nn.Linear layers so"
                 )
             model.set_submodule(name, _StoredLayer(modules[name], tensors))
-        for name, tensors in stored.items():
-            if name not in quantised and any(
-                key == "weight" and x.itemsize == 1 for key, x in tensors.items()
-            ):
-                raise ValueError(f"{name}.weight has 8 bits, and there is no {name}.{mark}")
+        # transformers would cast such a weight without its scales, or drop such a scale with only a warning.
+        own = model.state_dict().keys()
+        for name in stored.keys() - quantised.keys():
+            for key, tensor in stored[name].items():
+                if key == "weight" and tensor.itemsize == 1:
+                    raise ValueError(f"{name}.weight has 8 bits, and there is no {name}.{mark}")
+                if key.endswith(("scale", "scales")) and f"{name}.{key}" not in own:
+                    raise ValueError(f"{name}.{key} scales something that Heddle does not serve as quantised")
 
     def _process_model_after_weight_loading(self, model: Any, **_: Any) -> None:
         config = self.quantization_config
@@ -163,6 +167,8 @@ def load(name: str | PathLike[str], options: dict[str, Any]) -> Any:
     if (settings := getattr(config, "quantization_config", None)) is not None:
         settings = dict(settings)
         config = copy.deepcopy(config)
+        if config.dtype not in HALVES:
+            config.dtype = torch.bfloat16
         config.quantization_config = {
             "quant_method": _METHOD,
             "format": _format_of(settings),

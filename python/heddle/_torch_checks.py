@@ -81,6 +81,10 @@ def checked_result(
     tensors = {name: tensor for name, tensor in zip(NAMES, given, strict=True) if tensor is not None}
     check_devices(tensors)
     check_c_is_given(reads_c, tensors.get("c"))
+    if out_dtype in _BYTES:
+        raise TypeError(
+            f"out_dtype is {out_dtype}; such a result needs scales, which heddle.matmul_to_fp8 returns"
+        )
     dtype = TYPES.of_result({name: tensor.dtype for name, tensor in tensors.items()}, out_dtype)
     shape = checked_result_shape(*given[:4])
     if "out" in tensors:

@@ -1,7 +1,6 @@
 #include "tensors/prepared.h"
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 #include <mutex>
 #include <type_traits>

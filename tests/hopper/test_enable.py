@@ -397,3 +397,15 @@ def test_split_k_can_be_forbidden(torch, driver):
     finally:
         settings.allow_bf16_reduced_precision_reduction = True
     assert blocks[1] == 1 < blocks[0]
+
+
+def test_a_loss_is_left_to_pytorch_unless_it_is_forced_or_invariant(torch, driver):
+    """Many thin and shallow products."""
+    a, b = torch.empty(512, 4, 32, dtype=torch.bfloat16), torch.empty(512, 32, 64, dtype=torch.bfloat16)
+    with enabled(force=False) as free:
+        a @ b
+    with enabled(force=True) as forced:
+        a @ b
+    with enabled(force=False) as invariant, heddle.batch_invariant():
+        a @ b
+    assert (free.served, forced.served, invariant.served) == (0, 1, 1)

@@ -234,6 +234,7 @@ def test_a_checkpoint_that_cannot_be_served_is_refused(torch, device, build, tmp
         ("awq", "quant_method 'bitsandbytes'", {"quant_method": "bitsandbytes"}, None),
         ("fp8_block", "weight_block_size None", {"weight_block_size": None}, None),
         ("compressed_tensors", "transform_config", {"transform_config": {"rotations": 1}}, None),
+        ("awq", "act.scales scales", {}, lambda state: state.update({"act.scales": torch.ones(1)})),
         ("awq", f"{layer}: .* qzeros is missing", {}, lambda state: state.pop(f"{layer}.qzeros")),
         (
             "awq",

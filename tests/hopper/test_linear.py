@@ -271,6 +271,8 @@ def test_a_result_of_8_bit_floats(torch, device, activation):
     expected = activated(torch, expected / 64, activation)
     values, scales = heddle.matmul_to_fp8(**call, alpha=1 / 64, activation=activation)
     torch.testing.assert_close(scales, in_blocks(torch, expected)[1], rtol=1e-4, atol=0)
+    with pytest.raises(TypeError, match="matmul_to_fp8"):
+        heddle.matmul(**call, out_dtype=values.dtype)
     restored = values.float() * spread(scales, 1, 128, values.shape)
     assert (
         (restored - expected).abs() <= expected.abs() / 15 + spread(scales, 1, 128, values.shape) / 512
