@@ -44,20 +44,25 @@ struct TimedPick {
   bool is_first = false;  // whether it is what choose() gives
 };
 
-// The first of the model's candidates that was timed, whatever its cache policies and prefetches were.
+// The first of the model's candidates whose kernel was timed. Of several timings, those with the same launch
+// settings count most.
 TimedPick timed_pick(const bench::TimedProblem& timed) {
   const Request request = request_for(timed);
-  const auto key_of = [&](const Solution& solution) {
-    return std::tuple(make_plan(request.problem.type, solution), solution.global_split_u,
-                      solution.work_group_mapping, solution.look_ahead);
-  };
-  std::vector<decltype(key_of({}))> keys;
-  for (const bench::Timing& timing : timed.timings)
-    keys.push_back(key_of(bench::parse_solution(timing.solution)));
+  std::vector<std::pair<Solution, Plan>> solutions;
+  for (const bench::Timing& timing : timed.timings) {
+    const Solution solution = bench::parse_solution(timing.solution);
+    solutions.emplace_back(solution, make_plan(request.problem.type, solution));
+  }
   const std::vector<Candidate> all = candidates(request);
   for (const Candidate& candidate : all) {
-    const auto found = std::ranges::find(keys, key_of(make_solution<Solution>(candidate.solution)));
-    if (found != keys.end()) return {timed.timings[found - keys.begin()].us, &candidate == all.data()};
+    const auto wanted = make_solution<Solution>(candidate.solution);
+    const Plan plan = make_plan(request.problem.type, wanted);
+    const auto likeness = [&](const std::pair<Solution, Plan>& one) {
+      return std::tuple(one.second == plan, one.first.look_ahead == wanted.look_ahead,
+                        one.first.work_group_mapping == wanted.work_group_mapping, one.first == wanted);
+    };
+    const auto found = std::ranges::max_element(solutions, {}, likeness);
+    if (found->second == plan) return {timed.timings[found - solutions.begin()].us, &candidate == all.data()};
   }
   return {HUGE_VAL};
 }
@@ -84,7 +89,7 @@ TEST_P(HopperTimings, ThePickIsNearTheFastest) {
       << "the timings say too little about choose(); run the sweep again";
 }
 
-INSTANTIATE_TEST_SUITE_P(Cards, HopperTimings, testing::Values("h100"));
+INSTANTIATE_TEST_SUITE_P(Cards, HopperTimings, testing::Values("h100", "h200"));
 
 TEST(HopperChoice, LosesWhereItExpectsTo) {
   int expected = 0;

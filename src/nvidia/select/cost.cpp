@@ -412,8 +412,8 @@ class Model : Run {
       1.0 * bytes(plan.type.output) / plan.type.row_parts(kA);  // for each of them; a gate joins two
   double clusters_ = wave_clusters(*this);
   double blocks_ = clusters_ * plan.cluster_blocks();
-  double sharing_ =
-      std::min<double>(std::ceil(blocks_ / device.compute_units), plan.blocks_per_sm);  // blocks on an SM
+  // The blocks on the busiest SM.
+  double sharing_ = std::ceil(clusters_ / device.resident_clusters[plan.cluster_blocks()]);
   // The share of the tiles whose blocks are out of step: all but those of the first wave, or all under
   // Stream-K.
   double drift_ = split_.stream_k_workers > 0 ? 1 : 1 - clusters_ / std::max(1.0 * split_.tiles, clusters_);

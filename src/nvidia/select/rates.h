@@ -6,115 +6,115 @@ namespace heddle::nvidia {
 
 struct Rates {
   // The clock falls as the tensor cores get busy, since power limits it.
-  double light_cycles_per_us = 1900;
+  double light_cycles_per_us = 1890;
   double loaded_cycles_per_us = 1660;
-  double idle_us = 7.74;                   // a product this short leaves the card far from that limit
-  double l2_bytes_per_lost_us = 7.95e+08;  // what L2 sends, for each microsecond that the limit adds
-  double memory_energy = 0.0428;           // the time that it adds, relative to memory's
+  double idle_us = 8.58;                   // a product this short leaves the card far from that limit
+  double l2_bytes_per_lost_us = 8.88e+08;  // what L2 sends, for each microsecond that the limit adds
+  double memory_energy = 0.0414;           // the time that it adds, relative to memory's
 
   // Multiplying one k tile.
-  double shared_write_weight = 0.264;  // of a byte that TMA writes, against one that wgmma reads
-  double k_tile_cycles = 61.3;         // a consumer's barriers
-  double ping_pong_cycles = 15.1;      // the same where it has a whole tile
-  double fit_cycles = 41;              // choosing a narrowed tile's wgmma
-  double promote_cycles = 157;         // the gap in wgmma around a promotion, besides the adds
-  double promotion_loss = 0.0878;  // of the tensor cores' time, with one set of temporary accumulators or two
-  double extra_wgmma_loss = 0.031;  // where a tile is too wide for one wgmma
-  double scale_cycles = 30;         // that block scales add to a promotion
-  double scale_load_cycles = 6.4;   // and for each scale that a thread reads
-  double scale_loss = 0.03;         // of the tensor cores' time
+  double shared_write_weight = 0.26;  // of a byte that TMA writes, against one that wgmma reads
+  double k_tile_cycles = 60;          // a consumer's barriers
+  double ping_pong_cycles = 15.2;     // the same where it has a whole tile
+  double fit_cycles = 40.3;           // choosing a narrowed tile's wgmma
+  double promote_cycles = 160;        // the gap in wgmma around a promotion, besides the adds
+  double promotion_loss = 0.0871;  // of the tensor cores' time, with one set of temporary accumulators or two
+  double extra_wgmma_loss = 0.0305;  // where a tile is too wide for one wgmma
+  double scale_cycles = 30;          // that block scales add to a promotion
+  double scale_load_cycles = 6.4;    // and for each scale that a thread reads
+  double scale_loss = 0.03;          // of the tensor cores' time
 
   // Decoding a packed operand.
-  double sm_decodes_per_cycle = 40.4;     // weights
-  double group_decodes_per_cycle = 38.8;  // by one warpgroup
-  double decode_issue_share = 0.625;      // of the tensor cores' time, in which the ALUs cannot decode
-  double decode_tensor_cycles = 0.00265;  // that the tensor cores lose for each weight
-  double decode_k_tile_cycles = 46.8;     // until the first codes of a k tile are decoded
+  double sm_decodes_per_cycle = 40.9;     // weights
+  double group_decodes_per_cycle = 37.8;  // by one warpgroup
+  double decode_issue_share = 0.628;      // of the tensor cores' time, in which the ALUs cannot decode
+  double decode_tensor_cycles = 0.00226;  // that the tensor cores lose for each weight
+  double decode_k_tile_cycles = 41.6;     // until the first codes of a k tile are decoded
 
   // Loading one k tile.
-  double sm_bytes_per_us = 181000;      // that an SM receives, multicast or not
-  double box_cycles = 7.98;             // of TMA, for each instruction
-  double line_cycles = 0.831;           // and for each line that it loads
-  double misaligned_line_cycles = 2.9;  // if the line does not start on 128 bytes
-  double split_sector_weight = 0.656;   // added to its misalignment if it does not even start on 32
-  double zero_line_cycles = 4.54;       // if it lies beyond the operand
-  double zero_panel_weight = 0.436;     // of such a line, if it runs along M or N
-  double tail_line_cycles = 1.74;       // if it lies beyond K
-  double cut_line_cycles = 1.74;        // if K ends inside it
-  double load_latency_us = 0.791;
-  double stage_bytes_per_us = 115000;    // which a stage's size adds to that
-  double multicast_latency_us = 0.0338;  // for each doubling of the cluster
-  double misaligned_latency_us = 0.218;
-  double held_stages = 0.286;        // that are being multiplied
-  double stall_loss = 0.0764;        // where the stages just cover the mean latency
-  double drift_stall_loss = 0.0212;  // more where blocks without multicast are out of step
-  double busy_stall_weight = 0.351;  // and more if memory is busy
-  double cold_stall_weight = 0.164;  // or L2 cannot hold the operands
+  double sm_bytes_per_us = 183000;       // that an SM receives, multicast or not
+  double box_cycles = 7.7;               // of TMA, for each instruction
+  double line_cycles = 0.829;            // and for each line that it loads
+  double misaligned_line_cycles = 2.88;  // if the line does not start on 128 bytes
+  double split_sector_weight = 0.666;    // added to its misalignment if it does not even start on 32
+  double zero_line_cycles = 4.54;        // if it lies beyond the operand
+  double zero_panel_weight = 0.434;      // of such a line, if it runs along M or N
+  double tail_line_cycles = 1.73;        // if it lies beyond K
+  double cut_line_cycles = 1.69;         // if K ends inside it
+  double load_latency_us = 0.786;
+  double stage_bytes_per_us = 114000;    // which a stage's size adds to that
+  double multicast_latency_us = 0.0356;  // for each doubling of the cluster
+  double misaligned_latency_us = 0.213;
+  double held_stages = 0.283;        // that are being multiplied
+  double stall_loss = 0.0814;        // where the stages just cover the mean latency
+  double drift_stall_loss = 0.0201;  // more where blocks without multicast are out of step
+  double busy_stall_weight = 0.31;   // and more if memory is busy
+  double cold_stall_weight = 0.142;  // or L2 cannot hold the operands
 
   // LookAhead, with which TMA and L2 see each line twice.
-  double look_ahead_latency_weight = 0.801;
-  double look_ahead_stall_weight = 0.452;
-  double look_ahead_tma_weight = 1.3;
-  double look_ahead_loss = 0.0101;
-  double look_ahead_read_loss = 0.0371;
+  double look_ahead_latency_weight = 0.806;
+  double look_ahead_stall_weight = 0.478;
+  double look_ahead_tma_weight = 1.31;
+  double look_ahead_loss = 0.0116;
+  double look_ahead_read_loss = 0.0475;
 
   // Between two tiles.
-  double tile_cycles = 762;
-  double fit_tile_cycles = 492;
-  double chunk_cycles = 82.4;    // for each chunk that is not deferred
-  double gate_cycles = 0.0708;   // for each sum of a gated tile
-  double next_block_us = 0.907;  // where a block has only one tile
-  double l2_store_bytes_per_sm_us = 30500;
-  double misaligned_store_weight = 1.12;    // if lines of D do not start on 128 bytes
-  double misaligned_stride_weight = 0.418;  // more if D's stride is the cause
-  double clipped_line_weight = 0.0627;      // of a line that a TMA store leaves out
+  double tile_cycles = 753;
+  double fit_tile_cycles = 449;
+  double chunk_cycles = 79.9;    // for each chunk that is not deferred
+  double gate_cycles = 0.0784;   // for each sum of a gated tile
+  double next_block_us = 0.855;  // where a block has only one tile
+  double l2_store_bytes_per_sm_us = 31100;
+  double misaligned_store_weight = 1.13;    // if lines of D do not start on 128 bytes
+  double misaligned_stride_weight = 0.448;  // more if D's stride is the cause
+  double clipped_line_weight = 0.0595;      // of a line that a TMA store leaves out
 
   // L2.
-  double l2_bytes_per_sm_us = 66500;
-  double sm_spread = 1.86;          // SMs' worth of that bandwidth for a block, if others are idle
-  double sm_groups = 2.81;          // in effect; each has one path to L2
-  double neighbour_groups = 0.985;  // those that neighbouring blocks lie in
-  double drift_groups = 7.69;       // times as many, in effect, once blocks are out of step
-  double unshared_share = 0.103;    // of requests that are never joined
-  double misaligned_line_weight = 0.197;
-  double crossing_bytes_per_sm_us = 4050;  // of contended lines
-  double contending_readers = 6.78;        // with about so many, half of an operand is contended
-  double neighbour_share = 0.167;          // of its readers that count, where they are neighbouring blocks
-  double skew_share = 0.0159;              // of Stream-K's loads that no other cluster shares
+  double l2_bytes_per_sm_us = 67900;
+  double sm_spread = 1.79;         // SMs' worth of that bandwidth for a block, if others are idle
+  double sm_groups = 3.04;         // in effect; each has one path to L2
+  double neighbour_groups = 0.94;  // those that neighbouring blocks lie in
+  double drift_groups = 8.01;      // times as many, in effect, once blocks are out of step
+  double unshared_share = 0.126;   // of requests that are never joined
+  double misaligned_line_weight = 0.269;
+  double crossing_bytes_per_sm_us = 3990;  // of contended lines
+  double contending_readers = 7.04;        // with about so many, half of an operand is contended
+  double neighbour_share = 0.169;          // of its readers that count, where they are neighbouring blocks
+  double skew_share = 0.0164;              // of Stream-K's loads that no other cluster shares
 
   // Memory.
   double memory_efficiency = 0.939;      // of the data sheet's bandwidth
-  double contended_weight = 0.545;       // of a contended byte
-  double idle_sm_loss = 0.0576;          // as the SMs that load fall to none
-  double queue_us = 0.00941;             // with only this much in flight, the bandwidth would halve
-  double short_read_loss = 0.0277;       // where a k tile reads only one line of each row
-  double scattered_read_loss = 0.0464;   // the same where no neighbour continues the row
-  double misaligned_read_loss = 0.165;   // where k tiles share lines
-  double overlapping_read_loss = 0.224;  // where tiles do
-  double lone_sm_bytes_per_us = 145000;
+  double contended_weight = 0.603;       // of a contended byte
+  double idle_sm_loss = 0.0563;          // as the SMs that load fall to none
+  double queue_us = 0.00904;             // with only this much in flight, the bandwidth would halve
+  double short_read_loss = 0.0287;       // where a k tile reads only one line of each row
+  double scattered_read_loss = 0.0513;   // the same where no neighbour continues the row
+  double misaligned_read_loss = 0.163;   // where k tiles share lines
+  double overlapping_read_loss = 0.223;  // where tiles do
+  double lone_sm_bytes_per_us = 146000;
 
   // Before the first main loop.
   double start_us = 2.3;             // with the small kernel that comes before a product
-  double cluster_start_us = 0.0657;  // for each doubling of the cluster
-  double persistent_start_us = 0.351;
-  double fit_start_us = 0.152;
-  double block_start_us = 0.00361;  // for each block
-  double stage_start_us = 0.0193;   // for each stage's barriers
-  double first_stage_bytes_per_us = 244000;
-  double burst_share = 0.0936;  // of the time that memory needs for all first loads
+  double cluster_start_us = 0.0653;  // for each doubling of the cluster
+  double persistent_start_us = 0.353;
+  double fit_start_us = 0.157;
+  double block_start_us = 0.00358;  // for each block
+  double stage_start_us = 0.0201;   // for each stage's barriers
+  double first_stage_bytes_per_us = 237000;
+  double burst_share = 0.0962;  // of the time that memory needs for all first loads
 
   // After the last one.
-  double last_chunk_us = 0.0665;
-  double sm_store_bytes_per_us = 40700;
-  double last_store_bytes_per_sm_us = 34600;  // when all SMs store at once
-  double cluster_sum_us = 0.115;
+  double last_chunk_us = 0.0692;
+  double sm_store_bytes_per_us = 42500;
+  double last_store_bytes_per_sm_us = 35900;  // when all SMs store at once
+  double cluster_sum_us = 0.113;
   double cluster_bytes_per_us = 39000;  // into one block's shared memory
-  double second_kernel_us = 0.164;
-  double split_us = 0.0385;  // for each split that the second kernel adds
-  double sum_bytes_per_sm_us = 56300;
-  double stream_k_us = 0.178;
-  double fix_up_us = 0.179;  // for each transfer of Stream-K's partial sums
-  double fix_up_bytes_per_us = 63400;
+  double second_kernel_us = 0.159;
+  double split_us = 0.0384;  // for each split that the second kernel adds
+  double sum_bytes_per_sm_us = 55100;
+  double stream_k_us = 0.175;
+  double fix_up_us = 0.171;  // for each transfer of Stream-K's partial sums
+  double fix_up_bytes_per_us = 62200;
 };
 
 }  // namespace heddle::nvidia
