@@ -182,6 +182,8 @@ std::vector<Start> subtile_starts() {
       start_of(Arch::gfx950, scaled,
                {{"MatrixInstruction", List{16, 16, 128, 1, 1, 2, 2, 1, 1}}, {"StreamK", 3}}),
       start_of(Arch::gfx950, type_of_inputs(DataType::bf16),
+               {{"MatrixInstruction", tile}, {"DepthU", 64}, {"StreamK", 3}}),
+      start_of(Arch::gfx950, type_of_inputs(DataType::bf16),
                {{"MatrixInstruction", tile}, {"StreamK", 5}, {"StreamKQueue", true}, {"StaggerU", 0}}),
       start_of(
           Arch::gfx1250, scaled,
