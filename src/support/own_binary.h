@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 namespace heddle {
 
@@ -11,5 +12,8 @@ struct OwnBinary {
 };
 
 OwnBinary own_binary();
+
+// Tells this build of Heddle from others, for what is kept of its output. Empty if the file is gone.
+const std::string& build_identity();
 
 }  // namespace heddle

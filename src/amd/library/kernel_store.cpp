@@ -18,12 +18,6 @@ namespace {
 
 constexpr std::string_view kStoredExtension = ".kernel";
 
-// A kernel's name covers all its parameters, so only a new generator can change its code.
-std::string generator_identity() {
-  const std::filesystem::path binary = own_binary().path;
-  return fmt::format("{}-{}", file_size(binary), last_write_time(binary).time_since_epoch().count());
-}
-
 std::string checksum_line(Arch arch, const std::string& name, std::string_view rest) {
   return fmt::format("{:016x}\n", stable_hash(fmt::format("{}/{}\n{}", heddle::name(arch), name, rest)));
 }
@@ -37,8 +31,9 @@ std::uint64_t kernel_hash(const KernelParts& parts) { return stable_hash(parts.m
 
 }  // namespace
 
+// A kernel's name covers all its parameters, so only a new generator can change its code.
 KernelStore::KernelStore(std::filesystem::path folder)
-    : folder_(std::move(folder)), generator_(generator_identity()) {}
+    : folder_(std::move(folder)), generator_(build_identity()) {}
 
 std::filesystem::path KernelStore::path_of(Arch arch, const std::string& name) const {
   return folder_ / heddle::name(arch) / (name + std::string(kStoredExtension));
