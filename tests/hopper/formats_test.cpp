@@ -140,8 +140,9 @@ class FormatTrial {
     const std::int64_t scale_rows = part_scales * type_.row_parts(side);
     const std::int64_t blocks = ceil_div(shape_.k, kScaleBlock);
     ScaleStrides& strides = shape_.scales[side];
-    strides = whole(0, 1) == 0 ? ScaleStrides{blocks, 1, scale_rows * blocks}
-                               : ScaleStrides{1, scale_rows, scale_rows * blocks};
+    const std::int64_t padded = round_up(scale_rows, 4);  // which lets TMA read them
+    strides = random_() % 3 == 0 ? ScaleStrides{blocks, 1, padded * blocks}
+                                 : ScaleStrides{1, padded, padded * blocks};
     std::vector<double> scales(strides.batch * shape_.batch, 1);
     for (double& scale : scales) scale = operand.scale_block != 0 ? std::exp2(whole(-2, 1)) : 1;
     std::vector<double> stored;
@@ -256,7 +257,7 @@ constexpr auto kFormatFamilies = std::to_array<FormatFamily>({
     {"swiglu", "BlockTile=128x256 FitTiles=1 ClusterDim=2x1", "400x300x72"},
     {"swiglu bias", "BlockTile=208x128 SourceSwap=1 ClusterDim=2x1", "496x260x72"},
     {"swiglu", "BlockTile=128x128 PingPong=1 ClusterDim=2x1", "528x400x72"},
-    {"swiglu", "BlockTile=192x128 SourceSwap=1 PingPong=1 ClusterDim=1x2", "592x400x72"},
+    {"swiglu", "BlockTile=160x128 SourceSwap=1 PingPong=1 ClusterDim=1x2", "592x400x72"},
     {"swiglu", "BlockTile=256x128 SourceSwap=1 FitTiles=1 ClusterDim=1x2", "880x256x72"},
     {"f16 clamped bias", "BlockTile=64x24", "202x30x136x2"},
     {"swiglu", "BlockTile=144x64 SourceSwap=1 ClusterDim=2x1", "404x70x72"},
@@ -279,7 +280,7 @@ constexpr auto kFormatFamilies = std::to_array<FormatFamily>({
     {"mxfp4 clamped bias", "BlockTile=64x8 DepthU=256 ClusterSplitU=2", "208x3x608"},
     {"int8 to_i32", "BlockTile=128x256 FitTiles=1 ClusterDim=2x1", "200x840x144"},
     {"int8 to_i32", "BlockTile=128x48 ClusterSplitU=2", "201x50x401"},
-    {"int8 to_i32", "BlockTile=64x32 StreamK=3", "328x50x1040"},
+    {"int8 to_i32", "BlockTile=64x8 StreamK=3", "328x21x1040"},
     {"int8 bias", "BlockTile=64x24 GlobalSplitU=2", "200x30x400"},
     {"int8 swiglu", "BlockTile=128x128 SourceSwap=1", "400x130x144"},
 });

@@ -129,6 +129,7 @@ Arguments Gemm::arguments_for(const Call& call, Address workspace) const {
     arguments.tile_limit.fill(kNoTileLimit);
   if (shape_.k > 0) {
     describe_operands(arguments, call.operands, workspace);
+    if (plan_.maps_scales()) describe_scales(arguments, plan_, shape_, launch_.scales[kB]);
     if (plan_.store.route == StoreRoute::tma) describe_output(arguments, call.d);
   }
   return arguments;

@@ -48,6 +48,27 @@ void describe_operand(TensorMap& map, const Plan& plan, const Shape& shape, Side
   encode(map, address, plan.element_bytes(), std::array{line, rows, halves, groups, batch});
 }
 
+void describe_scales(Arguments& arguments, const Plan& plan, const Shape& shape,
+                     const ScaleStrides& strides) {
+  const Address address = arguments.block_scales[kB].address;
+  const std::array<Dimension, 3> dimensions = {
+      {{shape.n, 1, plan.scales[kB].slots},
+       {ceil_div(shape.k, kScaleBlock), strides.block, plan.scale_blocks()},
+       {shape.batch, strides.batch}}};
+  const auto suits_tma = [&](const Dimension& dimension) {
+    const std::int64_t bytes = dimension.stride * kScaleBytes;
+    return dimension.size == 1 ||
+           (dimension.stride >= shape.n && bytes % kTmaAlignment == 0 && bytes < kTmaMaxStrideBytes);
+  };
+  if (strides.row != 1 || address % kTmaAlignment != 0 || !suits_tma(dimensions[1]) ||
+      !suits_tma(dimensions[2]))
+    return;
+  encode(arguments.scale_maps[kB], address, kScaleBytes, dimensions, MapSwizzle::none);
+  arguments.has_scale_map = 1;
+  for (RegionArguments& region : arguments.regions)
+    region.loaded_bytes += dimensions[0].box * dimensions[1].box * kScaleBytes;
+}
+
 void describe_packed(Arguments& arguments, const Plan& plan, const Shape& shape, Address address) {
   static_assert(kPackedRows == kGateRows);
   const OperandPlan& operand = plan.operands[kA];

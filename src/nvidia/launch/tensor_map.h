@@ -22,6 +22,9 @@ void encode(TensorMap& map, Address address, int element_bytes, std::span<const 
 void describe_operand(TensorMap& map, const Plan& plan, const Shape& shape, Side side, Address address,
                       const Strides& strides, int box_lines);
 
+// Fills in the map of B's block scales, whose address the arguments have, if TMA can read them.
+void describe_scales(Arguments& arguments, const Plan& plan, const Shape& shape, const ScaleStrides& strides);
+
 // Fills in the maps of the codes and the scales of a packed A.
 void describe_packed(Arguments& arguments, const Plan& plan, const Shape& shape, Address address);
 

@@ -96,7 +96,7 @@ struct RepackArguments {
 struct Arguments {
   TensorMap row_map;
   std::array<TensorMap, kMaxRegions> column_maps;
-  PerSide<TensorMap> scale_maps;  // of a packed operand's scales
+  PerSide<TensorMap> scale_maps;  // of a packed A's scales, and of B's block scales
   // The maps of D have four coordinates: M, N, a tile and the batch. The output map has one tile, which is
   // all of D. An inner map has all tiles of a strip but the last, and counts the columns from the start of
   // the tile, so that TMA clips a chunk where its tile ends.
@@ -118,6 +118,7 @@ struct Arguments {
   PerSide<std::uint64_t> load_policies;  // of L2
   std::uint64_t store_policy;
   PerSide<ScaleArgument> block_scales;
+  std::uint32_t has_scale_map;  // 1 if TMA loads those of B, and the regions' loaded_bytes count them
 
   MatrixArgument c;
   MatrixArgument d;

@@ -1,6 +1,8 @@
 #include "nvidia/pipeline/block_scales.h"
 
-#include <functional>
+#include <fmt/core.h>
+
+#include <array>
 #include <map>
 #include <utility>
 
@@ -9,92 +11,114 @@
 namespace heddle::nvidia {
 namespace {
 
-// Copies one operand's scales. The lanes take adjacent slots, in as many passes as that needs.
+// The same value in a register. ptxas would otherwise load an argument again in each iteration.
+Reg kept(GemmBuilder& code, const Reg& wide) {
+  std::array halves = {code.reg(Type::i32), code.reg(Type::i32)};
+  code.emit("mov.b64", {ptx::braced(halves), wide});
+  for (Reg& half : halves) half = code.uniform(half);
+  return code.variable(Type::i64, ptx::braced(halves));
+}
+
+// Copies one operand's scales for the k tiles of a tile, one k tile after another. The lanes take adjacent
+// slots.
+//
+// While wgmma runs, whatever goes through the load unit waits about as long as a group of them takes, and a
+// copy holds its address until then. So each copy has an address of its own.
 class ScaleLoader : KernelPart {
  public:
-  ScaleLoader(GemmBuilder& code, Side side, const TileCoord& tile) : KernelPart(code), side_(side) {
-    const Reg rows = code.load(kArguments.rows[side]) / parts_;
-    const Reg row = tile.first[side] / parts_ + thread_.lane / parts_ * scales_.run;
-    const Reg earlier_parts = thread_.lane % parts_ * ((rows + (scale_rows_ - 1)) / scale_rows_);
-    rows_left_ = rows - row;
-    first_ = scale_address(code, argument_, row / scale_rows_ + earlier_parts, code.integer(0), tile.batch);
-  }
-
-  // A slot beyond the operand gets 0.
-  void load(const Reg& k_tile, const Reg& stage) {
-    const Reg slots =
-        thread_.shared + stage * plan_.stage_scale_bytes() + thread_.lane * kScaleBytes + plan_.scale_offset;
-    for_each_copy(k_tile, [&](const Reg& from, const Reg& inside, int block, int slot) {
-      const Reg bytes = select(inside, code_.integer(kScaleBytes), 0);
-      const int offset = block * plan_.block_scale_bytes + scales_.offset + slot * kScaleBytes;
-      code_.emit_if(thread_.lane < scales_.slots - slot, "cp.async.ca.shared.global",
-                    {at(slots, offset), at(from), kScaleBytes, bytes});
-    });
-  }
-
-  void prefetch(const Reg& k_tile) {
-    for_each_copy(k_tile, [&](const Reg& from, const Reg& inside, int, int) {
-      code_.emit_if(inside, "prefetch.global.L2", {at(from)});
-    });
-  }
-
- private:
-  using Use = std::function<void(const Reg& from, const Reg& inside, int block, int first_slot)>;
-
-  void for_each_copy(const Reg& k_tile, const Use& use) {
-    const int rows_per_pass = kWarpThreads / parts_ * scales_.run;
-    for (int block = 0; block < plan_.scale_blocks(); ++block) {
-      const Reg index = k_tile * plan_.scale_blocks() + block;
-      const Reg rows_left = select(index * kScaleBlock < code_.load(kArguments.k), rows_left_, 0);
-      Reg from = first_ + widen(index) * code_.load(argument_.block_bytes);
-      for (int pass = 0; pass * kWarpThreads < scales_.slots; ++pass) {
-        use(from, rows_left > pass * rows_per_pass, block, pass * kWarpThreads);
-        from = from + code_.load(argument_.row_bytes) * (rows_per_pass / scale_rows_);
-      }
+  ScaleLoader(GemmBuilder& code, Side side, const TileCoord& tile, const Reg& first_block)
+      : KernelPart(code),
+        scales_(plan_.scales[side]),
+        step_(kept(code, code.load(kArguments.block_scales[side].block_bytes) * plan_.scale_blocks())) {
+    const int parts = plan_.type.row_parts(side);
+    const int scale_rows = plan_.type.operands[side].scale_rows;
+    const Reg rows = code.load(kArguments.rows[side]) / parts;
+    const Reg part_rows = (rows + (scale_rows - 1)) / scale_rows;
+    const Reg first_row = tile.first[side] / parts;
+    const Reg last_row = rows - 1;  // also serves the slots beyond the operand
+    for (int copy = 0; copy < scales_.copies; ++copy) {
+      const Reg index = thread_.lane + copy * kWarpThreads;
+      const Reg block = plan_.scale_blocks() == 1 ? code.integer(0) : index / scales_.slots;
+      const Reg slot = index - block * scales_.slots;
+      const Reg in_part = min(first_row + slot / parts * scales_.run, last_row) / scale_rows;
+      const Reg row = in_part + slot % parts * part_rows;
+      // load() starts by advancing.
+      copies_.push_back(
+          {scale_address(code, kArguments.block_scales[side], row, first_block + block, tile.batch) - step_,
+           block});
     }
   }
 
-  Side side_;
-  const ScalePlan& scales_ = plan_.scales[side_];
-  const ScaleArgument& argument_ = kArguments.block_scales[side_];
-  int parts_ = plan_.type.row_parts(side_);
-  int scale_rows_ = plan_.type.operands[side_].scale_rows;
-  Reg rows_left_;  // from this lane's first slot to the end of its part of the operand
-  Reg first_;      // the address of that slot's scale in the first block of K
+  // `blocks_left` counts from the k tile to the end of K. A block beyond K gets 0.
+  void load(const PipelineState& state, const Reg& blocks_left) {
+    const Reg slots = first_slot_ + state.stage() * plan_.stage_scale_bytes;
+    for (const Copy& copy : copies_) copy.from.set(copy.from + step_);
+    for (int first = 0; const Copy& copy : copies_) {
+      const Reg bytes = select(copy.block < blocks_left, code_.integer(kScaleBytes), 0);
+      code_.emit_if(thread_.lane < scales_.slots * plan_.scale_blocks() - first, "cp.async.ca.shared.global",
+                    {at(slots, scales_.offset + first * kScaleBytes), at(copy.from), kScaleBytes, bytes});
+      first += kWarpThreads;
+    }
+  }
+
+  void prefetch(const Reg& blocks_left) {
+    for (const Copy& copy : copies_) {
+      const Reg inside = copy.block < blocks_left;
+      code_.emit_if(inside, "prefetch.global.L2", {at(copy.from + step_)});
+    }
+  }
+
+ private:
+  struct Copy {
+    Reg from;
+    Reg block;  // in the k tile
+  };
+
+  const ScalePlan& scales_;
+  Reg step_;
+  Reg first_slot_ = thread_.shared + thread_.lane * kScaleBytes + plan_.scale_offset;
+  std::vector<Copy> copies_;
 };
 
-void load_scales(GemmBuilder& code, TileScheduler& scheduler) {
+void load_scales(GemmBuilder& code, TileScheduler& scheduler, std::span<const Side> sides) {
+  const Plan& plan = code.plan;
   PipelineState state(code);
   const Reg is_first_tile = code.variable(Type::pred, 1);
   scheduler.for_each_tile(Role::consumer, [&](const WorkTile& work) {
     const TileCoord tile = scheduler.locate(work);
-    std::array loaders = {ScaleLoader(code, kA, tile), ScaleLoader(code, kB, tile)};
-    const Reg k_tile = code.integer(work.first_k_tile);
-    const Reg end = work.first_k_tile + work.k_tiles;
+    const Reg first_block = work.first_k_tile * plan.scale_blocks();
+    std::vector<ScaleLoader> loaders;
+    for (const Side side : sides) loaders.emplace_back(code, side, tile, first_block);
+    const Reg blocks_left = (code.load(kArguments.k) + (kScaleBlock - 1)) / kScaleBlock - first_block;
+    const Reg k_tiles_left = code.integer(work.k_tiles);
     code.when(is_first_tile, [&] {
-      for (ScaleLoader& loader : loaders) loader.prefetch(k_tile);
+      for (ScaleLoader& loader : loaders) loader.prefetch(blocks_left);
       wait_for_barriers(code);
       code.wait_for_previous_kernel();
     });
     is_first_tile.set(0);
     code.repeat("load_scales", [&] {
       state.wait_until_empty();
-      for (ScaleLoader& loader : loaders) loader.load(k_tile, state.stage());
+      for (ScaleLoader& loader : loaders) loader.load(state, blocks_left);
       code.emit("cp.async.mbarrier.arrive.noinc.shared::cta.b64", {at(state.full_barrier())});
       state.advance();
-      k_tile.set(k_tile + 1);
-      return k_tile < end;
+      blocks_left.set(blocks_left - plan.scale_blocks());
+      k_tiles_left.set(k_tiles_left - 1);
+      return k_tiles_left > 0;
     });
   });
   code.emit("cp.async.wait_all");
+  code.emit("ret");
 }
 
 }  // namespace
 
 void emit_scale_warp(GemmBuilder& code, TileScheduler& scheduler) {
   code.when(equal(code.thread.warp, code.plan.producer_warps() - 1), [&] {
-    load_scales(code, scheduler);
-    code.emit("ret");
+    if (code.plan.maps_scales())
+      code.when(code.load(kArguments.has_scale_map) > 0,
+                [&] { load_scales(code, scheduler, std::array{kA}); });
+    load_scales(code, scheduler, kSides);
   });
 }
 
@@ -114,30 +138,28 @@ int ScaleReader::slot_of(Side side, int offset) const {
 }
 
 std::vector<Reg> ScaleReader::factors(const Reg& stage, int k, std::span<const Element> elements) {
-  const Reg stage_offset = stage * plan_.stage_scale_bytes();
-  const PerSide<Reg> first = {first_slots_[kA] + stage_offset, first_slots_[kB] + stage_offset};
-  PerSide<std::map<int, Reg>> loaded;
-  const auto scale = [&](Side side, int slot) {
-    if (!loaded[side].contains(slot)) {
-      // A thread's columns come in adjacent pairs.
-      const int count = side == plan_.column_side() && plan_.scales[side].run == 1 ? 2 : 1;
-      std::vector<Reg> values;
-      for (int i = 0; i < count; ++i) values.push_back(loaded[side][slot + i] = code_.reg(Type::f32));
-      code_.emit(count == 2 ? "ld.shared.v2.f32" : "ld.shared.f32",
-                 {ptx::vector(values),
-                  at(first[side], k / kScaleBlock * plan_.block_scale_bytes + slot * kScaleBytes)});
+  const Reg stage_offset = stage * plan_.stage_scale_bytes;
+  PerSide<std::map<int, Reg>> scales;
+  for (const Side side : kSides) {
+    const ScalePlan& layout = plan_.scales[side];
+    const Reg first = first_slots_[side] + stage_offset;
+    // Of the columns' slots, a thread needs either adjacent pairs or all.
+    const int count = side == plan_.row_side || layout.run == kScaleBlock ? 1 : layout.run == 1 ? 2 : 4;
+    for (const Element& element : elements) {
+      const int slot = slot_of(side, element.offset[side]) / count * count;
+      if (scales[side].contains(slot)) continue;
+      std::vector<Reg> values(count);
+      for (int i = 0; i < count; ++i) values[i] = scales[side][slot + i] = code_.reg(Type::f32);
+      code_.emit(count == 1 ? "ld.shared.f32" : fmt::format("ld.shared.v{}.f32", count),
+                 {ptx::vector(values), at(first, (k / kScaleBlock * layout.slots + slot) * kScaleBytes)});
     }
-    return loaded[side][slot];
-  };
+  }
   std::map<PerSide<int>, Reg> products;
   std::vector<Reg> all;
   for (const Element& element : elements) {
     const PerSide<int> slots = {slot_of(kA, element.offset[kA]), slot_of(kB, element.offset[kB])};
     Reg& product = products[slots];
-    if (!product.exists()) {
-      const Reg of_a = scale(kA, slots[kA]);
-      product = times(of_a, scale(kB, slots[kB]));
-    }
+    if (!product.exists()) product = times(scales[kA].at(slots[kA]), scales[kB].at(slots[kB]));
     all.push_back(product);
   }
   return all;

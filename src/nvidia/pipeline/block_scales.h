@@ -1,7 +1,8 @@
 // The f32 block scales of 8-bit operands, on their way from memory to the promotion of the sums.
 //
 // TMA cannot read scales of any strides, so a warp of their own copies them with cp.async. It follows the
-// producer through the stages, and arrives at the same full barriers. Plan::scales says where they land.
+// producer through the stages, and arrives at the same full barriers. It leaves B's scales to B's loader in
+// those launches where TMA can read them. Plan::scales says where they land.
 #pragma once
 
 #include <span>

@@ -18,10 +18,16 @@ void plan_scales(Plan& plan, const Solution& solution) {
                                            : plan.columns();
     ScalePlan& scales = plan.scales[side];
     scales.run = std::gcd(plan.type.operands[side].scale_rows, step / plan.type.row_parts(side));
-    scales.slots = plan.tile[side] / scales.run;
-    scales.offset = plan.block_scale_bytes;
-    plan.block_scale_bytes += round_up(scales.slots * kScaleBytes, kUnitBytes);
+    scales.slots = round_up(plan.tile[side] / scales.run, kUnitBytes / kScaleBytes);
+    scales.copies = ceil_div(scales.slots * plan.scale_blocks(), kWarpThreads);
+    scales.offset = plan.stage_scale_bytes;
+    plan.stage_scale_bytes += scales.copies * kWarpThreads * kScaleBytes;  // whole lines, as TMA needs
   }
+}
+
+int scale_warp_registers(const Plan& plan) {
+  constexpr int kBesidesAddresses = 14;
+  return round_up(kBesidesAddresses + 2 * (plan.scales[kA].copies + plan.scales[kB].copies), kRegisterStep);
 }
 
 int scale_registers(const Plan& plan, int columns) {
@@ -46,7 +52,7 @@ void plan_output_scales(Plan& plan, const Solution& solution) {
 
 int tile_start_unit(const Plan& plan, Side side) {
   int unit = std::max(plan.scales[side].run, 1);
-  if (side == kB) return unit;
+  if (side == kB) return plan.maps_scales() ? kTmaAlignment / kScaleBytes : unit;
   if (plan.type.epilogue.has_glu()) unit = std::max(unit, kGateRows);
   if (plan.reduction == Reduction::second_kernel) {
     unit = std::max(unit, 2);  // partial sums are stored in aligned pairs

@@ -8,6 +8,9 @@ namespace heddle::nvidia {
 // Lays out the block scales in shared memory. The tile and its consumers must have been planned.
 void plan_scales(Plan& plan, const Solution& solution);
 
+// The scale warp keeps an address for each of its copies.
+int scale_warp_registers(const Plan& plan);
+
 // The registers that hold the scales of one wgmma of that width, while its sums are promoted.
 int scale_registers(const Plan& plan, int columns);
 

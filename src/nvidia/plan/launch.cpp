@@ -86,8 +86,9 @@ void lay_out_workspace(Launch& launch, const Plan& plan, const Shape& shape) {
     const std::int64_t padding = tiled_rows(plan.type, shape, side) - shape.rows(side);
     workspace.repacked[side] = take(leading * (lines * batches + padding) * plan.element_bytes());
     if (!plan.type.operands[side].is_quantised_at_launch()) continue;
-    const std::int64_t scales = lines * (leading / kScaleBlock);
-    launch.scales[side] = {1, lines, broadcast ? 0 : scales};
+    const std::int64_t block_stride = round_up(lines, kTmaAlignment / kScaleBytes);
+    const std::int64_t scales = block_stride * (leading / kScaleBlock);
+    launch.scales[side] = {1, block_stride, broadcast ? 0 : scales};
     workspace.scales[side] = take(scales * batches * kScaleBytes);
   }
   if (plan.reduction == Reduction::second_kernel) {

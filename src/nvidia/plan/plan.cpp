@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kBookkeepingRegisters = 32;  // what a consumer needs besides its accumulators
 constexpr int kLoopRegisters = 16;         // how many of those are live in a promoting main loop
+constexpr int kGateRegisters = 8;          // more, for the activations in flight
 constexpr int kLeastProducerRegisters = 24;
 constexpr int kBarrierBytes = 512;
 constexpr int kMaxStages = 24;
@@ -193,7 +194,7 @@ int spend_registers(Plan& plan, const Solution& solution, int available, int wid
   plan.store.deferred = std::clamp(solution.deferred_stores, 0, chunks);
   const int held =
       (plan.adds_parts_in_turn() ? 2 : 1) * plan.accumulators() + plan.store.deferred * chunk_registers;
-  int working = kBookkeepingRegisters;
+  int working = kBookkeepingRegisters + (plan.type.epilogue.has_glu() ? kGateRegisters : 0);
   // Two parts of a packed operand as 16-bit values, and a k tile of its codes and scales.
   if (plan.decoded_depth != 0) working += plan.row_blocks() * (plan.decoded_depth / 2 + plan.depth / 16 + 4);
   plan.instruction_columns = wgmma_columns(plan, widest);
@@ -213,9 +214,9 @@ void plan_registers(Plan& plan, const Solution& solution) {
   const int fewest_threads = plan.consumers * kGroupThreads + plan.producer_warps() * kWarpThreads;
   const int own = registers_at_launch(plan, fewest_threads);
   const int before_moving = registers_at_launch(plan, groups * kGroupThreads);
-  const int after_moving =
-      std::min(kMaxThreadRegisters,
-               whole_register_steps((before_moving * groups - kLeastProducerRegisters) / plan.consumers));
+  const int producer = std::max(kLeastProducerRegisters, scale_warp_registers(plan));
+  const int after_moving = std::min(
+      kMaxThreadRegisters, whole_register_steps((before_moving * groups - producer) / plan.consumers));
   const bool can_move = after_moving > own;
   const int available = can_move ? after_moving : own;
   // ptxas insists that one wgmma fits into the registers that a thread starts with.
@@ -247,7 +248,7 @@ void plan_shared_memory(Plan& plan, const Solution& solution) {
                                                                       : 0;
   const auto stages_beside = [&](int buffers) {
     return (shareable - std::min(buffers, useful_buffers) * buffer_bytes) /
-           (plan.stage_bytes + plan.stage_scale_bytes());
+           (plan.stage_bytes + plan.stage_scale_bytes);
   };
   // A second store buffer is worth more than a fifth stage.
   const int fit = solution.store_buffers != kAuto ? stages_beside(solution.store_buffers)
@@ -257,7 +258,7 @@ void plan_shared_memory(Plan& plan, const Solution& solution) {
     reject_invalid("Stages {}: one stage is loaded while another is multiplied", plan.stages);
 
   plan.store.offset = plan.stages * plan.stage_bytes;
-  const int scale_bytes = plan.stages * plan.stage_scale_bytes();
+  const int scale_bytes = plan.stages * plan.stage_scale_bytes;
   const int room = (shareable - plan.store.offset - scale_bytes) / buffer_bytes;
   plan.store.buffers = std::min(useful_buffers, std::max(1, given_or(solution.store_buffers, room)));
   plan.cluster_sum_offset = plan.store.offset + plan.store.buffers * buffer_bytes;

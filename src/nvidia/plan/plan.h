@@ -56,11 +56,12 @@ struct OperandPlan {
   bool operator==(const OperandPlan&) const = default;
 };
 
-// An operand's f32 scales for one block of K, in shared memory. A gated weight's halves alternate.
+// An operand's f32 scales for one k tile, in shared memory. A gated weight's halves alternate.
 struct ScalePlan {
-  int run = 0;  // the adjacent rows that a slot serves
-  int slots = 0;
-  int offset = 0;  // among the block's scales
+  int run = 0;     // the adjacent rows that a slot serves
+  int slots = 0;   // of each block of K
+  int copies = 0;  // of one slot for each lane, that fill them
+  int offset = 0;  // among the stage's scales
 
   bool operator==(const ScalePlan&) const = default;
 };
@@ -104,8 +105,8 @@ struct Plan {
   int stages = 0;
   int stage_bytes = 0;
   PerSide<ScalePlan> scales;
-  int block_scale_bytes = 0;  // of both operands, for one block of K
-  int scale_offset = 0;       // of the first stage's scales, which lie apart since they need no alignment
+  int stage_scale_bytes = 0;
+  int scale_offset = 0;  // of the first stage's scales, which lie apart since they need less alignment
   StorePlan store;
   int cluster_sum_offset = 0;  // of the partial sums that the other blocks of the cluster send
   int barrier_offset = 0;
@@ -120,7 +121,10 @@ struct Plan {
   [[nodiscard]] int output_columns() const { return columns() / type.row_parts(column_side()); }
   [[nodiscard]] bool has_block_scales() const { return type.operands[kB].scale_block != 0; }
   [[nodiscard]] int scale_blocks() const { return depth / kScaleBlock; }  // of a k tile
-  [[nodiscard]] int stage_scale_bytes() const { return scale_blocks() * block_scale_bytes; }
+  // Whether TMA loads B's scales in those launches where their layout allows it.
+  [[nodiscard]] bool maps_scales() const {
+    return scales[kB].copies > 1 && type.operands[kB].scale_rows == 1 && scales[kB].slots <= kTmaMaxBox;
+  }
   [[nodiscard]] bool sums_integers() const { return is_integer(accumulator_type(type)); }
   // Widths go in these steps. An integer wgmma lacks every other one from 40 on, and a gate joins 16 rows.
   [[nodiscard]] int column_step() const {

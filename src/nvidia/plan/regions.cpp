@@ -49,8 +49,8 @@ class RegionPlanner {
   // Cuts each strip into at most `tiles` tiles.
   [[nodiscard]] Region cut(std::int64_t strips, std::int64_t tiles) const {
     Region region;
-    region.columns =
-        std::max<int>(round_up(ceil_div(length_, tiles), plan_.column_step()), plan_.least_columns);
+    region.columns = std::clamp<int>(round_up(ceil_div(length_, tiles), plan_.column_step()),
+                                     plan_.least_columns, plan_.columns());
     region.tiles[plan_.row_side] = strips;
     region.tiles[plan_.column_side()] = ceil_div(length_, region.columns);
     return region;

@@ -165,12 +165,19 @@ class PromotingLoop : public WgmmaLoop {
     mma_.issue({&block, 1}, operands, promotion.k, plan_.line_elements(), 0);
   }
 
-  // Waits until only `in_flight` later groups are left, and promotes. The scales are read meanwhile. The
-  // stage is released as soon as its last promotion no longer needs it.
-  void finish(std::span<const Reg> temporary, const Promotion& promotion, const Reg& stage, int in_flight) {
-    const Wgmma::Block block = {temporary, promotion.row_block, promotion.column};
-    const std::vector<Reg> factors =
-        scales_ ? scales_->factors(stage, promotion.k, mma_.elements(block)) : std::vector<Reg>();
+  // The products of a promotion's block scales, if there are any. A read queues behind the wgmma that came
+  // before it, so this comes ahead of the next group.
+  std::vector<Reg> read_factors(std::span<const Reg> temporary, const Promotion& promotion,
+                                const Reg& stage) {
+    if (!scales_) return {};
+    return scales_->factors(stage, promotion.k,
+                            mma_.elements({temporary, promotion.row_block, promotion.column}));
+  }
+
+  // Waits until only `in_flight` later groups are left, and promotes. The stage is released as soon as its
+  // last promotion no longer needs it.
+  void finish(std::span<const Reg> temporary, std::span<const Reg> factors, const Promotion& promotion,
+              const Reg& stage, int in_flight) {
     mma_.wait(in_flight);
     if (&promotion == &promotions_.back()) release_.release(stage);
     for (std::size_t i = 0; i < temporary.size(); ++i) {
@@ -207,8 +214,9 @@ class SingleBufferedLoop final : public PromotingLoop {
           // ptxas serialises wgmma if instructions of different widths share registers.
           const auto temporary =
               count == std::ssize(widest) && !plan_.fits_tiles() ? widest : code_.zeros(count);
+          const std::vector<Reg> factors = read_factors(temporary, promotion, state_.stage());
           multiply(temporary, operands, promotion);
-          finish(temporary, promotion, state_.stage(), 0);
+          finish(temporary, factors, promotion, state_.stage(), 0);
         };
         if (promotion.column == promotions_.back().column) {
           for_tile_width(multiply_and_promote);
@@ -245,17 +253,21 @@ class DoubleBufferedLoop final : public PromotingLoop {
       const Wgmma::Descriptors operands = acquire_operands();
       for (std::size_t i = 0; i < promotions_.size(); ++i) {
         const std::vector<Reg> finished = std::exchange(in_flight, code_.zeros(promotions_[i].sums.size()));
+        const Promotion& previous = i == 0 ? promotions_.back() : promotions_[i - 1];
+        const Reg& stage = i == 0 ? previous_stage : state_.stage();
+        const std::vector<Reg> factors = read_factors(finished, previous, stage);
         multiply(in_flight, operands, promotions_[i]);
-        if (finished.empty()) continue;
-        finish(finished, i == 0 ? promotions_.back() : promotions_[i - 1],
-               i == 0 ? previous_stage : state_.stage(), 1);
+        if (!finished.empty()) finish(finished, factors, previous, stage, 1);
       }
       previous_stage.set(state_.stage());
       state_.advance();
       left.set(left - 1);
     };
     const Operand drained = code_.label("drained");
-    const auto drain = [&] { finish(in_flight, promotions_.back(), previous_stage, 0); };
+    const auto drain = [&] {
+      finish(in_flight, read_factors(in_flight, promotions_.back(), previous_stage), promotions_.back(),
+             previous_stage, 0);
+    };
     code_.repeat("main_loop", [&] {
       for (int i = 1; i < unroll; ++i) {
         multiply_k_tile();

@@ -14,6 +14,7 @@ class TmaLoader final : public OperandLoader {
   void begin_tile(const TileCoord& tile) override {
     const bool is_columns = side == plan_.column_side();
     first_row_ = tile.first[side];
+    scale_batch_ = tile.batch;
     batch_ = tile.batch * code_.load(kArguments.is_batched[side]);
     multicast_mask_ = multicast_mask();
     map_ = is_columns ? code_.address_of(kArguments.column_maps[0], tile.region)
@@ -27,14 +28,18 @@ class TmaLoader final : public OperandLoader {
   void load(const Reg& k_tile, const PipelineState& state) override {
     const Reg slice = destination_ + state.stage() * plan_.stage_bytes;
     const Operand barrier = at(state.full_barrier());
-    const std::string opcode =
-        fmt::format("cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes", rank_);
+    const std::string opcode = fmt::format("cp.async.bulk.tensor.{}d.{}", rank_, kToShared);
     for_each_box(k_tile, [&](const Operand& box, const Reg& offset) {
       const Operand to = at(slice + offset);
       if (operand_.multicast == 1)
         return code_.tma(opcode, {to, box, barrier}, kArguments.load_policies[side]);
       code_.tma(opcode + ".multicast::cluster", {to, box, barrier, multicast_mask_},
                 kArguments.load_policies[side]);
+    });
+    for_mapped_scales(k_tile, [&](const Operand& box) {
+      const Reg slots = thread_.shared + state.stage() * plan_.stage_scale_bytes;
+      code_.emit(fmt::format("cp.async.bulk.tensor.3d.{}", kToShared),
+                 {at(slots, plan_.scale_offset + plan_.scales[side].offset), box, barrier});
     });
   }
 
@@ -43,9 +48,22 @@ class TmaLoader final : public OperandLoader {
       code_.tma(fmt::format("cp.async.bulk.prefetch.tensor.{}d.L2.global", rank_), {box},
                 kArguments.load_policies[side]);
     });
+    for_mapped_scales(
+        k_tile, [&](const Operand& box) { code_.emit("cp.async.bulk.prefetch.tensor.3d.L2.global", {box}); });
   }
 
  private:
+  static constexpr std::string_view kToShared = "shared::cluster.global.mbarrier::complete_tx::bytes";
+
+  // Gives `use` the coordinates of the k tile's block scales, if the launch has a map of them.
+  void for_mapped_scales(const Reg& k_tile, const std::function<void(const Operand&)>& use) {
+    if (side != kB || !plan_.maps_scales()) return;
+    code_.when(code_.load(kArguments.has_scale_map) > 0, [&] {
+      const Reg map = code_.address_of(kArguments.scale_maps[side]);
+      use(tensor_at(map, std::array{first_row_, k_tile * plan_.scale_blocks(), scale_batch_}));
+    });
+  }
+
   // One bit for the rank of each block that needs the same rows of this operand.
   Reg multicast_mask() {
     int pattern = 0;
@@ -84,6 +102,7 @@ class TmaLoader final : public OperandLoader {
   int boxes_ = operand_.boxes() / operand_.multicast;  // in this block's slice of each panel
   Reg first_row_;
   Reg batch_;
+  Reg scale_batch_;
   Reg multicast_mask_;
   Reg map_;
   Reg box_lines_;
@@ -103,7 +122,7 @@ void prefetch_operand_maps(GemmBuilder& code) {
   code.emit_if(fetches, "prefetch.tensormap", {at(code.address_of(kArguments.row_map))});
   code.emit_if(fetches, "prefetch.tensormap", {at(code.address_of(kArguments.column_maps[0]))});
   for (const Side side : kSides) {
-    if (code.plan.operands[side].scale_bytes != 0)
+    if (code.plan.operands[side].scale_bytes != 0 || (side == kB && code.plan.maps_scales()))
       code.emit_if(fetches, "prefetch.tensormap", {at(code.address_of(kArguments.scale_maps[side]))});
   }
 }
