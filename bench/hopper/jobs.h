@@ -7,6 +7,7 @@
 
 #include "nvidia/parameters/solution.h"
 #include "parameters/fields.h"
+#include "support/math.h"
 
 namespace heddle::bench {
 
@@ -37,7 +38,8 @@ inline Problem parse_problem(const std::string& text) {
     epilogue.activation = Activation::silu;
   }
   problem.shape = with_least_strides(problem.type, parse_size(size));
-  if (type == "blocks") problem.shape.scales = {{{(problem.shape.k + 127) / 128, 1}, {1, problem.shape.n}}};
+  if (type == "blocks")
+    problem.shape.scales = {{{ceil_div(problem.shape.k, 128), 1}, {1, round_up(problem.shape.n, 4)}}};
   return problem;
 }
 

@@ -39,7 +39,7 @@ std::vector<TileFamily> tile_families(Loop loop) {
   if (loop == Loop::promotes) {
     add({{128, {128, 144, 176, 208, 224, 256}}, {128, {192, 256}, true}, {192, {128}}, {192, {128}, true}});
   } else if (loop == Loop::scales) {  // 208 and 224 columns would spill
-    add({{64, {112}}, {128, {128, 144, 176, 192, 256}}, {128, {192, 256}, true}, {192, {8, 16, 128}}});
+    add({{64, {112}}, {128, {128, 144, 160, 176, 192, 256}}, {128, {192, 256}, true}, {192, {8, 16, 128}}});
   } else {
     add({{128, {128, 192, 256, 288}, true}, {128, {128, 192, 256}}, {192, {192, 256}, true}});
   }
@@ -104,8 +104,8 @@ class Lister {
     const std::int64_t rows = shape_.rows(tile.row_side);
     const std::int64_t columns = shape_.rows(other(tile.row_side));
     // A multicast operand is loaded in whole boxes, and one that lies partly beyond the operand is slow.
-    if (tile.column_cluster > 1 &&
-        (tile.is_large() || columns <= tile.columns || rows <= tile.rows - kSwizzleLines))
+    if (tile.column_cluster > 1 && ((tile.is_large() && loop_ != Loop::scales) || columns <= tile.columns ||
+                                    rows <= tile.rows - kSwizzleLines))
       return false;
     if (tile.row_cluster == 1)
       return !tile.is_large() || line_elements_ == kLineBytes || loop_ == Loop::decodes ||
