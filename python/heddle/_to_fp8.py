@@ -23,7 +23,8 @@ def _results(a: Tensor, b: Tensor, activation: str | None) -> tuple[Tensor, Tens
         if n % 2 != 0:
             raise ValueError(f"{activation} takes two halves, but b has {n} columns")
         n //= 2
-    scales = a.new_empty((m, (n + FP8_BLOCK - 1) // FP8_BLOCK), dtype=torch.float32)
+    # A product reads its scales fastest if M is contiguous, and each column starts on 16 bytes.
+    scales = a.new_empty(((n + FP8_BLOCK - 1) // FP8_BLOCK, (m + 3) // 4 * 4), dtype=torch.float32).T[:m]
     return a.new_empty((m, n), dtype=torch.float8_e4m3fn), scales
 
 

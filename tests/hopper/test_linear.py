@@ -267,10 +267,13 @@ def test_block_scales_on_one_side_and_wrong_ones(torch, device):
 
 @pytest.mark.parametrize("activation", [None, "swiglu"])
 def test_a_result_of_8_bit_floats(torch, device, activation):
-    call, expected = block_scaled(torch, device, 20, 512, 256)
+    call, expected = block_scaled(torch, device, 21, 512, 256)
     expected = activated(torch, expected / 64, activation)
     values, scales = heddle.matmul_to_fp8(**call, alpha=1 / 64, activation=activation)
     torch.testing.assert_close(scales, in_blocks(torch, expected)[1], rtol=1e-4, atol=0)
+    operands = call["a"], call["b"], 1 / 64, None, activation, call["scale_a"], call["scale_b"]
+    with torch._subclasses.CrossRefFakeMode():  # torch.compile is told the same shapes and strides
+        assert torch.equal(torch.ops.heddle.matmul_to_fp8(*operands)[1], scales)
     with pytest.raises(TypeError, match="matmul_to_fp8"):
         heddle.matmul(**call, out_dtype=values.dtype)
     restored = values.float() * spread(scales, 1, 128, values.shape)
