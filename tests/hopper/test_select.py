@@ -67,6 +67,13 @@ def test_a_block_looks_ahead_only_where_memory_is_busy_but_not_the_limit():
     assert (looks_ahead(16), looks_ahead(384, 512, 768), looks_ahead(8192)) == (False, True, False)
 
 
+@pytest.mark.parametrize(("n", "k"), [(4096, 4096), (4096, 14336), (2048, 8192)])
+def test_one_cluster_reads_each_tile_of_a_large_weight_for_few_tokens(n, k):
+    for m in (8, 16, 24, 32, 48, 64):
+        parameters = heddle.select(m, n, k)
+        assert parameters["BlockTile"][1] * parameters["ClusterDim"][1] >= m
+
+
 def test_what_is_forced_is_kept_or_refused():
     assert heddle.select(2048, 2048, 2048, solution={"StreamK": 3})["StreamK"] == 3
     assert heddle.select(1, 64, 64, solution={"BlockTile": [256, 200]})["BlockTile"] == [256, 200]

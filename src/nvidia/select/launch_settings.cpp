@@ -25,9 +25,9 @@ int best_mapping(const Run& run) {
 }
 
 int best_non_temporal(const Run& run, Side side) {
-  const std::int64_t readers = run.launch.regions[0].tiles[other(side)];
+  // A second reader may start late, and would then find the line gone.
   const bool streams =
-      readers <= (run.plan.fits_tiles() ? 1 : 2) && run.shape.rows(side) > 2 * run.shape.rows(other(side));
+      run.launch.regions[0].tiles[other(side)] == 1 && run.shape.rows(side) > 2 * run.shape.rows(other(side));
   // With a second kernel, evicting the operands first leaves L2 to the partial sums.
   return streams || run.plan.reduction == Reduction::second_kernel ? kEvictFirst : 0;
 }

@@ -15,21 +15,21 @@ struct Rates {
   // Multiplying one k tile.
   double shared_write_weight = 0.26;  // of a byte that TMA writes, against one that wgmma reads
   double k_tile_cycles = 60;          // a consumer's barriers
-  double ping_pong_cycles = 15.2;     // the same where it has a whole tile
+  double ping_pong_cycles = 17.6;     // the same where it has a whole tile
   double fit_cycles = 40.3;           // choosing a narrowed tile's wgmma
   double promote_cycles = 160;        // the gap in wgmma around a promotion, besides the adds
   double promotion_loss = 0.0871;  // of the tensor cores' time, with one set of temporary accumulators or two
   double extra_wgmma_loss = 0.0305;  // where a tile is too wide for one wgmma
-  double scale_cycles = 30;          // that block scales add to a promotion
-  double scale_load_cycles = 6.4;    // and for each scale that a thread reads
-  double scale_loss = 0.03;          // of the tensor cores' time
+  double scale_cycles = 5.62;        // that block scales add to a promotion
+  double scale_load_cycles = 3.64;   // and for each scale that a thread reads
+  double scale_loss = 0.138;         // of the tensor cores' time
 
   // Decoding a packed operand.
-  double sm_decodes_per_cycle = 40.9;     // weights
-  double group_decodes_per_cycle = 37.8;  // by one warpgroup
-  double decode_issue_share = 0.628;      // of the tensor cores' time, in which the ALUs cannot decode
-  double decode_tensor_cycles = 0.00226;  // that the tensor cores lose for each weight
-  double decode_k_tile_cycles = 41.6;     // until the first codes of a k tile are decoded
+  double sm_decodes_per_cycle = 41.3;     // weights
+  double group_decodes_per_cycle = 34.8;  // by one warpgroup
+  double decode_issue_share = 0.652;      // of the tensor cores' time, in which the ALUs cannot decode
+  double decode_tensor_cycles = 0.00252;  // that the tensor cores lose for each weight
+  double decode_k_tile_cycles = 25.8;     // until the first codes of a k tile are decoded
 
   // Loading one k tile.
   double sm_bytes_per_us = 183000;       // that an SM receives, multicast or not
@@ -62,7 +62,7 @@ struct Rates {
   double tile_cycles = 753;
   double fit_tile_cycles = 449;
   double chunk_cycles = 79.9;    // for each chunk that is not deferred
-  double gate_cycles = 0.0784;   // for each sum of a gated tile
+  double gate_cycles = 0.0794;   // for each sum of a gated tile
   double next_block_us = 0.855;  // where a block has only one tile
   double l2_store_bytes_per_sm_us = 31100;
   double misaligned_store_weight = 1.13;    // if lines of D do not start on 128 bytes
@@ -101,7 +101,7 @@ struct Rates {
   double block_start_us = 0.00358;  // for each block
   double stage_start_us = 0.0201;   // for each stage's barriers
   double first_stage_bytes_per_us = 237000;
-  double burst_share = 0.0962;  // of the time that memory needs for all first loads
+  double burst_share = 0.1;  // of the time that memory needs for all first loads
 
   // After the last one.
   double last_chunk_us = 0.0692;

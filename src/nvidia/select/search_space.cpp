@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 
 #include "support/math.h"
 
@@ -78,7 +79,7 @@ class Lister {
         for (const Side row_side : kSides) {
           for (const auto& [along_rows, along_columns] : {std::pair(1, 1), {2, 1}, {1, 2}, {2, 2}}) {
             const Tile tile{row_side, family.rows, columns, family.fits, along_rows, along_columns};
-            if (suits(tile) && cluster_suits(tile)) add_tile(tile);
+            if (suits(tile) && cluster_suits(tile) && !reads_a_stream_twice(tile)) add_tile(tile);
           }
         }
       }
@@ -114,6 +115,17 @@ class Lister {
            (tile.fits || columns > tile.columns - kSwizzleLines);
   }
 
+  // Whether several clusters would read each tile of a large weight, although one tile could hold all tokens.
+  // Only L2 merges their reads, which is slow if they start apart, as they do behind a model's other kernels.
+  [[nodiscard]] bool reads_a_stream_twice(const Tile& tile) const {
+    const Side thin = shape_.n <= shape_.m ? kB : kA;
+    const double weight_bytes = 1.0 * shape_.rows(other(thin)) * shape_.k * kLineBytes / line_elements_;
+    const int covered =
+        thin == tile.row_side ? tile.rows * tile.row_cluster : tile.columns * tile.column_cluster;
+    return loop_ != Loop::decodes && shape_.rows(thin) <= kWgmmaRows && covered < shape_.rows(thin) &&
+           weight_bytes > device_.l2_bytes / 4.0;
+  }
+
   [[nodiscard]] Solution unsplit(const Tile& tile) const {
     // A k tile is as deep as 50 KB allows, since memory is faster with long contiguous reads.
     const int row_lines = loop_ == Loop::decodes ? tile.rows / 4 : tile.rows;
@@ -134,10 +146,16 @@ class Lister {
     if (loop_ != Loop::decodes || tile.columns > 64 || tile.cluster() > 1) return add_splits(tile, whole);
     // Decoding is hardly faster than memory, so every SM must start early, and that takes few first loads. It
     // keeps the ALUs busy only with several warpgroups on an SM.
-    whole.stages = 4;
     whole.first_loads = 2;
     whole.prefetch_steps = 1;
+    whole.stages = 4;
+    const std::size_t first = solutions_.size();
     add_splits(tile, whole);
+    // A persistent grid needs every SM. Were there room, two of its blocks might share one and leave another
+    // idle.
+    for (Solution& added : std::span(solutions_).subspan(first)) {
+      if (added.cluster_split_u == 1 && added.store_buffers != 0) added.stages = kAuto;
+    }
     whole.blocks_per_sm = 2;
     if (tile.area() <= 128 * 32) add_splits(tile, whole);
   }
