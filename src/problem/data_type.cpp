@@ -30,6 +30,8 @@ constexpr std::array<Row, kDataTypeCount> kTypes = {{
     {"e2m1", 4, "F4", 21},
     {"e8m0", 8, "E8", 22},
     {"e5m3", 8, "E5M3", 23},
+    {"c32", 64, "C", 2},
+    {"c64", 128, "Z", 3},
 }};
 
 }  // namespace

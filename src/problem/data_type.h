@@ -25,11 +25,21 @@ enum class DataType : std::uint8_t {
   // These two are only block scales, and have no sign.
   e8m0,
   e5m3,
+  // Complex numbers: a real part and then an imaginary one, each in f32 or in f64.
+  c32,
+  c64,
 };
 
-inline constexpr int kDataTypeCount = 16;
+inline constexpr int kDataTypeCount = 18;
 
-constexpr bool is_only_a_scale(DataType type) { return type >= DataType::e8m0; }
+constexpr bool is_only_a_scale(DataType type) { return type == DataType::e8m0 || type == DataType::e5m3; }
+
+constexpr bool is_complex(DataType type) { return type == DataType::c32 || type == DataType::c64; }
+// The real numbers in an element, and their type.
+constexpr int part_count(DataType type) { return is_complex(type) ? 2 : 1; }
+constexpr DataType part_type(DataType type) {
+  return type == DataType::c32 ? DataType::f32 : type == DataType::c64 ? DataType::f64 : type;
+}
 
 // Elements narrower than a byte are packed little-endian.
 int bits(DataType type);

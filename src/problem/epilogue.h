@@ -129,7 +129,12 @@ struct EpilogueArguments {
   DataType bias_type = DataType::f32;
   VectorAxis axis = VectorAxis::m;  // of the vectors that may run along either
   DataType gate_type = DataType::f32;
+  // The imaginary parts, in a complex product.
+  double alpha_imaginary = 0;
+  double beta_imaginary = 0;
 
+  [[nodiscard]] bool reads_operands() const { return alpha != 0 || alpha_imaginary != 0; }
+  [[nodiscard]] bool reads_c() const { return beta != 0 || beta_imaginary != 0; }
   [[nodiscard]] VectorAxis resolve(VectorAxis compiled) const {
     return compiled == VectorAxis::either ? axis : compiled;
   }

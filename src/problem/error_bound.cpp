@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "problem/complex_reference.h"
 #include "problem/number.h"
 
 namespace heddle {
@@ -104,7 +105,7 @@ bool is_within(DataType type, double expected, double error, double actual) {
 // A matrix unit may truncate where it aligns a term, and again where it normalises the sum: twice the last
 // place. In f64 the reference errs as much as the kernel.
 double error_per_term(const ProblemType& type) {
-  return accumulator_type(type) == DataType::f64 ? 0x1p-50 : 0x1p-22;
+  return part_type(accumulator_type(type)) == DataType::f64 ? 0x1p-50 : 0x1p-22;
 }
 
 ErrorBound::ErrorBound(const TestData& data, const EpilogueArguments& arguments, const Summation& summation)
@@ -120,12 +121,14 @@ ErrorBound::ErrorBound(const TestData& data, const EpilogueArguments& arguments,
   const bool rounds_once = arguments.beta == 0 && (!epilogue.adds_bias() || data.choice().omits_vectors) &&
                            activation_ == Activation::none && summation.atomic_parts == 0 &&
                            type_.output == accumulator_type(type_) && !is_integer(type_.output) &&
-                           !epilogue.auxiliary && !epilogue.has_gate() &&
+                           !epilogue.auxiliary && !epilogue.has_gate() && !is_complex(type_.output) &&
                            std::abs(std::log2(std::abs(arguments.alpha))) < 64;
   is_exact_up_to_activation_ =
       is_integer(type_.compute) ||
       (data.choice().values == Values::integers &&
-       (rounds_once || (is_exact_factor(arguments.alpha) && is_exact_factor(arguments.beta))));
+       (rounds_once ||
+        (is_exact_factor(arguments.alpha) && is_exact_factor(arguments.beta) &&
+         is_exact_factor(arguments.alpha_imaginary) && is_exact_factor(arguments.beta_imaginary))));
 }
 
 PatchValues ErrorBound::errors_before_activation(const Patch& patch, const PatchValues& product) const {
@@ -207,6 +210,7 @@ void ErrorBound::pass_through_gate(const Patch& patch, Expected& expected) const
 }
 
 Expected ErrorBound::expected(const Patch& patch, EpilogueStage stage) const {
+  if (is_complex(type_.output)) return expected_complex(data_, arguments_, patch, is_exact());
   const PatchValues product = arguments_.alpha == 0 ? PatchValues(patch.size[kA] * patch.size[kB])
                                                     : reference_product(data_.problem(), data_, patch);
   const auto values_at = [&](EpilogueStage end) {

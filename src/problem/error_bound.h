@@ -16,7 +16,7 @@ struct Summation {
 };
 
 // A patch of the reference, not yet rounded to the type that it is stored in, and the error allowed in each
-// element.
+// element. A complex element counts as two, its real part first.
 struct Expected {
   PatchValues values;
   PatchValues errors;

@@ -117,7 +117,7 @@ void copy_element(void* to, const void* from, int width, std::size_t bit) {
 }  // namespace
 
 double decode(DataType type, std::uint64_t code) {
-  switch (type) {
+  switch (part_type(type)) {
     case DataType::f64: return std::bit_cast<double>(code);
     case DataType::f32:
     case DataType::xf32: return std::bit_cast<float>(static_cast<std::uint32_t>(code));
@@ -129,7 +129,7 @@ double decode(DataType type, std::uint64_t code) {
 }
 
 std::uint64_t encode(DataType type, double value) {
-  switch (type) {
+  switch (part_type(type)) {
     case DataType::f64: return std::bit_cast<std::uint64_t>(value);
     case DataType::f32: return std::bit_cast<std::uint32_t>(static_cast<float>(value));
     case DataType::xf32: return encode_float(float_format(type), value, false) << kXf32UnusedBits;

@@ -1,4 +1,5 @@
-// Conversions between each DataType's bits and double, which holds all of their values exactly.
+// Conversions between each DataType's bits and double, which holds all of their values exactly. A complex
+// type is converted one part at a time.
 #pragma once
 
 #include <cstdint>

@@ -51,6 +51,7 @@ std::string size_text(const Shape& shape) {
 
 DataType accumulator_type(const ProblemType& type) {
   const DataType input = type.operands[kA].multiplied;
+  if (is_complex(input)) return input;
   return is_integer(input) ? DataType::i32 : input == DataType::f64 ? DataType::f64 : DataType::f32;
 }
 

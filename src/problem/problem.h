@@ -47,6 +47,7 @@ struct OperandType {
   // A packed operand is decoded and rounded to `stored`, and then multiplied like any other. Its strides take
   // all of its bytes as one line of that type.
   Packing packing = Packing::none;
+  bool conjugated = false;  // the product takes the conjugates of its complex elements
 
   [[nodiscard]] bool is_packed() const { return packing != Packing::none; }
   // Whether the launch narrows the operand and works out its block scales, so that the caller gives none.

@@ -89,6 +89,10 @@ bool is_summed(const Epilogue& epilogue, Side side) {
 TestData::TestData(const Problem& problem, std::uint64_t seed, const DataChoice& choice)
     : problem_(problem), seed_(seed), choice_(choice) {}
 
+TestData TestData::part(int which) const {
+  return TestData(problem_, which == 0 ? seed_ : mix(~seed_), choice_);
+}
+
 std::uint64_t TestData::hash(int stream, std::int64_t batch, std::int64_t row, std::int64_t column) const {
   return mix(mix(mix(seed_ + 0x9e3779b97f4a7c15 * (stream + 1)) ^ (batch << 32 | row)) + column);
 }

@@ -33,6 +33,8 @@ class TestData final : public Inputs {
 
   [[nodiscard]] const Problem& problem() const { return problem_; }
   [[nodiscard]] const DataChoice& choice() const { return choice_; }
+  // Of complex data, this object gives the real parts, and part(1) the imaginary ones.
+  [[nodiscard]] TestData part(int which) const;
 
   // The values of operand_row() as they are stored, before conversion to the type that is multiplied.
   void stored_row(Side side, std::int64_t batch, std::int64_t row, std::int64_t first_k,

@@ -48,10 +48,10 @@ std::string epilogue_name(const Epilogue& epilogue) {
 std::string problem_type_name(const ProblemType& type) {
   const auto& [a, b] = type.operands;
   const std::string_view sum = type.batched ? "l" : "k";
-  std::string name =
-      fmt::format("Cij{0}_A{1}{0}_B{2}{0}_", type.batched ? "k" : "",
-                  fmt::format("{0}i{1}", a.k_contiguous ? sum : "", a.k_contiguous ? "" : sum),
-                  fmt::format("{0}j{1}", b.k_contiguous ? sum : "", b.k_contiguous ? "" : sum));
+  std::string name = fmt::format("Cij{0}_A{1}{0}{3}_B{2}{0}{4}_", type.batched ? "k" : "",
+                                 fmt::format("{0}i{1}", a.k_contiguous ? sum : "", a.k_contiguous ? "" : sum),
+                                 fmt::format("{0}j{1}", b.k_contiguous ? sum : "", b.k_contiguous ? "" : sum),
+                                 a.conjugated ? "C" : "", b.conjugated ? "C" : "");
   if (a.stored != a.multiplied || b.stored != b.multiplied)
     name += letters(a.stored) + letters(b.stored) + "_";
   name += letters(a.multiplied, b.multiplied) + letters(type.output) + letters(type.compute);

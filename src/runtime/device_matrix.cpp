@@ -29,14 +29,14 @@ void DeviceMatrix::allocate(Device& device, const std::string& name, Access acce
 void DeviceMatrix::write(Device& device, std::int64_t first_index,
                          std::span<const std::uint64_t> codes) const {
   checkpoint();
-  const int width = bits(type);
-  const Address first_byte = address + first_index * width / 8;
+  const int width = bits(part_type(type));
+  const Address first_byte = address + first_index * bits(type) / 8;
   std::size_t bit = first_index * width % 8;
   const std::size_t size = ceil_div(bit + codes.size() * width, 8);
   // Narrow elements share their first and last byte with their neighbours.
   std::string bytes = width < 8 ? device.read(first_byte, size) : std::string(size, '\0');
   for (const std::uint64_t code : codes) {
-    store_element(type, bytes, bit, code);
+    store_element(part_type(type), bytes, bit, code);
     bit += width;
   }
   device.write(first_byte, bytes);
@@ -49,14 +49,16 @@ std::vector<double> DeviceMatrix::read(const Device& device, std::int64_t first_
   const std::int64_t first_bit = first_index * width % 8;
   const std::string bytes =
       device.read(address + first_index * width / 8, ceil_div(first_bit + count * width, 8));
-  std::vector<double> values(count);
-  for (std::int64_t i = 0; i < count; ++i)
-    values[i] = decode(type, load_element(type, bytes, first_bit + i * width));
+  std::vector<double> values(count * part_count(type));
+  const DataType part = part_type(type);
+  const int part_width = bits(part);
+  for (std::int64_t i = 0; i < std::ssize(values); ++i)
+    values[i] = decode(part, load_element(part, bytes, first_bit + i * part_width));
   return values;
 }
 
 void DeviceMatrix::write_patch(Device& device, const Patch& patch, const PatchValues& values) const {
-  std::vector<std::uint64_t> codes(patch.size[kA]);
+  std::vector<std::uint64_t> codes(patch.size[kA] * part_count(type));
   for (std::int64_t j = 0; j < patch.size[kB]; ++j) {
     std::ranges::transform(std::span(values).subspan(j * codes.size(), codes.size()), codes.begin(),
                            [&](double value) { return encode(type, value); });

@@ -11,6 +11,7 @@
 namespace heddle {
 
 // A line is the elements along the contiguous index: a column of C or D, a row of a K-contiguous operand.
+// A complex element has two codes or values, its real part first.
 struct DeviceMatrix {
   Address address = 0;
   DataType type = DataType::f32;

@@ -38,13 +38,15 @@ constexpr auto kDerivedStems = std::to_array<std::string_view>(
      "NonDTLTailLoop", "NoTailLoop", "NumGlobalWrite", "PackedC", "Synchronizer", "tailLoopOpt",
      "WorkspaceCheck"});
 
-// A config may set these. In a logic file they only restate the target, or TDMInst.
-constexpr auto kRestatedParameters = std::to_array<std::string_view>({"ISA", "MaxLDS", "MXLoadInst"});
+// A config may set these. In a logic file they only restate the target, or TDMInst. CustomKernel describes
+// generated kernels too.
+constexpr auto kRestatedParameters =
+    std::to_array<std::string_view>({"ISA", "MaxLDS", "MXLoadInst", "CustomKernel"});
 
 // The keys that are read although they are not parameters.
 constexpr auto kOtherStoredKeys =
     std::to_array<std::string_view>({"SolutionIndex", "InternalSupportParams", "MIBlock", "MIWaveTile",
-                                     "MIWaveGroup", "DirectToLdsA", "DirectToLdsB", "CustomKernel"});
+                                     "MIWaveGroup", "DirectToLdsA", "DirectToLdsB"});
 
 // A misspelt key would leave its parameter at the default. One that stands beside the parameter which it
 // resembles is another key, of a later TensileLite.

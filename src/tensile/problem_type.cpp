@@ -18,7 +18,7 @@ constexpr auto kReadKeys = std::to_array<std::string_view>(
      "OperationType", "DataType", "DataTypeA", "DataTypeB", "MacDataTypeA", "MacDataTypeB", "DestDataType",
      "ComputeDataType", "F32XdlMathOp", "HighPrecisionAccumulate", "TransposeA", "TransposeB", "Batched",
      "StridedBatched", "UseBeta", "MXBlockA", "MXBlockB", "DataTypeMXSA", "DataTypeMXSB", "SwizzleTensorA",
-     "SwizzleTensorB",
+     "SwizzleTensorB", "ComplexConjugateA", "ComplexConjugateB",
      // The epilogue, groups and sparsity.
      "UseBias", "BiasDataTypeList", "Activation", "ActivationType", "ActivationComputeDataType", "UseScaleAB",
      "UseScaleCD", "UseScaleAlphaVec", "GroupedGemm", "Gradient", "UseE", "OutputAmaxD", "BiasSrc",
@@ -27,8 +27,7 @@ constexpr auto kReadKeys = std::to_array<std::string_view>(
 
 // Features that Heddle lacks. They are refused unless they are False, 0 or empty.
 constexpr auto kLackedKeys = std::to_array<std::string_view>(
-    {"ComplexConjugateA", "ComplexConjugateB",
-     // Strides, mirrored dimensions and fused operations.
+    {// Strides, mirrored dimensions and fused operations.
      "UseInitialStridesAB", "UseInitialStridesCD", "SetConstStrideA", "SetConstStrideB", "SparseA",
      "MirrorDimsA", "MirrorDimsB", "MirrorDimsMetadata", "B2BGemm", "MirrorDimsMXSA", "MirrorDimsMXSB",
      "SetConstStrideGate", "FusedGemmA2A", "OutputPeerD", "UseRMSEpilogue",
@@ -55,7 +54,7 @@ constexpr auto kNumberedTypes = std::to_array<std::string_view>(
     {"S",   "D",     "C",     "Z",  "H",  "4xi8", "I",    "B",  "I8", "I64", "X",  "F8N",
      "B8N", "F8B8N", "B8F8N", "F8", "B8", "F8B8", "B8F8", "F6", "B6", "F4",  "E8", "E5M3"});
 // Types that have letters and that Heddle lacks.
-constexpr auto kLackedTypes = std::to_array<std::string_view>({"C", "Z", "4xi8", "I64", "I4"});
+constexpr auto kLackedTypes = std::to_array<std::string_view>({"4xi8", "I64", "I4"});
 
 std::optional<DataType> type_lettered(std::string_view letters, Arch arch) {
   for (int i = 0; i < kDataTypeCount; ++i) {
@@ -86,7 +85,8 @@ std::optional<PerSide<DataType>> read_type_pair(const Node& node, std::string_vi
   if (std::ranges::none_of(kLackedTypes,
                            [&](std::string_view known) { return same_letters(known, letters); })) {
     node.fail(
-        "{} cannot be {}: the types are S, D, H, B, X, I, I8, F8, B8, F8N, B8N, F6, B6, F4 and pairs such as "
+        "{} cannot be {}: the types are S, D, C, Z, H, B, X, I, I8, F8, B8, F8N, B8N, F6, B6, F4 and pairs "
+        "such as "
         "F8B8",
         what, node.description());
   }
@@ -228,6 +228,10 @@ class TypeReader {
       if (as_xf32 && operand.multiplied == DataType::f32) operand.multiplied = DataType::xf32;
       if (operand.stored == DataType::xf32) operand.stored = DataType::f32;
       operand.swizzled = flag("SwizzleTensor" + x, false);
+      if (flag("ComplexConjugate" + x, false)) {
+        operand.conjugated = is_complex(operand.stored);
+        if (!operand.conjugated) result_.unused.push_back("ComplexConjugate" + x + " (of real numbers)");
+      }
       operand.scale_block = read_scale_block("MXBlock" + x);
       if (operand.scale_block != 0) operand.scale_type = one_type("DataTypeMXS" + x, DataType::e8m0);
     }
@@ -352,6 +356,7 @@ Json stored_problem_type(const ProblemType& type) {
     put(operand.scale_block != 0, "MXBlock" + x, operand.scale_block);
     put(operand.scale_type != DataType::e8m0, "DataTypeMXS" + x, tensile_number(operand.scale_type));
     put(operand.swizzled, "SwizzleTensor" + x, true);
+    put(operand.conjugated, "ComplexConjugate" + x, true);
     put(operand.sparse, "Sparse", side + 1);
     put(operand.sparse, "MetadataLayout", operand.metadata_k_contiguous ? 0 : 1);
   }

@@ -95,6 +95,45 @@ def without_matrix_instruction(rng, arch):
     return case
 
 
+def with_complex_numbers(rng, arch):
+    if rng.random() < 0.35:
+        case = without_matrix_instruction(rng, arch)
+        case.parameters["ThreadTile"] = [min(count, 3) for count in case.parameters["ThreadTile"]]
+        for name in ("UseSubtileImpl", "PartitionSizeM", "PartitionSizeN", "ClusterDim"):
+            case.parameters.pop(name, None)
+    else:
+        case = draw(
+            rng,
+            arch,
+            lambda case: (
+                case.problem["DataType"] in ("S", "D")
+                and not {"F32XdlMathOp", "UseSubtileImpl"} & {*case.problem, *case.parameters}
+            ),
+        )
+    letter = {"S": "C", "D": "Z"}[case.problem["DataType"]]
+    case.problem.update(dict.fromkeys(["DataType", "DestDataType", "ComputeDataType"], letter))
+    sometimes(rng, case.problem, 0.5, ComplexConjugateA=[True], ComplexConjugateB=[True])
+    sometimes(rng, case.problem, 0.1, UseBeta=[False])
+    return case
+
+
+def with_dot_products(rng, arch):
+    case = draw(
+        rng, arch, lambda case: case.problem["DataType"] in ("H", "B") and "Sparse" not in case.problem
+    )
+    add_epilogue(rng, case.problem)
+    case.parameters = {
+        "WorkGroup": rng.choice([[64, 1, 1], [1, 64, 1], [8, 8, 8], [2, 2, 32]]),
+        "ThreadTile": [rng.choice([1, 2, 3]) for _ in "MN"],
+        "WaveSplitK": True,
+        "PrefetchGlobalRead": rng.choice([0, 2]),
+        "DepthU": rng.choice([8, 64, 512]),
+        "InnerUnroll": rng.choice([1, 4]),
+    }
+    case.macro_tile = lambda: (48, 48)
+    return case
+
+
 def grouped_with_block_scales(rng, arch):
     case = draw(rng, arch, lambda case: "MXBlockA" in case.problem)
     case.problem["GroupedGemm"] = True
@@ -125,6 +164,7 @@ def with_cache_hints(rng, arch):
 FEATURES = [
     *((make, arch) for make in (with_activation, with_gate, without_matrix_instruction) for arch in ARCHS),
     *((make, arch) for make in (with_scales_before_narrowing, with_stochastic_rounding) for arch in ARCHS),
+    *((make, arch) for make in (with_complex_numbers, with_dot_products) for arch in ARCHS),
     (with_small_f64_instruction, "gfx942"),
     (with_small_f64_instruction, "gfx950"),
     (grouped_with_block_scales, "gfx950"),
@@ -157,6 +197,38 @@ def test_a_feature(cli, tmp_path, make, arch, wanted):
 def generated(cli, tmp_path, arch, problem, **parameters):
     path = write_sweeps(tmp_path / "config.yaml", arch, [sweep(problem, small_tile(arch, **parameters))])
     return cli.json("generate", path, "-o", tmp_path / "out", status=None)
+
+
+@pytest.mark.parametrize(
+    ("problem", "parameters", "named"),
+    [
+        ({"UseBias": 1}, {}, "UseBias"),
+        ({"DestDataType": "S"}, {}, "DestDataType"),
+        ({}, {"UseSubtileImpl": True}, "UseSubtileImpl"),
+        ({}, {"CustomKernel": {"name": "Mine"}}, "CustomKernel"),
+    ],
+)
+def test_what_a_complex_kernel_lacks_is_named(cli, tmp_path, problem, parameters, named):
+    sweeps = [
+        sweep(
+            {"OperationType": "GEMM", "DataType": "C", "Batched": True} | problem, {"DepthU": 8} | parameters
+        )
+    ]
+    path = write_sweeps(tmp_path / "config.yaml", "gfx950", sweeps)
+    (rejected,) = cli.json("generate", path, "-o", tmp_path / "out", status=None)["rejected"]
+    assert rejected["kind"] == "unsupported"
+    assert named in rejected["reason"]
+
+
+@pytest.mark.parametrize(
+    "parameters", [{"MatrixInstruction": [16, 16, 4, 1, 1, 1, 1, 1, 1]}, {"ThreadTile": [1, 1]}]
+)
+def test_a_tuned_complex_type_makes_a_library(cli, tmp_path, parameters):
+    problem = {"OperationType": "GEMM", "DataType": "Z", "Batched": True, "ComplexConjugateB": True}
+    sweeps = [sweep(problem, {"DepthU": 8} | parameters, [[20, 20, 1, 40]])]
+    cli.json("tune", write_sweeps(tmp_path / "config.yaml", "gfx950", sweeps), "-o", tmp_path / "tuned")
+    (kernel,) = cli.json("library", tmp_path / "tuned/logic", "-o", tmp_path / "out")["kernels"]
+    assert kernel["name"].startswith("Cijk_Ailk_BjlkC_ZZZ")
 
 
 def test_cache_hints_reach_the_instructions(cli, tmp_path):

@@ -86,7 +86,7 @@ TEST(ProblemType, DefaultsToNTAndReadsF8ByTarget) {
 }
 
 TEST(ProblemType, RefusesByNameWhatHeddleLacks) {
-  for (const char* type : {"DataType: C", "DataType: B, UseRMSEpilogue: True"}) {
+  for (const char* type : {"DataType: I64", "DataType: B, UseRMSEpilogue: True"}) {
     const auto refusal = sweep_of(type, "").refusal;
     ASSERT_TRUE(refusal.has_value()) << type;
     EXPECT_EQ(refusal->kind(), Rejection::Kind::unsupported);

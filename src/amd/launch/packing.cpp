@@ -1,4 +1,5 @@
 // Packs a kernel's arguments into the bytes that a dispatch passes.
+#include <algorithm>
 #include <cstring>
 
 #include "amd/launch/launch.h"
@@ -103,15 +104,27 @@ std::uint64_t value_of(const Argument& argument, const Plan& plan, const Call& c
 }
 
 void put(std::string& bytes, int offset, const Argument& argument, std::uint64_t value) {
-  std::memcpy(&bytes[offset], &value, argument.bytes);
+  std::memcpy(&bytes[offset], &value, std::min<std::size_t>(argument.bytes, sizeof value));
+}
+
+// The imaginary part of alpha or beta is the second half of its argument.
+void put_imaginary_part(std::string& bytes, const Argument& argument, const ProblemType& type,
+                        const EpilogueArguments& epilogue) {
+  const bool is_alpha = argument.field == Field::alpha;
+  if (!is_alpha && (argument.field != Field::beta || !type.use_beta)) return;
+  const std::uint64_t code =
+      encode(type.compute, is_alpha ? epilogue.alpha_imaginary : epilogue.beta_imaginary);
+  std::memcpy(&bytes[argument.offset + argument.bytes / 2], &code, argument.bytes / 2);
 }
 
 }  // namespace
 
 std::string pack_arguments(const Plan& plan, const Call& call, const LaunchValues& values) {
   std::string bytes(plan.argument_bytes(), '\0');
-  for (const Argument& argument : plan.arguments)
+  for (const Argument& argument : plan.arguments) {
     put(bytes, argument.offset, argument, value_of(argument, plan, call, values));
+    if (is_complex(plan.type.compute)) put_imaginary_part(bytes, argument, plan.type, call.arguments);
+  }
   return bytes;
 }
 

@@ -128,7 +128,10 @@ std::unique_ptr<Kernel> plan_library_kernel(const KernelRequirements& required, 
 }
 
 std::optional<std::string> SolutionBuilder::prepare_helpers(hipblaslt::ServedType served) {
-  for (OperandType& operand : served.type.operands) operand.k_contiguous = true;  // no helper reads them
+  for (OperandType& operand : served.type.operands) {  // no helper reads them
+    operand.k_contiguous = true;
+    operand.conjugated = false;
+  }
   for (const auto& [earlier, why_none] : prepared_) {
     if (earlier == served) return why_none;
   }

@@ -25,6 +25,10 @@ void add_launch_parameters(ParameterTable& table) {
       .add("CustomKernelName", Domain::text(),
            "A hand-written kernel to use instead, on AMD targets: see `--custom-kernels`")
       .refused("");
+  table
+      .add("CustomKernel", Domain::text(),
+           "A map that describes a hand-written kernel with arguments of its own")
+      .refused("");
   table.add("UseUniversalArgs", Domain::flag(), "The arguments open with a count of problems").refused(true);
   table.add("SupportUserGSU", Domain::flag(), "The kernel obeys the GlobalSplitU in its arguments")
       .superseded(true);

@@ -74,13 +74,16 @@ void add_tile_parameters(ParameterTable& table) {
       .field(&Solution::assert_summation_multiple);
   table
       .add("ThreadTile", Domain::list(1, 1024, {2}),
-           "Results for each thread of an f32 or f64 kernel without a MatrixInstruction")
+           "Results for each thread of a kernel without a MatrixInstruction")
       .superseded(std::vector{4, 4})
       .field(&Solution::thread_tile)
       .superseded_on(kSubtile);
   table.add("MacroTile", Domain::list(1, 4096, {0, 2}), "The tile, given directly")
       .refused(std::vector<int>{});
-  table.add("WaveSplitK", Domain::flag(), "Split K among the lanes of a wave").refused(false);
+  table
+      .add("WaveSplitK", Domain::flag(),
+           "Split K among the lanes of a wave, which a matrix instruction does anyway")
+      .superseded(false);
 }
 
 }  // namespace heddle::amd

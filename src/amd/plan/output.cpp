@@ -7,7 +7,7 @@
 namespace heddle::amd {
 namespace {
 
-// Rows are told apart by an instruction's offset, which has 12 bits, and an element may have 8 bytes.
+// Rows are told apart by an instruction's offset, which has 12 bits, and a real element may have 8 bytes.
 constexpr int kLongestRowOffset = 511;
 
 // Whether each run of `length` offsets is a translation of the first.
@@ -20,13 +20,14 @@ bool repeats(const std::vector<int>& offsets, int length) {
 }
 
 // Of two equal areas the taller wins, since each column costs an address.
-PerSide<int> batch_extent(const PerSide<std::vector<int>>& offsets, int width, int most, int tall) {
+PerSide<int> batch_extent(const PerSide<std::vector<int>>& offsets, int width, int most, int tall,
+                          int longest) {
   const auto merit = [&](PerSide<int> extent) {
     return std::pair(std::min(extent[kA], tall), extent[kA] * extent[kB]);
   };
   PerSide<int> best = {width, 1};
   for (int rows = width; rows <= most; rows += width) {
-    if (!repeats(offsets[kA], rows) || offsets[kA][rows - 1] > kLongestRowOffset) continue;
+    if (!repeats(offsets[kA], rows) || offsets[kA][rows - 1] > longest) continue;
     for (int columns = 1; rows * columns <= most; ++columns) {
       if (repeats(offsets[kB], columns) && merit({rows, columns}) >= merit(best)) best = {rows, columns};
     }
@@ -51,7 +52,8 @@ OutputPlan cut_into_batches(const Tile& tile, int width, int most, int tall) {
   }
   PerSide<std::vector<int>> offsets;
   for (const Side side : kSides) offsets[side].assign(distinct[side].begin(), distinct[side].end());
-  const PerSide<int> extent = batch_extent(offsets, width, most, tall);
+  const PerSide<int> extent =
+      batch_extent(offsets, width, most, tall, kLongestRowOffset / part_count(tile.sum_type()));
 
   OutputPlan plan{.extent = {tile.macro_rows(kA), tile.macro_rows(kB)},
                   .shape = {.lane = tile.output(tile.threads(), {0, 0}, 0), .width = width}};

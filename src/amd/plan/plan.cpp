@@ -41,7 +41,9 @@ int Plan::vector_register_budget() const {
 
 Plan make_plan(Arch arch, const ProblemType& type, const Solution& solution) {
   Plan plan{.target = &target_of(arch), .type = type, .solution = solution};
+  fit_to_complex(plan);
   check_problem(plan);
+  supersede_dot_products(plan);
   plan_tile(plan);
   settle_cache_hints(plan);
   if (!plan.tile.instruction.sparse) drop_metadata_parameters(plan);

@@ -128,7 +128,7 @@ void split_slow_writes(Plan& plan) {
   const int window = tile.wave_tiles[kA] * tile.wave_tiles[kB] * tile.k_steps() * cycles / 2;
   if (window < writes * (kWorstConflictCycles + 2 * cycles)) return;
   for (TensorPlan& tensor : plan.tensors)
-    tensor.write_bytes = std::min(tensor.write_bytes, kWidestAccess / 2);
+    tensor.write_bytes = std::min(tensor.write_bytes, std::max(kWidestAccess / 2, bits(tensor.held) / 8));
 }
 
 // Where TDM moves both operands, the even waves share out A and the odd waves B, so that each needs one

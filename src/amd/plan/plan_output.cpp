@@ -131,7 +131,7 @@ void cut_results(Plan& plan, int most) {
 int plan_exchange(Plan& plan, int room) {
   const Tile& tile = plan.tile;
   const auto batch_bytes = [&] {
-    return plan.output.shape.size() * tile.thread_count() * bits(tile.instruction.accumulator) / 8;
+    return plan.output.shape.size() * tile.thread_count() * bits(tile.sum_type()) / 8;
   };
   for (int most = plan.output.shape.size() / 2; most > 0 && batch_bytes() * tile.local_split > room;
        most /= 2)

@@ -21,7 +21,7 @@ constexpr int kDefaultLineBits = 128 * 8;  // DepthU, when left to derive, makes
 std::optional<MatrixInstruction> usable_lane_instruction(const Plan& plan) {
   const auto& [a, b] = plan.type.operands;
   if (plan.solution.use_subtile_impl || plan.scale_block() != 0 || a.sparse || b.sparse) return std::nullopt;
-  return lane_instruction(plan.target->arch, {a.multiplied, b.multiplied});
+  return lane_instruction(plan.target->arch, {part_type(a.multiplied), part_type(b.multiplied)});
 }
 
 // Without a MatrixInstruction, WorkGroup and ThreadTile give the tile. That is spelt as an instruction of one
@@ -49,8 +49,8 @@ MatrixInstruction find_instruction(const Plan& plan) {
   const bool scaled = a.scale_block != 0 || b.scale_block != 0;
   const PerSide<DataType> inputs = plan.solution.source_swap ? PerSide<DataType>{b.multiplied, a.multiplied}
                                                              : PerSide<DataType>{a.multiplied, b.multiplied};
-  std::vector<MatrixInstruction> known =
-      matrix_instructions(plan.target->arch, inputs, scaled, a.sparse || b.sparse);
+  std::vector<MatrixInstruction> known = matrix_instructions(
+      plan.target->arch, {part_type(inputs[kA]), part_type(inputs[kB])}, scaled, a.sparse || b.sparse);
   if (const auto of_lanes = usable_lane_instruction(plan); of_lanes && asked[0] == 1)
     known.push_back(*of_lanes);
   std::vector<std::string> shapes;
@@ -187,7 +187,8 @@ void plan_tile(Plan& plan) {
   spell_thread_tile(plan);
   if (asked.size() != 9) {
     reject_unsupported(
-        "MatrixInstruction has {} entries; Heddle needs all nine, and only its classic f32 and f64 kernels "
+        "MatrixInstruction has {} entries; Heddle needs all nine, and only its classic kernels of 16-bit, "
+        "f32, f64 and complex inputs "
         "do without",
         asked.size());
   }
@@ -207,6 +208,7 @@ void plan_tile(Plan& plan) {
 
   Tile& tile = plan.tile;
   tile = tile_of(solution, find_instruction(plan), target.lanes);
+  if (is_complex(plan.type.compute)) tile.complex_type = plan.type.compute;
   if (plan.scale_block() == kShortScaleBlock) use_short_scale_blocks(plan);
   check_size(plan);
   derive_depth(plan);

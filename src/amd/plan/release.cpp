@@ -125,6 +125,7 @@ Release source_of_2026() {
   row.selects_every_table = true;
   row.has_input_type_per_operand = true;
   row.has_block_scales = true;
+  row.has_complex_types = true;
   row.has_gates_and_peers = true;
   row.last_activation = Activation::drelu;
   row.compares_pci_ids = true;

@@ -48,6 +48,7 @@ struct Release {
   bool has_input_type_per_operand = false;
   bool has_swizzled_operands = false;
   bool has_block_scales = false;
+  bool has_complex_types = false;
   bool has_gates_and_peers = false;  // UseGateResidual and FusedGemmA2A
   bool compares_type_of_e = false;
   bool has_hipblaslt_all = false;             // as an ActivationType beside `all`

@@ -8,7 +8,10 @@
 
 namespace heddle::amd {
 
+// Refuses what a complex kernel lacks, and supersedes what it does another way.
+void fit_to_complex(Plan& plan);
 void check_problem(const Plan& plan);
+void supersede_dot_products(Plan& plan);
 void plan_tile(Plan& plan);
 void derive_load_instruction(Plan& plan);
 // The operands move in slices of DepthU / `slices`.

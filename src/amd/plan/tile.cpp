@@ -4,7 +4,7 @@ namespace heddle::amd {
 
 int Tile::lane_outputs() const { return instruction.edge * instruction.edge * instruction.blocks / lanes; }
 
-int Tile::accumulator_registers() const { return lane_outputs() * bits(instruction.accumulator) / 32; }
+int Tile::accumulator_registers() const { return lane_outputs() * bits(sum_type()) / 32; }
 
 Threads Tile::threads() const {
   return {Index::wave(thread_count(), lanes), Index::thread(thread_count()) % lanes};

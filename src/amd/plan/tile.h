@@ -2,6 +2,8 @@
 // holds, and which element of D each accumulator holds.
 #pragma once
 
+#include <optional>
+
 #include "amd/parameters/solution.h"
 #include "amd/plan/index.h"
 #include "amd/target/matrix_instruction.h"
@@ -27,6 +29,8 @@ struct Tile {
   PerSide<int> run{};           // neighbouring elements of K that one lane holds; it may span k steps
   int depth = 0;                // DepthU
   int exchanged_k = 0;  // in every second run, the halves of so many elements change places in both inputs
+  // Of a complex product, whose instruction multiplies one part of each input.
+  std::optional<DataType> complex_type;
 
   [[nodiscard]] int wave_count() const { return waves[kA] * waves[kB] * local_split; }
   [[nodiscard]] int thread_count() const { return wave_count() * lanes; }
@@ -40,7 +44,10 @@ struct Tile {
   [[nodiscard]] int lane_elements() const { return instruction.k / lane_groups(); }
   [[nodiscard]] int lane_outputs() const;
   [[nodiscard]] int accumulator_registers() const;  // of one tile
-  [[nodiscard]] DataType input(Side side) const { return instruction.inputs[swapped ? 1 - side : side]; }
+  [[nodiscard]] DataType input(Side side) const {
+    return complex_type.value_or(instruction.inputs[swapped ? 1 - side : side]);
+  }
+  [[nodiscard]] DataType sum_type() const { return complex_type.value_or(instruction.accumulator); }
 
   [[nodiscard]] Threads threads() const;
   [[nodiscard]] Index wave_along(Side side, const Threads& who) const;

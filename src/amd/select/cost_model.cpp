@@ -141,8 +141,11 @@ std::optional<TileCosts> tile_costs(Arch arch, const Machine& machine, const Pro
   const std::vector<int>& asked = solution.matrix_instruction;
   if (asked.size() != 9) return std::nullopt;
   const auto& [a, b] = type.operands;
-  const auto instructions = matrix_instructions(
-      arch, {a.multiplied, b.multiplied}, a.scale_block != 0 || b.scale_block != 0, a.sparse || b.sparse);
+  const PerSide<DataType> inputs = {part_type(a.multiplied), part_type(b.multiplied)};
+  auto instructions =
+      matrix_instructions(arch, inputs, a.scale_block != 0 || b.scale_block != 0, a.sparse || b.sparse);
+  if (const auto of_lanes = lane_instruction(arch, inputs); of_lanes && asked[0] == 1)
+    instructions.push_back(*of_lanes);
   const auto instruction = std::ranges::find_if(instructions, [&](const MatrixInstruction& each) {
     return each.edge == asked[0] && each.k == asked[2] && each.blocks == asked[3];
   });
@@ -156,12 +159,13 @@ std::optional<TileCosts> tile_costs(Arch arch, const Machine& machine, const Pro
                  .depth = static_cast<double>(solution.depth_u),
                  .waves = local_split * asked[7] * asked[8],
                  .output_bytes = bits(type.output) / 8.0,
-                 .partial_bytes = bits(instruction->accumulator) / 8.0,
+                 .partial_bytes = bits(accumulator_type(type)) / 8.0,
                  .band = solution.work_group_mapping,
                  .regroups_chiplets = solution.work_group_mapping_xcc > 1,
                  .staggers = solution.stagger_u != 0,
                  .streams_k = solution.stream_k != 0};
-  tile.matrix = tile.depth / local_split / instruction->k * asked[5] * asked[6] * instruction->cycles;
+  tile.matrix = tile.depth / local_split / instruction->k * asked[5] * asked[6] * instruction->cycles *
+                part_count(a.multiplied) * part_count(b.multiplied);
   tile.store_per_byte = tile.rows[kA] * tile.rows[kB] / machine.store_rate;
   tile.barrier = kBarrierCycles * (solution.one_lds_buffer == 1 ? 2 : 1);
   tile.latency = kMemoryLatency / std::exp2(std::min(solution.prefetch_global_read, 2));

@@ -70,6 +70,10 @@ std::vector<EpilogueArguments> launches(const ProblemType& type, const CheckOpti
   EpilogueArguments arguments = test_arguments(type);
   arguments.alpha = rounded(type.compute, options.alpha.value_or(arguments.alpha));
   if (type.use_beta) arguments.beta = rounded(type.compute, options.beta.value_or(arguments.beta));
+  if (is_complex(type.compute)) {  // a scalar that is asked for is real
+    if (!options.alpha) arguments.alpha_imaginary = -0.5;
+    if (!options.beta && type.use_beta) arguments.beta_imaginary = 3;
+  }
   const bool has_axis = epilogue.bias == VectorAxis::either || epilogue.alpha_vector == VectorAxis::either;
   std::vector<DataType> bias_types = options.bias_types;
   std::erase_if(bias_types,
@@ -159,6 +163,8 @@ std::string description_of(const ProblemType& type, const Trial& trial) {
       "in a trial at {} on {} data, with lda {}, ldb {}, ldc {}, ldd {}, alpha {}, beta {}", size_text(shape),
       trial.data.values == Values::reals ? "real" : "integer", shape.operands[kA].leading,
       shape.operands[kB].leading, shape.c.leading, shape.d.leading, arguments.alpha, arguments.beta);
+  if (is_complex(type.compute))
+    text += fmt::format(", imaginary parts {} and {}", arguments.alpha_imaginary, arguments.beta_imaginary);
   if (type.epilogue.activates()) text += fmt::format(", activation {}", name(arguments.activation));
   if (type.epilogue.bias != VectorAxis::none)
     text += fmt::format(", a bias in {}", name(arguments.bias_type));

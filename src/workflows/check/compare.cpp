@@ -59,8 +59,9 @@ std::optional<std::string> wrong_elements(const Device& device, const DeviceMatr
       const PatchValues actual = d.read_patch(device, patch);
       for (std::int64_t j = 0; j < std::ssize(actual); ++j, ++compared) {
         if (is_within(d.type, expected[i].values[j], expected[i].errors[j], actual[j])) continue;
-        mismatches.add(patch.batch, patch.first[kA] + j % patch.size[kA],
-                       patch.first[kB] + j / patch.size[kA], rounded(d.type, expected[i].values[j]),
+        const std::int64_t element = j / part_count(d.type);
+        mismatches.add(patch.batch, patch.first[kA] + element % patch.size[kA],
+                       patch.first[kB] + element / patch.size[kA], rounded(d.type, expected[i].values[j]),
                        actual[j]);
       }
     }

@@ -34,11 +34,13 @@ class Stager {
         patches_(patches),
         options_(options),
         call_(call),
-        shape_(call.shape) {}
+        shape_(call.shape) {
+    for (int i = 0; i < part_count(kernel.type.output); ++i) parts_.push_back(data.part(i));
+  }
 
   void stage_operand(Side side) {
     const OperandType& operand = kernel_.type.operands[side];
-    const bool is_read = call_.arguments.alpha != 0 && shape_.k != 0;
+    const bool is_read = call_.arguments.reads_operands() && shape_.k != 0;
     const std::string name = letter(side);
     DeviceMatrix matrix{.type = operand.stored, .strides = shape_.operands[side]};
     if (is_read || !options_.null_unread) {
@@ -58,7 +60,7 @@ class Stager {
     DeviceMatrix d{.type = kernel_.type.output, .strides = shape_.d};
     d.allocate(device_, "D", Access::read_write, shape_.m, shape_.n, shape_.batch);
     call_.d = d.address;
-    const bool is_read = call_.arguments.beta != 0;
+    const bool is_read = call_.arguments.reads_c();
     if (!is_read && options_.null_unread) return;
     DeviceMatrix c{.type = kernel_.type.output, .strides = shape_.c};
     c.allocate(device_, "C", Access::read_only, shape_.m, shape_.n, shape_.batch);
@@ -66,8 +68,9 @@ class Stager {
     for (const Patch& patch : is_read ? patches_ : std::span<const Patch>{}) {
       PatchValues values;
       for (std::int64_t n = patch.first[kB]; n < patch.first[kB] + patch.size[kB]; ++n) {
-        for (std::int64_t m = patch.first[kA]; m < patch.first[kA] + patch.size[kA]; ++m)
-          values.push_back(data_.c(patch.batch, m, n));
+        for (std::int64_t m = patch.first[kA]; m < patch.first[kA] + patch.size[kA]; ++m) {
+          for (const TestData& part : parts_) values.push_back(part.c(patch.batch, m, n));
+        }
       }
       c.write_patch(device_, patch, values);
     }
@@ -112,21 +115,23 @@ class Stager {
     const OperandType& operand = kernel_.type.operands[side];
     const bool k_contiguous = operand.k_contiguous;
     const bool is_real = data_.choice().values == Values::reals;
+    const std::int64_t parts = std::ssize(parts_);
     std::vector<double> row;
     std::vector<std::uint64_t> codes;  // line after line
     for (std::int64_t first_k = 0; first_k < shape_.k; first_k += kSlice) {
       const std::int64_t dense = std::min(kSlice, shape_.k - first_k);
       const std::int64_t depth = operand.stored_k(dense);
-      codes.resize(depth * band.count);
-      for (std::int64_t i = 0; i < band.count; ++i) {
+      codes.resize(depth * band.count * parts);
+      for (std::int64_t n = 0; n < band.count * parts; ++n) {
+        const std::int64_t i = n / parts;
         row.resize(dense);
-        data_.stored_row(side, band.batch, band.first + i, first_k, row);
+        parts_[n % parts].stored_row(side, band.batch, band.first + i, first_k, row);
         for (std::int64_t k = 0; operand.sparse && k < depth; ++k) {
           const auto places = data_.kept(source_of(side, band.batch), band.first + i, first_k / 4 + k / 2);
           row[k] = row[k / 2 * 4 + places[k % 2]];
         }
         for (std::int64_t k = 0; k < depth; ++k) {
-          codes[k_contiguous ? i * depth + k : k * band.count + i] =
+          codes[(k_contiguous ? i * depth + k : k * band.count + i) * parts + n % parts] =
               is_real ? encode(matrix.type, row[k]) : code_of[static_cast<int>(row[k]) + kLargest];
         }
       }
@@ -135,7 +140,7 @@ class Stager {
                                       ? matrix.index(band.batch, band.first, operand.stored_k(first_k))
                                       : matrix.index(band.batch, operand.stored_k(first_k), band.first);
       for (std::int64_t line = 0; line < lines; ++line) {
-        const auto part = std::span(codes).subspan(line * length, length);
+        const auto part = std::span(codes).subspan(line * length * parts, length * parts);
         operand.swizzled ? write_swizzled(matrix, band.batch, band.first + line, first_k, part)
                          : matrix.write(device_, corner + line * matrix.strides.leading, part);
       }
@@ -218,6 +223,7 @@ class Stager {
   const StagingOptions& options_;
   Call& call_;
   const Shape& shape_;
+  std::vector<TestData> parts_;  // of an element
 };
 
 }  // namespace

@@ -54,6 +54,7 @@ class TrialList {
     add_batches();
     add_tile_order();
     add_special_scalars();
+    add_complex_scalars();
     add_saturation();
     add_vectors();
     add_gates();
@@ -162,6 +163,18 @@ class TrialList {
       ones.call.work_split = hints_.other_split_k;
     }
     add(ones);
+  }
+
+  // The other trials have real scalars. One that is only imaginary must not be taken for zero.
+  void add_complex_scalars() {
+    if (!is_complex(type_.compute)) return;
+    Trial trial = on(ragged_);
+    EpilogueArguments& arguments = trial.call.arguments;
+    arguments.alpha_imaginary = rounded(type_.compute, -7.0 / 3);
+    arguments.beta_imaginary = type_.use_beta ? rounded(type_.compute, 1.0 / 3) : 0;
+    add(trial);
+    arguments.alpha = arguments.beta = 0;
+    add(trial);
   }
 
   // An alpha that puts the limit of D's type, or of E's, in the midst of the results. An epilogue in integers

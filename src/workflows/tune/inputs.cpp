@@ -65,7 +65,7 @@ Call stage_random(Device& device, const Kernel& kernel, const Shape& shape) {
   Call call = stage_for_timing(device, kernel, shape);
   for (const CallBuffer& buffer : buffers_of(kernel.type, call)) {
     if (buffer.address == &call.d) continue;
-    const std::string pattern = random_elements(buffer.type);
+    const std::string pattern = random_elements(part_type(buffer.type));
     for (std::uint64_t done = 0; done < buffer.bytes; done += pattern.size()) {
       device.write(*buffer.address + done, std::string_view(pattern).substr(0, buffer.bytes - done));
     }

@@ -27,7 +27,28 @@ Reg Arithmetic::repeated(Reg number) const {
   return pair;
 }
 
+// `to` may be `y` or `z`, so it is written last.
+void Arithmetic::multiply_add_complex(Reg to, Reg x, Reg y, Reg z) const {
+  const Arithmetic parts(b, part_type(type));
+  const auto real = [&](Reg number) { return parts.element(number, 0); };
+  const auto imaginary = [&](Reg number) { return parts.element(number, 1); };
+  const Reg rest = fresh();  // z and what the imaginary part of x gives
+  parts.multiply(real(rest), imaginary(x), imaginary(y));
+  const Reg sign = rest[parts.words - 1];
+  b.emit(isa::v_xor_b32, {sign, INT32_MIN, sign});
+  parts.multiply(imaginary(rest), imaginary(x), real(y));
+  if (z.count > 0) accumulate(rest, z);
+  parts.multiply_add(real(to), real(x), real(y), real(rest));
+  parts.multiply_add(imaginary(to), real(x), imaginary(y), imaginary(rest));
+}
+
+void Arithmetic::multiply(Reg to, const Operand& x, const Operand& y) const {
+  if (is_complex(type)) return multiply_add_complex(to, x.reg, y.reg, {});
+  b.emit(*multiply_, {to, x, y});
+}
+
 void Arithmetic::multiply_add(Reg to, const Operand& x, const Operand& y, const Operand& z) const {
+  if (is_complex(type)) return multiply_add_complex(to, x.reg, y.reg, z.reg);
   if (type == DataType::i32) return add(to, z, b.v(*multiply_, x, y));
   b.emit(*fused_, {to, x, y, z});
 }
@@ -39,7 +60,7 @@ void Arithmetic::magnitude(Reg to, Reg x) const {
 }
 
 void Arithmetic::accumulate(Reg sums, Reg addends) const {
-  const Arithmetic pairs = in_pairs(sums.count);
+  const Arithmetic pairs = Arithmetic(b, part_type(type)).in_pairs(sums.count);
   for (int i = 0; i < pairs.count(sums); ++i)
     pairs.add(pairs.element(sums, i), pairs.element(addends, i), pairs.element(sums, i));
 }
@@ -74,6 +95,11 @@ void set_to(Builder& b, Reg to, DataType type, double value) {
 }
 
 Scalar magnitude_bits(Builder& b, Reg registers, DataType type) {
+  if (is_complex(type)) {
+    const int words = registers.count / 2;
+    const Scalar real = magnitude_bits(b, registers.slice(0, words), part_type(type));
+    return real | magnitude_bits(b, registers.slice(words, words), part_type(type));
+  }
   const Scalar low(b, registers[0]);
   if (is_integer(type)) return low;
   return type == DataType::f64 ? low | Scalar(b, registers[1]) << 1 : low << (33 - bits(type));

@@ -1,4 +1,5 @@
 // Emits arithmetic, conversions and activations on a lane's results, in the working type: f32, f64 or i32.
+// Complex numbers have only multiply, multiply_add and accumulate.
 #pragma once
 
 #include <functional>
@@ -26,7 +27,7 @@ class Arithmetic {
 
   // The short encodings take a scalar register or a constant only as `x`.
   void add(Reg to, const Operand& x, const Operand& y) const { b.emit(*add_, {to, x, y}); }
-  void multiply(Reg to, const Operand& x, const Operand& y) const { b.emit(*multiply_, {to, x, y}); }
+  void multiply(Reg to, const Operand& x, const Operand& y) const;
   void min(Reg to, const Operand& x, const Operand& y) const { b.emit(*min_, {to, x, y}); }
   void max(Reg to, const Operand& x, const Operand& y) const { b.emit(*max_, {to, x, y}); }
   void multiply_add(Reg to, const Operand& x, const Operand& y, const Operand& z) const;
@@ -55,6 +56,9 @@ class Arithmetic {
   int words;  // registers of an element
 
  private:
+  // `z` may be empty.
+  void multiply_add_complex(Reg to, Reg x, Reg y, Reg z) const;
+
   template <typename T>
   [[nodiscard]] T by_type(T f32, T f64, T i32) const {
     return type == DataType::f32 ? f32 : type == DataType::f64 ? f64 : i32;

@@ -59,7 +59,7 @@ class Exchange {
         b.emit(isa::ds_read(4 * chunk_), {part.slice(i, chunk_), read_}).offset =
             k * wave_plane() * round_ * batch_bytes_ + 4 * i * context_.target.lanes;
       }
-      if (k > 0) Arithmetic(b, context_.tile.instruction.accumulator).accumulate(values, part);
+      if (k > 0) Arithmetic(b, context_.tile.sum_type()).accumulate(values, part);
     }
   }
 
@@ -106,7 +106,8 @@ void for_each_batch(Context& context, const Accumulators& accumulators,
   Builder& b = context.b;
   const OutputPlan& output = context.plan.output;
   const int count = static_cast<int>(output.batches.size());
-  const Arithmetic sums(b, context.tile.instruction.accumulator);
+  const Arithmetic sums(b, context.tile.sum_type());
+  const Arithmetic parts(b, part_type(sums.type));
   Batch batch{.values = b.vector(output.shape.size() * sums.words, "results"), .done = b.label("batch_done")};
   std::optional<Exchange> exchange;
   if (context.tile.local_split > 1) exchange.emplace(context, batch.values.count);
@@ -121,8 +122,11 @@ void for_each_batch(Context& context, const Accumulators& accumulators,
     const ResultBatch& chosen = output.batches[which];
     std::vector<Reg> words;
     for (const auto& [tiles, element] : chosen.sources) {
-      for (int i = 0; i < sums.words; ++i)
-        words.push_back(sums.element(accumulators.tile(tiles), element)[i]);
+      for (int part = 0; part < part_count(sums.type); ++part) {
+        const Reg number =
+            parts.element(accumulators.tile(tiles), part * context.tile.lane_outputs() + element);
+        for (int i = 0; i < parts.words; ++i) words.push_back(number[i]);
+      }
     }
     copy_registers(b, batch.values, words);
     b.copy(Operand(batch.number).reg, which);

@@ -81,6 +81,7 @@ Code Feeds::product(PerSide<int> tiles, const std::vector<const Reader::Input*>&
       factor.scale_select = inputs[i]->scale_select;
     } else {
       (all[i].tensor.content == Content::metadata ? factor.metadata : factor.elements) = inputs[i]->registers;
+      factor.imaginary = inputs[i]->imaginary;
     }
   }
   for (Factor& factor : factors) {

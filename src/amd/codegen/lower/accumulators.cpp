@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace heddle::amd {
 namespace {
@@ -69,7 +70,28 @@ void Accumulators::zero() const {
   }
 }
 
+// The two sums take turns, so that no instruction waits for the one just before it.
+void Accumulators::multiply_complex(PerSide<int> tiles, const PerSide<Factor>& factors) const {
+  const Reg sums = tile(tiles);
+  const auto add = [&](int part, Reg of_a, Reg of_b) {
+    const Reg sum = sums.slice(part * sums.count / 2, sums.count / 2);
+    if (context_.tile.swapped) std::swap(of_a, of_b);
+    Instruction& added = context_.b.emit(isa::matrix, {sum, of_a, of_b, sum});
+    added.matrix = &context_.tile.instruction;
+    added.comment = fmt::format("D[{},{}], {}", tiles[kA], tiles[kB], part == 0 ? "real" : "imaginary");
+  };
+  const auto imaginary = [&](Side side, bool negated) {
+    return negated ? factors[side].imaginary.minus : factors[side].imaginary.plus;
+  };
+  const auto& [a, b] = context_.plan.type.operands;
+  add(0, factors[kA].elements, factors[kB].elements);
+  add(1, factors[kA].elements, imaginary(kB, b.conjugated));
+  add(0, imaginary(kA, a.conjugated == b.conjugated), imaginary(kB, false));
+  add(1, imaginary(kA, a.conjugated), factors[kB].elements);
+}
+
 void Accumulators::multiply(PerSide<int> tiles, const PerSide<Factor>& factors) const {
+  if (context_.tile.complex_type) return multiply_complex(tiles, factors);
   const MatrixInstruction& matrix = context_.tile.instruction;
   const Factor& first = factors[context_.tile.swapped ? kB : kA];
   const Factor& second = factors[context_.tile.swapped ? kA : kB];

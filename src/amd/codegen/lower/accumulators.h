@@ -5,12 +5,19 @@
 
 namespace heddle::amd {
 
+// Of a complex input. `minus` is its negation, if a product needs that.
+struct ImaginaryPart {
+  Reg plus;
+  Reg minus;
+};
+
 // One input of a matrix instruction.
 struct Factor {
   Reg elements;
   Operand scale;
   int scale_select = 0;
   Reg metadata;
+  ImaginaryPart imaginary;  // where `elements` are real parts
 };
 
 // The tiles fill the accumulator registers first, and continue in ordinary vector registers.
@@ -18,13 +25,15 @@ class Accumulators {
  public:
   explicit Accumulators(Context& context);
 
-  // Tile::output says which element of D each register holds.
+  // Tile::output says which element of D each register holds. Of complex sums, all the real parts come first.
   [[nodiscard]] Reg tile(PerSide<int> tiles) const;
 
   void zero() const;
   void multiply(PerSide<int> tiles, const PerSide<Factor>& factors) const;
 
  private:
+  void multiply_complex(PerSide<int> tiles, const PerSide<Factor>& factors) const;
+
   Context& context_;
   MatrixInstruction zeroing_;
   int group_size_;

@@ -87,9 +87,12 @@ Arguments::Arguments(Context& context, bool at_entry) : context_(context) {
       loaded_.push_back(context.preloaded[argument.offset / 4]);
     } else {
       loaded_.push_back(b.scalar(dwords));
-      b.emit(dwords == 1 ? isa::s_load_dword : isa::s_load_dwordx2,
-             {loaded_.back(), context.argument_pointer, argument.offset})
-          .comment = argument.name;
+      for (int i = 0; i < dwords; i += 2) {
+        b.emit(dwords == 1 ? isa::s_load_dword : isa::s_load_dwordx2,
+               {loaded_.back().slice(i, std::min(dwords, 2)), context.argument_pointer,
+                argument.offset + 4 * i})
+            .comment = argument.name;
+      }
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "amd/codegen/lower/complex_input.h"
 #include "amd/codegen/lower/narrow_types.h"
 
 namespace heddle::amd {
@@ -87,6 +88,8 @@ Reader::Input Reader::input(Reg fragment, int tile, int step, Reg& packed) const
   if (tensor_.is_scale()) return {fragment, tile % shape.tiles + shape.tiles * (step % shape.steps)};
   Builder& b = context_.b;
   const std::vector<int> bytes = operand_bytes(context_.tile, shape_, tile % shape.tiles, step % shape.steps);
+  if (is_complex(tensor_.held))
+    return complex_input(context_, constants_, tensor_.side, fragment, bytes, packed);
   std::optional<Reg> held = in_place(fragment, bytes);
   const DataType multiplied =
       tensor_.content == Content::metadata ? tensor_.held : context_.tile.input(tensor_.side);

@@ -2,6 +2,7 @@
 // or straight from memory, and packs or converts them where the instruction needs that.
 #pragma once
 
+#include "amd/codegen/lower/accumulators.h"
 #include "amd/codegen/lower/buffer_loads.h"
 #include "amd/codegen/lower/pack.h"
 #include "amd/codegen/lower/ring_position.h"
@@ -35,6 +36,7 @@ class Reader {
     Reg registers;
     int scale_select = 0;
     std::vector<Code> packs;  // code that must run before the registers are used
+    ImaginaryPart imaginary;
   };
   // The instruction's input for one tile and k step, from the fragment that holds them. If it needs packing,
   // it goes into `packed`, which is allocated on first use.

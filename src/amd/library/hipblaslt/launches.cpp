@@ -187,6 +187,7 @@ std::optional<Rejection> why_not_launchable(const ServedType& served) {
     return Rejection(Rejection::Kind::unsupported, fmt::format("{} has no {}", loader_title(release), what));
   };
   if (!release.has_block_scales && served.has_block_scales()) return lacks("block scales");
+  if (!release.has_complex_types && is_complex(type.compute)) return lacks("complex types");
   if (!release.has_swizzled_operands && (type.operands[kA].swizzled || type.operands[kB].swizzled))
     return lacks("SwizzleTensorA or SwizzleTensorB");
   if (type.epilogue.activation > release.last_activation)
@@ -244,7 +245,7 @@ std::vector<HelperKernel> helper_kernels(const ServedType& served) {
 
 HelperKernel reduction_for(const ServedType& served, const Shape& shape, DataType bias_type, bool has_bias) {
   constexpr std::int64_t kFewElements = 2048;
-  int width = served.type.operands[kA].stored == DataType::f64 ? 2 : 4;
+  int width = bits(served.type.operands[kA].stored) >= 64 ? 2 : 4;
   while (width > 1 && (shape.m % width != 0 || shape.m * shape.n * shape.batch <= kFewElements)) width /= 2;
   return reduction_kernel(served, bias_type, has_bias, width);
 }

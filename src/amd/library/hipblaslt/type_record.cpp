@@ -11,8 +11,9 @@ namespace {
 
 // The loader's names, in the order of DataType, Activation and Scaling.
 constexpr std::array<std::string_view, kDataTypeCount> kLoaderTypes = {
-    "Double",  "Float",       "XFloat32",     "Half",   "BFloat16", "Int32",  "Int8", "Float8",
-    "BFloat8", "Float8_fnuz", "BFloat8_fnuz", "Float6", "BFloat6",  "Float4", "E8",   "E5M3"};
+    "Double",  "Float",  "XFloat32", "Half",        "BFloat16",     "Int32",
+    "Int8",    "Float8", "BFloat8",  "Float8_fnuz", "BFloat8_fnuz", "Float6",
+    "BFloat6", "Float4", "E8",       "E5M3",        "ComplexFloat", "ComplexDouble"};
 constexpr std::array<std::string_view, kLaunchActivationCount> kLoaderActivations = {
     "None", "Abs",   "Clippedrelu", "Gelu", "Leakyrelu", "Relu",  "Sigmoid",
     "Tanh", "Dgelu", "Geluscaling", "Silu", "Swish",     "Clamp", "Drelu"};
@@ -184,8 +185,9 @@ Json indexed_predicate(std::string_view type, int index, const Json& value) {
 }
 
 std::string operation_identifier(const ProblemType& type) {
-  return fmt::format("Contraction_l_A{}k_B{}k_Cijk_Dijk", type.operands[kA].k_contiguous ? "li" : "il",
-                     type.operands[kB].k_contiguous ? "lj" : "jl");
+  const auto& [a, b] = type.operands;
+  return fmt::format("Contraction_l_A{}k{}_B{}k{}_Cijk_Dijk", a.k_contiguous ? "li" : "il",
+                     a.conjugated ? "C" : "", b.k_contiguous ? "lj" : "jl", b.conjugated ? "C" : "");
 }
 
 Json part_predicates(const ServedType& served) {
@@ -266,6 +268,7 @@ ServedType read_served_type(const Json& record, Arch arch) {
                .only_hipblaslt_activations = stated.at("activationType") == "Hipblaslt_all",
                .activation_no_guard = stated.at("activationNoGuard").get<bool>()}};
   ProblemType& type = served.type;
+  const auto operation = stated.at("operationIdentifier").get<std::string>();
   for (const Side side : kSides) {
     const bool sparse = stated.at("sparse") == 1 + side;
     type.operands[side] = {.stored = type_named(served, stated.at(side == kA ? "aType" : "bType")),
@@ -275,7 +278,8 @@ ServedType read_served_type(const Json& record, Arch arch) {
                            .scale_type = type_named(served, stated.value("mxType" + letter(side), "E8")),
                            .sparse = sparse,
                            .metadata_k_contiguous = !sparse || stated.value("metadataLayout", 0) == 0,
-                           .swizzled = stated.value("swizzleTensor" + letter(side), false)};
+                           .swizzled = stated.value("swizzleTensor" + letter(side), false),
+                           .conjugated = operation.find(side == kA ? "kC_B" : "kC_C") != std::string::npos};
   }
   type.output = type_named(served, stated.at("dType"));
   type.compute = type_named(served, stated.at("computeType"));
