@@ -50,6 +50,8 @@ std::string_view GlobalRaces::missing_step(const Record& earlier, bool earlier_w
                                            const Record& later, bool writes) {
   if (earlier.coherence == Coherence::atomic && later.coherence == Coherence::atomic) return {};
   const Ticket ticket{earlier.queue, earlier.ticket_number};
+  const bool reads_cache = !writes && later.coherence == Coherence::cached;
+  const bool has_own_cache = wave.kernel.resources.wgp_mode && is_vector_queue(later.queue);
   if (earlier.workgroup == later.workgroup) {
     const auto is_atomic = [&](const Record& access) {
       return wave.kernel.instructions[access.instruction].is_global_atomic();
@@ -57,6 +59,11 @@ std::string_view GlobalRaces::missing_step(const Record& earlier, bool earlier_w
     if (is_atomic(earlier) && is_atomic(later)) return {};
     const QueueCounts& retired = wave.knowledge.local[earlier.wave].retired;
     const bool same_cache = is_vector_queue(earlier.queue) && is_vector_queue(later.queue);
+    if (retired.covers(ticket) && has_own_cache && reads_cache && earlier.wave != later.wave) {
+      const Clock& fresh = wave.own_cache.local;
+      if (!fresh.empty() && fresh[earlier.wave].retired.covers(ticket)) return {};
+      return "in WGP mode the waves may have different caches, and this one did not invalidate its own";
+    }
     if (retired.covers(ticket) || (same_cache && retired.covers({Queue::issued_vector, ticket.number})))
       return {};
     if (earlier.wave != later.wave) return "the first needs a wait, and then a barrier that both waves pass";
@@ -66,11 +73,11 @@ std::string_view GlobalRaces::missing_step(const Record& earlier, bool earlier_w
   const Clock* clock = wave.knowledge.acquired.find(earlier.workgroup);
   if (clock == nullptr)
     return "no device-scope flag, stored after the first and awaited before the second, orders them";
+  const bool stays_in_cache =
+      earlier_writes && earlier.coherence == Coherence::cached && wave.gpu.stores != Stores::written_through;
   const auto has_arrived = [&](const Clock& known) {
     const Progress& progress = known[earlier.wave];
-    return (earlier_writes && earlier.coherence == Coherence::cached ? progress.written_back
-                                                                     : progress.retired)
-        .covers(ticket);
+    return (stays_in_cache ? progress.written_back : progress.retired).covers(ticket);
   };
   if (!(*clock)[earlier.wave].retired.covers(ticket)) {
     return "the flag between them was stored before the first was known to have finished; its wave must "
@@ -80,8 +87,8 @@ std::string_view GlobalRaces::missing_step(const Record& earlier, bool earlier_w
     return "the store is not device-scope, and no write-back of the cache was waited for before the flag was "
            "stored";
   }
-  if (writes || later.coherence != Coherence::cached) return {};
-  const Clock* fresh = wave.knowledge.fresh.find(earlier.workgroup);
+  if (!reads_cache) return {};
+  const Clock* fresh = (has_own_cache ? wave.own_cache : wave.knowledge).fresh.find(earlier.workgroup);
   if (fresh != nullptr && has_arrived(*fresh)) return {};
   return "the load is not device-scope, and the cache was not invalidated after the flag had arrived";
 }
@@ -175,5 +182,7 @@ void write_back_caches(Wave& wave, Ticket ticket) {
 }
 
 void invalidate_caches(Wave& wave) { wave.knowledge.fresh = wave.knowledge.acquired; }
+
+void invalidate_own_cache(Wave& wave) { wave.own_cache = wave.knowledge; }
 
 }  // namespace heddle::emulator

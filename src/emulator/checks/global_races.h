@@ -74,5 +74,7 @@ class GlobalRaces {
 void write_back_caches(Wave& wave, Ticket ticket);
 // The effect of buffer_inv and global_inv.
 void invalidate_caches(Wave& wave);
+// In WGP mode, each wave must also invalidate the cache of its own pair of SIMDs, after those behind it.
+void invalidate_own_cache(Wave& wave);
 
 }  // namespace heddle::emulator

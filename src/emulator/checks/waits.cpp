@@ -9,7 +9,7 @@ namespace heddle::emulator {
 
 Ticket Waits::issue(Wave& wave, const Instruction& instruction, Queue queue) {
   const Ticket ticket{queue, ++issued_[queue]};
-  if (queue == Queue::load && wave.gpu.workgroup_sees_issue_order)
+  if (queue == Queue::load && (wave.gpu.workgroup_sees_issue_order || wave.kernel.resources.cu_mode))
     wave.retired()[Queue::issued_vector] = ticket.number;
   retire(wave, queue, rules::most_unfinished(wave.gpu, queue));
   for (const Registers& registers : instruction.writes) {
@@ -50,7 +50,9 @@ void Waits::check(Wave& wave, const Instruction& instruction) {
     const Load* loads = loads_of(registers);
     for (int i = 0; i < registers.count; ++i) {
       const Ticket& ticket = loads[i].ticket;
-      if (!retired.covers(ticket) && !rules::writes_after_load(wave.gpu, instruction, ticket.queue))
+      if (retired.covers(ticket)) continue;
+      const Instruction& load = wave.kernel.instructions[loads[i].instruction];
+      if (!rules::writes_after_load(wave.gpu, instruction, load, ticket.queue))
         report(wave, instruction, registers, i, true);
     }
   }

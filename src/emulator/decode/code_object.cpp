@@ -86,7 +86,7 @@ class Reader {
     const unsigned machine = file_.getHeader().e_flags & elf::EF_AMDGPU_MACH;
     for (const Gpu& gpu : all_gpus()) {
       const bool is_strict = machine != 0 && machine == gpu.strict_elf_machine;
-      if (!gpu.is_emulated() || (machine != gpu.elf_machine && !is_strict)) continue;
+      if (machine != gpu.elf_machine && !is_strict) continue;
       object_.gpu = &gpu;
       object_.stepping = is_strict ? Stepping::a0 : Stepping::b0;
       return;

@@ -46,6 +46,8 @@ Resources resources_of(const Descriptor& descriptor, const Gpu& gpu) {
   resources.vgprs = gpu.accumulator_registers ? std::min(vectors, first_accumulator) : vectors;
   resources.agprs = std::min(256, vectors - resources.vgprs);
   resources.sgprs = gpu.descriptor_counts_sgprs ? std::min(gpu.sgprs, scalars) : gpu.sgprs;
+  resources.wgp_mode = gpu.wgp_mode && bit(descriptor.resources1, 29);
+  resources.cu_mode = gpu.wgp_mode && !resources.wgp_mode;
   return resources;
 }
 
@@ -122,12 +124,12 @@ i32 Kernel::index_at(u64 offset) const {
 
 void decode_kernel(const CodeObject& object, std::string_view name, std::string_view file, Kernel& kernel) {
   kernel.name = name;
-  kernel.gpu = object.gpu;
   kernel.object = &object;
   const Symbol& symbol = *object.find(kernel.name + ".kd");
   const Descriptor descriptor = descriptor_at(object, symbol, file);
-  kernel.resources = resources_of(descriptor, *object.gpu);
-  kernel.initial = initial_state_of(descriptor, *object.gpu);
+  kernel.gpu = &with_wave_size(*object.gpu, bit(descriptor.properties, 10) ? 32 : 64);
+  kernel.resources = resources_of(descriptor, *kernel.gpu);
+  kernel.initial = initial_state_of(descriptor, *kernel.gpu);
   if (const auto found = object.hidden_arguments.find(name); found != object.hidden_arguments.end()) {
     kernel.hidden_arguments = found->second;
   }

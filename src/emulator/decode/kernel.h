@@ -17,6 +17,9 @@ struct Resources {
   u32 lds_bytes = 0;  // without the launch's dynamic LDS
   u32 scratch_bytes = 0;
   u32 argument_bytes = 0;
+  // On a GPU that has WGP mode, one of these is set: a workgroup spans both pairs of SIMDs, or keeps to one.
+  bool wgp_mode = false;
+  bool cu_mode = false;
 };
 
 // What the kernel descriptor asks the hardware to set up before a wave starts.

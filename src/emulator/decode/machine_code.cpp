@@ -1,5 +1,6 @@
 #include "emulator/decode/machine_code.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/BinaryFormat/ELF.h>
 #include <llvm/MC/MCAsmBackend.h>
 #include <llvm/MC/MCAsmInfo.h>
@@ -58,11 +59,11 @@ const llvm::Target& target() {
 
 // The tables that LLVM needs both to assemble and to disassemble.
 struct Tables {
-  Tables(llvm::StringRef processor, llvm::StringRef features)
+  Tables(llvm::StringRef processor, const std::vector<std::string>& features)
       : registers(target().createMCRegInfo(triple())),
         syntax(target().createMCAsmInfo(*registers, triple(), options)),
         instructions(target().createMCInstrInfo()),
-        subtarget(target().createMCSubtargetInfo(triple(), processor, features)) {}
+        subtarget(target().createMCSubtargetInfo(triple(), processor, llvm::join(features, ","))) {}
 
   llvm::MCTargetOptions options;
   std::unique_ptr<llvm::MCRegisterInfo> registers;
@@ -92,17 +93,32 @@ void for_each_directive(llvm::StringRef text, Visit visit) {
   }
 }
 
+// LLVM has to be told of a wave size that is not the GPU's default.
+std::vector<std::string> wave_features(const Gpu& gpu) {
+  if (&gpu == emulated_gpu(gpu.name)) return {};
+  return {fmt::format("+wavefrontsize{}", gpu.wave_size)};
+}
+
+std::vector<std::string> decoder_features(const Gpu& gpu) {
+  std::vector<std::string> features = wave_features(gpu);
+  if (gpu.true16) features.emplace_back("+real-true16");
+  return features;
+}
+
 struct TargetId {
   const Gpu* gpu = nullptr;
-  std::string features;
+  std::vector<std::string> features;
   llvm::StringRef strict;  // the target's whole name in the text, if it ends in -strict
 };
 
-// Reads a line such as `.amdgcn_target "amdgcn-amd-amdhsa--gfx950:sramecc+:xnack-"`.
+// Reads a line such as `.amdgcn_target "amdgcn-amd-amdhsa--gfx950:sramecc+:xnack-"`, and the wave size.
 TargetId target_named_in(llvm::StringRef text, std::string_view name) {
   llvm::SmallVector<llvm::StringRef> parts;
   llvm::StringRef quoted;
+  bool is_wave64 = false;
   for_each_directive(text, [&](int, llvm::StringRef directive, llvm::StringRef rest) {
+    u64 value = 0;
+    if (directive == ".amdhsa_wavefront_size32" && !rest.consumeInteger(0, value)) is_wave64 = value == 0;
     if (directive != ".amdgcn_target" || !parts.empty()) return;
     rest.substr(rest.find("gfx")).split('"').first.split(parts, ':');
     quoted = rest.split('"').second.split('"').first;
@@ -118,10 +134,10 @@ TargetId target_named_in(llvm::StringRef text, std::string_view name) {
     throw InputError("{}: written for '{}'; the emulator runs {}", name, parts[0].str(),
                      emulated_gpu_names());
   if (is_strict) return {.gpu = id.gpu, .strict = quoted};
+  if (is_wave64) id.features = wave_features(with_wave_size(*id.gpu, 64));
   for (const llvm::StringRef feature : llvm::drop_begin(parts)) {
     if (feature.drop_back(feature.empty() ? 0 : 1) != "xnack" && !feature.starts_with("sramecc")) continue;
-    id.features +=
-        fmt::format("{}{}{}", id.features.empty() ? "" : ",", feature.back(), feature.drop_back().str());
+    id.features.push_back(feature.back() + feature.drop_back().str());
   }
   return id;
 }
@@ -288,7 +304,7 @@ std::string assemble(std::string_view text, std::string_view name) {
 struct Disassembler::Parts {
   explicit Parts(const Gpu& gpu)
       : gpu(gpu),
-        tables(gpu.name, gpu.true16 ? "+real-true16" : ""),
+        tables(gpu.name, decoder_features(gpu)),
         context(triple(), &ample, tables.registers.get(), tables.subtarget.get()),
         decoder(target().createMCDisassembler(*tables.subtarget, context)),
         printer(target().createMCInstPrinter(triple(), 0, *tables.syntax, *tables.instructions,

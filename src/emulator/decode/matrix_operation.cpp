@@ -1,6 +1,7 @@
 #include "emulator/decode/matrix_operation.h"
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <string>
 #include <utility>
@@ -29,8 +30,10 @@ Name split_name(std::string_view mnemonic) {
   return name;
 }
 
+// gfx90a has no underscore after the shape.
 std::string_view inputs_of(const Name& name, const MatrixForm& form) {
-  return name.shape_and_inputs.substr(std::min(form.shape.size() + 1, name.shape_and_inputs.size()));
+  const std::string_view rest = name.shape_and_inputs.substr(form.shape.size());
+  return rest.substr(rest.starts_with('_') ? 1 : 0);
 }
 
 bool matches(const Name& name, const MatrixForm& form) {
@@ -89,14 +92,17 @@ void set_input_formats(Operation& op, std::string_view inputs, const Gpu& gpu,
     const int widest = std::max(element_bits(op.a.element), element_bits(op.b.element));
     if (widest <= 6) op.cycles_a0 /= 2;
     if (widest <= (op.is_wmma ? 4 : 6)) op.cycles_b0 /= 2;
-  } else if (inputs == "iu8") {
-    op.a.element = instruction.number("neg_lo") & 1 ? Element::i8 : Element::u8;
-    op.b.element = instruction.number("neg_lo") & 2 ? Element::i8 : Element::u8;
+  } else if (inputs.starts_with("iu")) {
+    const auto by_sign =
+        inputs == "iu8" ? std::array{Element::u8, Element::i8} : std::array{Element::u4, Element::i4};
+    op.a.element = by_sign.at(field(instruction.number("neg_lo"), 0, 1));
+    op.b.element = by_sign.at(field(instruction.number("neg_lo"), 1, 1));
   } else {
     op.a.element = element_named(take_word(inputs), gpu);
-    op.b.element = inputs.empty() ? op.a.element : element_named(inputs, gpu);
+    op.b.element = inputs.empty() || inputs == "1k" ? op.a.element : element_named(inputs, gpu);
   }
-  op.xdl = op.a.element != Element::f32 && op.a.element != Element::f64;
+  op.xdl = op.a.element == Element::f32 ? gpu.matrix_forms->f32_is_xdl : op.a.element != Element::f64;
+  op.flushes_denormals = gpu.matrix_forms->flushes_denormals && element_bits(op.a.element) == 16;
 }
 
 void set_result_formats(Operation& op, std::string_view result, const Gpu& gpu) {
@@ -104,12 +110,12 @@ void set_result_formats(Operation& op, std::string_view result, const Gpu& gpu) 
   op.c = mixed ? Element::f32 : element_named(result, gpu);
   op.d = mixed && !op.sparse ? Element::bf16 : op.c;
   const int items = op.tiles * op.n * op.n / op.lanes;
-  op.c_registers = items * element_bits(op.c) / 32;
-  op.d_registers = items * element_bits(op.d) / 32;
+  op.c_registers = op.repeats_factors ? items : items * element_bits(op.c) / 32;
+  op.d_registers = op.repeats_factors ? items : items * element_bits(op.d) / 32;
 }
 
 // A lane holds one run if that fits in four registers, or is 32 6-bit elements. Dense 8-bit WMMA has runs
-// of two registers.
+// of two registers. A and B always pair up lane by lane, so RDNA's own order along K gives the same sums.
 void set_runs(Operation& op, const MatrixForm& form) {
   const int groups = op.lanes / op.lanes_per_k();
   const auto set = [&](Factor& factor, int depth, int sets) {
@@ -120,7 +126,8 @@ void set_runs(Operation& op, const MatrixForm& form) {
   set(op.a, op.stored_k(), op.is_wmma ? op.tiles : 1);
   set(op.b, op.k, 1);
   if (!op.is_wmma) return;
-  if (form.inputs == "8" || form.inputs == "iu8") op.a.run = op.b.run = 8;
+  if (form.inputs == "8" || form.inputs == "iu8") op.a.run = op.b.run = std::min(op.a.run, 8);
+  if (op.a.registers == 0) op.undefined = "half of the wave holds nothing, which the emulator does not model";
   if (op.sparse) op.b.run = 2 * op.a.run;
 }
 
@@ -128,8 +135,7 @@ void apply_mfma_modifiers(Operation& op, const MatrixForm& form, const Instructi
   const int cbsz = instruction.number("cbsz");
   const int abid = instruction.number("abid");
   if (op.sparse) {
-    const int set_bits = 2 * op.stored_k() * op.n / op.lanes;
-    if ((cbsz & 3) == 0) op.index_shift = abid * set_bits % 32;
+    if ((cbsz & 3) == 0) op.index_shift = abid * op.index_bits() % 32;
   } else if (form.inputs == "f8f6f4") {
     const int low = instruction.number("op_sel");
     const int high = instruction.number("op_sel_hi", 3);  // LLVM leaves out op_sel_hi:[1,1,x]
@@ -150,15 +156,16 @@ void apply_mfma_modifiers(Operation& op, const MatrixForm& form, const Instructi
 }
 
 void apply_wmma_modifiers(Operation& op, const Instruction& instruction) {
-  if (instruction.number("index_key") != 0)
-    op.undefined = "its indices fill their registers, so index_key must be 0";
+  op.index_shift = op.index_bits() * static_cast<int>(instruction.number("index_key"));
+  if (op.index_shift >= 32) op.undefined = "its indices fill their registers, so index_key must be 0";
+  op.upper_half = op.repeats_factors && bit(instruction.number("op_sel"), 2);
   if (op.c == Element::i32) {
     op.saturate = instruction.modifier("clamp").has_value();
     return;
   }
   const int low = instruction.number("neg_lo");
   const int high = instruction.number("neg_hi");
-  if ((low | high) & 3) op.undefined = "gfx1250 can negate only C";
+  if ((low | high) & 3) op.undefined = "the emulator, like gfx1250, can negate only C";
   op.negate_c = low & 4;
   op.absolute_c = high & 4;
   op.a.scale_select = op.tiles == 1 && instruction.modifier("matrix_a_scale") == "MATRIX_SCALE_ROW1";
@@ -186,17 +193,19 @@ void check_register_counts(Operation& op, const Instruction& instruction) {
 std::optional<Operation> describe(const Gpu& gpu, const Instruction& instruction) {
   const Name name = split_name(instruction.mnemonic);
   const bool wmma = name.family == "wmma" || name.family == "swmmac";
-  const auto& [forms, a0_column, b0_column] = *gpu.matrix_forms;
-  const auto form = std::ranges::find_if(forms, [&](const MatrixForm& row) { return matches(name, row); });
-  if (form == forms.end() || form->cycles[b0_column] == 0) return std::nullopt;
+  const MatrixForms& table = *gpu.matrix_forms;
+  const auto form =
+      std::ranges::find_if(table.forms, [&](const MatrixForm& row) { return matches(name, row); });
+  if (form == table.forms.end() || form->cycles[table.b0_column] == 0) return std::nullopt;
   Operation op{.m = wmma ? form->edge * form->tiles : form->edge,
                .n = form->edge,
                .k = form->depth,
                .blocks = wmma ? 1 : form->tiles,
-               .cycles_a0 = name.scale_block == 16 ? 0 : form->cycles[a0_column],
-               .cycles_b0 = form->cycles[b0_column],
+               .cycles_a0 = name.scale_block == 16 ? 0 : form->cycles[table.a0_column],
+               .cycles_b0 = form->cycles[table.b0_column],
                .is_wmma = wmma,
                .lanes = gpu.wave_size,
+               .repeats_factors = table.repeats_factors,
                .tiles = form->tiles,
                .sparse = name.family.starts_with('s'),
                .scale_block = name.scale_block};

@@ -6,6 +6,21 @@
 #include "emulator/machine/wave.h"
 
 namespace heddle::emulator {
+namespace {
+
+// The bytes that OOB_SELECT admits from an address on. Only its raw mode counts the scalar offset.
+i64 selected_room(const BufferDescriptor& buffer, u64 index, u32 own_offset, u64 shared_offset) {
+  constexpr i64 kAll = INT32_MAX;
+  if (buffer.is_unbound) return 0;
+  switch (buffer.oob_select) {
+    case 0: return index < buffer.records ? i64{buffer.stride} - own_offset : 0;
+    case 1: return index < buffer.records ? kAll : 0;
+    case 2: return buffer.records != 0 ? kAll : 0;
+    default: return static_cast<i64>(buffer.records - shared_offset - own_offset);
+  }
+}
+
+}  // namespace
 
 BufferDescriptor::BufferDescriptor(Wave& wave, const Instruction& instruction, const Operand& registers) {
   constexpr std::array<u32, 4> kEmpty = {};
@@ -21,6 +36,10 @@ BufferDescriptor::BufferDescriptor(Wave& wave, const Instruction& instruction, c
   is_swizzled = wide_field(words, is_wide ? 124 : 63, 1) != 0;
   adds_lane = !is_wide && wide_field(words, 119, 1) != 0;
   checks_stride = is_wide && wide_field(words, 125, 1) != 0;
+  if (wave.gpu.buffer_layout != BufferLayout::records32_oob_select) return;
+  is_swizzled = wide_field(words, 62, 2) != 0;
+  oob_select = wide_field(words, 124, 2);
+  is_unbound = wide_field(words, 108, 6) == 0;
 }
 
 Addressing::Addressing(Binding& binding, Segment segment, int vector, int scalar, int bytes)
@@ -54,6 +73,8 @@ void Addressing::in_buffer(Wave& wave, const Instruction& instruction, u64 activ
     auto room = static_cast<i64>(buffer.records - start);
     if (!is_wide && has_index_ && buffer.stride != 0) room = index < buffer.records ? bytes_ : 0;
     if (buffer.checks_stride) room = std::min<i64>(room, buffer.stride - offset);
+    if (wave.gpu.buffer_layout == BufferLayout::records32_oob_select)
+      room = selected_room(buffer, index, own_offset, shared_offset);
     lanes.address[lane] = buffer.base + start;
     lanes.bytes[lane] = room >= bytes_ ? bytes_ : std::max<i64>(room, 0) / 4 * 4;
   }

@@ -16,8 +16,10 @@ struct BufferDescriptor {
   u64 records;  // in bytes; a 32-bit size counts strides if the access is indexed
   u32 stride;
   bool is_swizzled;
-  bool adds_lane;      // the lane's number is added to the index
-  bool checks_stride;  // an offset must stay within its record
+  bool adds_lane;           // the lane's number is added to the index
+  bool checks_stride;       // an offset must stay within its record
+  u8 oob_select = 0;        // how bounds are checked, where the descriptor says so
+  bool is_unbound = false;  // it has no format, and so admits no vector access
 };
 
 enum class Segment : u8 { buffer, global, flat, scratch };

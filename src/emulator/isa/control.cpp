@@ -86,7 +86,7 @@ void do_nothing(Wave& /*wave*/, const Instruction& /*instruction*/) {}
 void wait(Wave& wave, const Instruction& instruction) { wave.waits.wait(wave, instruction); }
 
 void add_waits(Opcodes& opcodes) {
-  opcodes.add("s_waitcnt s_wait_*", [](Binding& binding) {
+  opcodes.add("s_waitcnt s_waitcnt_* s_wait_*", [](Binding& binding) {
     const std::optional<WaitCounts> counts = rules::counts_of_wait(binding.gpu, binding.instruction);
     if (!counts) throw Unsupported{};
     binding.instruction.wait_for = *counts;
@@ -100,7 +100,7 @@ void add_waits(Opcodes& opcodes) {
   opcodes.add(
       "s_delay_alu s_wait_alu s_clause s_setprio s_setprio_inc_wg s_sendmsg s_wakeup s_wakeup_barrier "
       "s_icache_inv s_incperflevel s_decperflevel s_ttracedata s_ttracedata_imm s_version s_prefetch_* "
-      "s_buffer_prefetch_data",
+      "s_buffer_prefetch_data s_waitcnt_depctr s_set_inst_prefetch_distance",
       acts(Unit::hint, do_nothing));
 }
 

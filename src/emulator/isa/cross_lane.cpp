@@ -126,7 +126,11 @@ void add_permlanes(Opcodes& opcodes) {
   opcodes.add("v_permlane16_var_b32",
               gather([](u32 lane, u32 b, u32) { return (lane & ~15U) | (b & 15); }, true));
   opcodes.add("v_permlanex16_var_b32",
-              gather([](u32 lane, u32 b, u32) { return (~lane & 16) | (b & 15); }, true));
+              gather([](u32 lane, u32 b, u32) { return ((lane ^ 16) & ~15U) | (b & 15); }, true));
+  opcodes.add("v_permlane64_b32", [](Binding& binding) {
+    if (binding.gpu.wave_size != 64) throw Unsupported{"it needs a wave of 64"};
+    gather([](u32 lane, u32, u32) { return lane ^ 32; }, false)(binding);
+  });
   opcodes.add("v_permlane_bcast_b32", gather(broadcast_lane, false));
   opcodes.add("v_permlane_up_b32", gather(lower_lane, false));
   opcodes.add("v_permlane_down_b32", gather(higher_lane, false));

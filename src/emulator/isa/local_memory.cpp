@@ -106,7 +106,7 @@ Binder load_or_store(bool loads, Shape shape) {
     }
     const bool is_pair = shape == Shape::pair || shape == Shape::pair_by_64;
     const u32 unit = form.width.bytes * (shape == Shape::pair_by_64 ? 64 : 1);
-    if (loads) binding.write(0);
+    if (loads) declare_loaded(binding, form.width);
     for (int i = 0; i < (is_pair ? 2 : 1); ++i) {
       const Operand& data = loads ? instruction.operands[0] : binding.read(next++, source_slot(1 + i));
       form.width.is_upper |= data.high;
@@ -172,13 +172,14 @@ void permute(Wave& wave, const Instruction& instruction, Permute kind, u32 offse
   const Operand& index = instruction.operands[1];
   if (kind != Permute::swizzle)
     require_defined(wave, instruction, registers_of(index), exec, "a lane's number");
+  const int span = std::min(wave.lanes, wave.gpu.permute_lanes);
   LaneData given;
   LaneData moved{};
   take_from_registers(wave, instruction.operands[instruction.operand_count - 1].reg, {}, given);
   for (const int lane : Lanes(exec)) {
-    const int other = (kind == Permute::swizzle ? swizzled(offset, lane)
-                                                : (wave.registers.vector(index.reg)[lane] + offset) / 4) %
-                      wave.lanes;
+    const int other = kind == Permute::swizzle
+                          ? swizzled(offset, lane) % wave.lanes
+                          : lane / span * span + (wave.registers.vector(index.reg)[lane] + offset) / 4 % span;
     const auto [from, to] = kind == Permute::scatter ? std::pair(lane, other) : std::pair(other, lane);
     if (kind != Permute::gather_inactive && !bit(exec, from)) continue;
     moved.data[to] = given.data[from];

@@ -38,6 +38,7 @@ void add_sums_and_products(AluTable& table) {
   constexpr Function kUnfused16 = [](double a, double b, double c) {
     return decode(kF16, encode(kF16, a * b)) + c;
   };
+  constexpr Function kUnfused32 = [](double a, double b, double c) { return static_cast<float>(a * b) + c; };
   table.add({
       {"v_add_T s_add_T", kReals, "T = T T", [](double a, double b) { return a + b; }},
       {"v_sub_T s_sub_T", kReals, "T = T T", [](double a, double b) { return a - b; }},
@@ -51,6 +52,8 @@ void add_sums_and_products(AluTable& table) {
       {"v_fmac_T s_fmac_T", "f16 f64", "T = T T D", kFused},
       {"v_mad_T v_mad_legacy_T v_madak_T v_madmk_T", "f16", "T = T T T", kUnfused16},
       {"v_mac_T", "f16", "T = T T D", kUnfused16},
+      {"v_mad_T v_madak_T v_madmk_T", "f32", "T = T T T", kUnfused32},
+      {"v_mac_T", "f32", "T = T T D", kUnfused32},
   });
 }
 
@@ -80,9 +83,11 @@ void bind_mixed(Binding& binding) {
 void add_mixed_precision(AluTable& table) {
   table.add({
       {"v_dot2_f32_f16", "", "f32 = b32 b32 f32", kRealDot<kF16>},
-      {"v_dot2c_f32_f16", "", "f32 = b32 b32 D", kRealDot<kF16>},
+      {"v_dot2c_f32_f16 v_dot2acc_f32_f16", "", "f32 = b32 b32 D", kRealDot<kF16>},
       {"v_dot2_f32_bf16", "", "f32 = b32 b32 f32", kRealDot<kBf16>},
-      {"v_dot2c_f32_bf16", "", "f32 = b32 b32 D", kRealDot<kBf16>},
+      {"v_dot2c_f32_bf16 v_dot2acc_f32_bf16", "", "f32 = b32 b32 D", kRealDot<kBf16>},
+      {"v_dot2_f16_f16", "", "f16 = b32 b32 f16", kRealDot<kF16>},
+      {"v_dot2_bf16_bf16", "", "bf16 = b32 b32 bf16", kRealDot<kBf16>},
   });
   table.opcodes.add("v_fma_mix_* v_fma_mixlo_* v_fma_mixhi_*", bind_mixed);
 }
@@ -94,16 +99,16 @@ constexpr Function kOfThree = [](double a, double b, double c) { return second(f
 
 void add_real_extremes(AluTable& table) {
   table.add({
-      {"v_min_T v_min_num_T s_min_num_T", kReals, "T = T T", kOfTwo<lesser>},
-      {"v_max_T v_max_num_T s_max_num_T", kReals, "T = T T", kOfTwo<greater>},
+      {"v_min_T v_min_num_T s_min_T s_min_num_T", kReals, "T = T T", kOfTwo<lesser>},
+      {"v_max_T v_max_num_T s_max_T s_max_num_T", kReals, "T = T T", kOfTwo<greater>},
       {"v_minimum_T s_minimum_T", kReals, "T = T T", kOfTwo<minimum>},
       {"v_maximum_T s_maximum_T", kReals, "T = T T", kOfTwo<maximum>},
       {"v_min3_T v_min3_num_T", "f16 f32", "T = T T T", kOfThree<lesser, lesser>},
       {"v_max3_T v_max3_num_T", "f16 f32", "T = T T T", kOfThree<greater, greater>},
       {"v_med3_T v_med3_num_T", "f16 f32", "T = T T T",
        [](double a, double b, double c) { return median(a, b, c); }},
-      {"v_minmax_num_T", "f16 f32", "T = T T T", kOfThree<lesser, greater>},
-      {"v_maxmin_num_T", "f16 f32", "T = T T T", kOfThree<greater, lesser>},
+      {"v_minmax_T v_minmax_num_T", "f16 f32", "T = T T T", kOfThree<lesser, greater>},
+      {"v_maxmin_T v_maxmin_num_T", "f16 f32", "T = T T T", kOfThree<greater, lesser>},
       {"v_minimum3_T", "f16 f32", "T = T T T", kOfThree<minimum, minimum>},
       {"v_maximum3_T", "f16 f32", "T = T T T", kOfThree<maximum, maximum>},
       {"v_minimummaximum_T", "f16 f32", "T = T T T", kOfThree<minimum, maximum>},

@@ -23,6 +23,7 @@ constexpr std::pair<std::string_view, Transpose> kTransposes[] = {
     {"b64_tr_b4", {8, 4, 16, whole_row, true}},
     {"b96_tr_b6", {12, 6, 16, whole_row, true}},
     {"tr16_b128", {16, 16, 8, half_row}},
+    {"tr_b128", {16, 16, 8, half_row}},
     {"tr6_b96", {12, 6, 16, [](int lane, int n) { return lane / 16 * 4 + n % 4 + n / 4 * 8; }}},
     {"tr4_b64", {8, 4, 16, [](int lane, int n) { return lane / 16 * 8 + n % 8 + n / 8 * 16; }}},
     {"tr8_b64",
@@ -56,6 +57,21 @@ u32 put_word(const LaneData::Bytes& from, int at, Width width, u64 active, u32* 
   return any;
 }
 
+void put_half(Wave& wave, const Instruction& instruction, int reg, Width width, const LaneData& lanes,
+              u64 active) {
+  RegisterFile& file = wave.registers;
+  const u32 kept = width.is_upper ? 0xFFFF : 0xFFFF0000;
+  u32* words = file.vector(reg);
+  const u32* shadow = file.taint(true, reg).any ? file.shadow(true, reg) : nullptr;
+  std::array<u32, kMaxLanes> undefined = {};
+  for (const int lane : Lanes(active)) {
+    words[lane] = (words[lane] & kept) | extended(lanes.data[lane].data(), width);
+    undefined[lane] =
+        (shadow == nullptr ? 0 : shadow[lane] & kept) | extended(lanes.undefined[lane].data(), width);
+  }
+  file.set_shadow(reg, active, undefined.data(), instruction.index);
+}
+
 }  // namespace
 
 Width width_named(std::string_view suffix) {
@@ -66,6 +82,12 @@ Width width_named(std::string_view suffix) {
     if (words.size() == 1 && name == words[0]) return {width.bytes, width.is_signed, is_half, is_upper};
   }
   throw Unsupported{};
+}
+
+const Operand& declare_loaded(Binding& binding, Width width) {
+  binding.instruction.keeps_old_bits = width.is_half && binding.gpu.d16_loads_keep_other_half;
+  binding.instruction.shifts_result = width.is_upper;
+  return binding.write(0);
 }
 
 void take_from_registers(Wave& wave, int reg, Width width, LaneData& lanes, int at) {
@@ -80,6 +102,7 @@ void take_from_registers(Wave& wave, int reg, Width width, LaneData& lanes, int 
 
 void put_in_registers(Wave& wave, const Instruction& instruction, int reg, Width width, const LaneData& lanes,
                       u64 active, int at) {
+  if (instruction.keeps_old_bits) return put_half(wave, instruction, reg, width, lanes, active);
   for (int word = 0; word < width.words(); ++word, ++reg) {
     put_word(lanes.data, at + 4 * word, width, active, wave.registers.vector(reg));
     std::array<u32, kMaxLanes> undefined;
@@ -108,7 +131,7 @@ void Transpose::apply(LaneData& data, int lanes) const {
 }
 
 std::optional<Transpose> transpose_named(std::string_view suffix, bool is_from_lds) {
-  if (suffix == "tr8_b64" && !is_from_lds) return Transpose{8, 8, 8, half_row};
+  if ((suffix == "tr8_b64" || suffix == "tr_b64") && !is_from_lds) return Transpose{8, 8, 8, half_row};
   for (const auto& [name, transpose] : kTransposes) {
     if (name == suffix) return transpose;
   }

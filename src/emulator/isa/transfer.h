@@ -12,7 +12,7 @@ namespace heddle::emulator {
 struct Width {
   u8 bytes = 4;
   bool is_signed = false;
-  bool is_half = false;   // d16: it is extended to 16 bits, and with ECC the other half is cleared
+  bool is_half = false;   // d16: it is extended to 16 bits, and fills half a register
   bool is_upper = false;  // d16_hi
 
   [[nodiscard]] int words() const { return (bytes + 3) / 4; }
@@ -21,6 +21,9 @@ struct Width {
 // Parses the end of a mnemonic, in any target's spelling: "dwordx4", "ubyte_d16_hi", "d16_i8", "b96".
 // Throws Unsupported.
 Width width_named(std::string_view suffix);
+
+// Declares the registers of a load, which is operand 0.
+const Operand& declare_loaded(Binding& binding, Width width);
 
 // Each lane's bytes between memory and registers, with the shadow that marks their undefined bits.
 struct LaneData {

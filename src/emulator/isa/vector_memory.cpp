@@ -268,7 +268,9 @@ void bind_load(Binding& binding, Segment segment) {
   Form form =
       form_of(binding, segment, transpose ? Width{transpose->bytes} : width_named(binding.suffix), 1, 2);
   form.transpose = transpose;
-  form.data = binding.write(0);
+  if (transpose && binding.gpu.wave_size != 32)
+    throw Unsupported{"the emulator transposes global loads only in waves of 32"};
+  form.data = declare_loaded(binding, form.width);
   binding.instruction.loads = true;
   binding.instruction.synchronises = form.coherence == Coherence::device && form.width.bytes <= kWidestFlag;
   finish<&VectorAccess::load>(binding, form);
@@ -278,6 +280,7 @@ void bind_store(Binding& binding, Segment segment) {
   const bool is_buffer = segment == Segment::buffer;
   Form form = form_of(binding, segment, width_named(binding.suffix), is_buffer ? 1 : 0, 2);
   form.data = is_buffer ? binding.read(0, Slot::dst) : binding.read(1, Slot::src1);
+  if (binding.gpu.stores == Stores::device_scope) form.coherence = Coherence::device;
   binding.instruction.stores = true;
   finish<&VectorAccess::store>(binding, form);
 }
@@ -300,17 +303,29 @@ void bind_atomic(Binding& binding, Segment segment) {
   finish<&VectorAccess::update>(binding, form);
 }
 
-// A cache control that is not device-scope has no effect on what other workgroups see.
-void control_cache(Wave& wave, const Instruction& instruction, bool writes_back, bool invalidates) {
+struct CacheControl {
+  bool writes_back = false;
+  bool invalidates = false;      // the caches that a workgroup's waves share
+  bool invalidates_own = false;  // in WGP mode, the cache of the wave's own pair of SIMDs
+};
+
+void control_cache(Wave& wave, const Instruction& instruction, CacheControl control) {
   const Ticket ticket = instruction.queue == Queue::none ? Ticket{} : wave.issue(instruction).ticket;
-  if (writes_back) write_back_caches(wave, ticket);
-  if (invalidates) invalidate_caches(wave);
+  if (control.writes_back) write_back_caches(wave, ticket);
+  if (control.invalidates) invalidate_caches(wave);
+  if (control.invalidates_own) invalidate_own_cache(wave);
 }
 
-Binder cache_control(bool writes_back, bool invalidates) {
+Binder cache_control(CacheControl control) {
+  return [=](Binding& binding) { binding.executes<control_cache>(Unit::vector_memory, control); };
+}
+
+// A cache control that is not device-scope has no effect on what other workgroups see.
+Binder scoped_cache_control(bool writes_back, bool invalidates) {
   return [=](Binding& binding) {
     const bool is_device = is_device_scope(binding);
-    binding.executes<control_cache>(Unit::vector_memory, is_device && writes_back, is_device && invalidates);
+    cache_control({is_device && writes_back, is_device && invalidates, invalidates && binding.has("scope")})(
+        binding);
   };
 }
 
@@ -345,10 +360,12 @@ void add_vector_memory(Opcodes& opcodes) {
   opcodes.add("cluster_load_async_to_lds_*", multicasting(bind_load_to_lds));
   opcodes.add("global_store_async_from_lds_*", bind_store_from_lds);
 
-  opcodes.add("buffer_wbl2 global_wb", cache_control(true, false));
-  opcodes.add("buffer_inv global_inv", cache_control(false, true));
-  opcodes.add("global_wbinv", cache_control(true, true));
-  opcodes.add("global_prefetch_b8 flat_prefetch_b8", cache_control(false, false));
+  opcodes.add("buffer_wbl2 global_wb", scoped_cache_control(true, false));
+  opcodes.add("buffer_inv global_inv", scoped_cache_control(false, true));
+  opcodes.add("global_wbinv", scoped_cache_control(true, true));
+  opcodes.add("buffer_wbinvl1 buffer_wbinvl1_vol buffer_gl1_inv", cache_control({.invalidates = true}));
+  opcodes.add("buffer_gl0_inv", cache_control({.invalidates_own = true}));
+  opcodes.add("buffer_invl2 global_prefetch_b8 flat_prefetch_b8", cache_control({}));
 }
 
 }  // namespace heddle::emulator

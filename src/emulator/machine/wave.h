@@ -74,6 +74,7 @@ struct Wave {
   const Instruction* previous = nullptr;
 
   Knowledge knowledge;
+  Knowledge own_cache;  // in WGP mode, `knowledge` as of the latest invalidation of the nearest cache
   Waits waits;
   rules::HazardWindow hazards;
   rules::ReplayWindow replays;

@@ -73,14 +73,18 @@ int occupancy(const Kernel& kernel, int waves, u64 lds_bytes) {
                      gpu.workgroup_lds_bytes);
   }
   const int registers = kernel.resources.vgprs + kernel.resources.agprs;
-  const int waves_that_fit = timing::kSimds * std::min(gpu.waves_per_simd, gpu.vgprs_per_simd / registers);
+  const int parts = kernel.resources.cu_mode ? 2 : 1;  // of the compute unit; a workgroup keeps to one
+  const int waves_that_fit =
+      timing::kSimds / parts *
+      std::min(gpu.waves_per_simd, gpu.vgprs_per_simd / round_up(registers, gpu.vgpr_block));
   if (waves > waves_that_fit) {
     throw InputError(
         "kernel {} has {} vector registers, so only {} of a workgroup's {} waves fit on a compute unit",
         kernel.name, registers, waves_that_fit, waves);
   }
-  const u64 by_lds = gpu.unit_lds_bytes / round_up(std::max<u64>(lds_bytes, 1), gpu.lds_granule_bytes);
-  return std::min<int>(waves_that_fit / waves, by_lds);
+  const u64 by_lds =
+      gpu.unit_lds_bytes / parts / round_up(std::max<u64>(lds_bytes, 1), gpu.lds_granule_bytes);
+  return parts * std::min<int>(waves_that_fit / waves, by_lds);
 }
 
 }  // namespace

@@ -35,6 +35,10 @@ bool reads_as_factor(const Instruction& instruction, const Registers& registers)
   return false;
 }
 
+bool is_f64_mfma(const Instruction& instruction) {
+  return instruction.unit == Unit::matrix && instruction.matrix->d == matrix::Element::f64;
+}
+
 Registers accumulator(const Instruction& instruction) {
   return operand(instruction, instruction.matrix->sparse ? 0 : kC);
 }
@@ -47,6 +51,7 @@ MfmaWaitStates wait_states_after(const HazardTable& table, const matrix::Operati
   }
   const int passes = op.cycles_b0 / 4;
   if (!op.xdl) return {passes, passes + 2, passes + 2, passes + 2};
+  if (!table.overlapping_valu) return {next_is_xdl ? passes : passes + 1, passes + 3, passes + 3, passes + 3};
   const int result = passes + 3 + (passes > 2 ? table.longer_xdl_pipeline : 0);
   return {passes + 1 + (passes > 2 || next_is_xdl ? table.longer_xdl_pipeline : 0), result, result, result};
 }
@@ -63,8 +68,8 @@ void after_mfma(const HazardTable& table, const Instruction& first, const Instru
                 "an MFMA's result is a factor of the next");
     hazard.need(c.overlaps(d) && c != d, states.part_of_accumulator,
                 "an MFMA's result is part of the next one's C");
-    hazard.need(c == d && op.m == 4, op.d == matrix::Element::f64 ? 4 : 2,
-                "a 4x4 MFMA's result is the next one's C");
+    const int chained = op.d == matrix::Element::f64 ? 4 : table.overlapping_valu ? 2 : 0;
+    hazard.need(c == d && op.m == 4, chained, "a 4x4 MFMA's result is the next one's C");
   } else if (second.is_valu()) {
     hazard.need(second.reads.overlaps(d), states.read_as_source,
                 "a vector instruction reads an MFMA's result");
@@ -72,13 +77,17 @@ void after_mfma(const HazardTable& table, const Instruction& first, const Instru
                 "a vector instruction overwrites an MFMA's result");
     hazard.need(op.xdl && second.writes.overlaps(accumulator(first)), op.cycles_b0 / 4 - 1,
                 "a vector instruction overwrites an MFMA's C");
+    hazard.need(!table.overlapping_valu && is_f64_mfma(first) &&
+                    (named(second, "v_fma_f64") || named(second, "v_fmac_f64")),
+                2, "an f64 multiply-add follows an f64 MFMA");
   } else {
     hazard.need(second.reads.overlaps(d), states.read_by_memory,
                 "a memory instruction reads an MFMA's result");
   }
 }
 
-void after_valu_writes_vector(const Instruction& first, const Instruction& second, Hazard& hazard) {
+void after_valu_writes_vector(const HazardTable& table, const Instruction& first, const Instruction& second,
+                              Hazard& hazard) {
   const bool is_dot = named(first, "v_dot");
   if (is_dot && first.mnemonic != second.mnemonic && second.is_valu()) {
     hazard.need(overlap(first.writes, second.writes, true), 3, "a dot product's result is overwritten");
@@ -86,25 +95,29 @@ void after_valu_writes_vector(const Instruction& first, const Instruction& secon
   if (!overlap(first.writes, second.reads, true)) return;
   hazard.need(second.unit == Unit::matrix, 2, "an MFMA reads a vector instruction's result");
   hazard.need(second.is_dpp, 2, "DPP reads a vector instruction's result");
-  hazard.need(named(second, "v_permlane"), 2, "a permlane reads a vector instruction's result");
-  hazard.need(named(second, "v_readlane") || named(second, "v_readfirstlane"), 1,
-              "a lane is read from a vector instruction's result");
-  hazard.need(first.unit == Unit::transcendental && second.unit == Unit::valu, 1,
-              "a transcendental's result is read");
-  hazard.need(first.shifts_result && second.is_valu(), 1,
-              "the result of a write to part of a register is read");
+  if (table.overlapping_valu) {
+    hazard.need(named(second, "v_permlane"), 2, "a permlane reads a vector instruction's result");
+    hazard.need(named(second, "v_readlane") || named(second, "v_readfirstlane"), 1,
+                "a lane is read from a vector instruction's result");
+    hazard.need(first.unit == Unit::transcendental && second.unit == Unit::valu, 1,
+                "a transcendental's result is read");
+    hazard.need(first.shifts_result && second.is_valu(), 1,
+                "the result of a write to part of a register is read");
+  }
   const bool accumulates = first.mnemonic == second.mnemonic && !first.writes.overlaps(operand(second, 1)) &&
                            !first.writes.overlaps(operand(second, 2));
   hazard.need(is_dot && !accumulates, 3, "a dot product's result is read");
 }
 
-void after_valu_writes_scalar(const Instruction& first, const Instruction& second, Hazard& hazard) {
+void after_valu_writes_scalar(const HazardTable& table, const Instruction& first, const Instruction& second,
+                              Hazard& hazard) {
   const bool selects_lane = named(second, "v_readlane") || named(second, "v_writelane");
   if (first.writes.overlaps(kExecMask)) {
     hazard.need(second.is_dpp, 5, "DPP follows a vector instruction's write of EXEC");
-    hazard.need(second.unit == Unit::matrix || selects_lane || named(second, "v_permlane") ||
-                    named(second, "v_readfirstlane"),
-                4, "an MFMA or a move across lanes follows a vector instruction's write of EXEC");
+    const bool crosses_lanes =
+        selects_lane || named(second, "v_permlane") || named(second, "v_readfirstlane");
+    hazard.need(second.unit == Unit::matrix || (table.overlapping_valu && crosses_lanes), 4,
+                "an MFMA or a move across lanes follows a vector instruction's write of EXEC");
   }
   if (!overlap(first.writes, second.reads, false)) return;
   hazard.need(is_vector_memory(second), 5, "vector memory reads an SGPR that a vector instruction wrote");
@@ -116,11 +129,12 @@ void after_valu_writes_scalar(const Instruction& first, const Instruction& secon
   const int first_source = named(second, "v_cndmask") ? 1 : 2;
   const bool only_as_mask = takes_mask && !first.writes.overlaps(operand(second, first_source)) &&
                             !first.writes.overlaps(operand(second, first_source + 1));
-  hazard.need(second.uses_vector_alu() && !only_as_mask, 2,
+  hazard.need(table.overlapping_valu && second.uses_vector_alu() && !only_as_mask, 2,
               "a vector instruction reads an SGPR that another one wrote");
 }
 
-void after_wide_store(const Instruction& first, const Instruction& second, Hazard& hazard) {
+void after_wide_store(const HazardTable& table, const Instruction& first, const Instruction& second,
+                      Hazard& hazard) {
   for (int i = 0; i < first.operand_count; ++i) {
     Registers data = operand(first, i);
     if (!data.is_vector || data.count <= 2) continue;
@@ -131,7 +145,7 @@ void after_wide_store(const Instruction& first, const Instruction& second, Hazar
       ++data.first;
       --data.count;
     }
-    hazard.need(second.writes.overlaps(data), has_sgpr_offset ? 1 : 2,
+    hazard.need(second.writes.overlaps(data), (has_sgpr_offset ? 0 : 1) + (table.overlapping_valu ? 1 : 0),
                 "a vector instruction overwrites the data of a wide store");
   }
 }
@@ -141,13 +155,13 @@ Hazard wait_state_hazard(const HazardTable& table, const Instruction& first, con
   if (first.unit == Unit::matrix) {
     after_mfma(table, first, second, hazard);
   } else if (first.is_valu()) {
-    after_valu_writes_vector(first, second, hazard);
-    after_valu_writes_scalar(first, second, hazard);
+    after_valu_writes_vector(table, first, second, hazard);
+    after_valu_writes_scalar(table, first, second, hazard);
   } else if (is_vector_memory(first) && first.stores && second.uses_vector_alu()) {
-    after_wide_store(first, second, hazard);
+    after_wide_store(table, first, second, hazard);
   } else if (first.unit == Unit::salu && first.writes.overlaps(kM0Register)) {
     // LLVM also pads before buffer_load ... lds, but AMD's shipped kernels do not, so that is no hazard here.
-    hazard.need(named(second, "global_load_lds") ||
+    hazard.need((named(second, "global_load") && second.writes_lds) ||
                     second.mnemonic.find("_addtid_") != std::string_view::npos || named(second, "s_movrel"),
                 1, "m0 is used just after a scalar instruction wrote it");
   } else if (named(first, "s_setreg") && (named(second, "s_getreg") || named(second, "s_setreg"))) {
@@ -184,13 +198,34 @@ Hazard coexecution_hazard(Stepping stepping, const Instruction& first, const Ins
   return hazard;
 }
 
+Hazard interlocked_hazard(const HazardTable& table, const Instruction& first, const Instruction& second) {
+  Hazard hazard;
+  hazard.need(
+      first.unit == Unit::matrix && second.unit == Unit::matrix && reads_as_factor(second, operand(first, 0)),
+      1, "a WMMA's result is a factor of the next");
+  hazard.need(named(first, "v_cmpx") && named(second, "v_permlane"), 1, "a permlane follows v_cmpx");
+  hazard.need(first.unit == Unit::transcendental && overlap(first.writes, second.reads, true),
+              table.transcendental_use,
+              "a transcendental's result is read with no s_waitcnt_depctr on va_vdst");
+  return hazard;
+}
+
+// Whether the instruction waits until the vector ALU has written all its results.
+bool drains_vector_alu(const Instruction& instruction) {
+  return instruction.unit == Unit::lds || is_vector_memory(instruction) ||
+         (named(instruction, "s_waitcnt_depctr") && field(instruction.word, 12, 4) == 0);
+}
+
 }  // namespace
 
 Hazard hazard_between(const Gpu& gpu, Stepping stepping, const Instruction& first,
                       const Instruction& second) {
-  return gpu.hazards->rules == HazardTable::Rules::wait_states
-             ? wait_state_hazard(*gpu.hazards, first, second)
-             : coexecution_hazard(stepping, first, second);
+  switch (gpu.hazards->rules) {
+    case HazardTable::Rules::wait_states: return wait_state_hazard(*gpu.hazards, first, second);
+    case HazardTable::Rules::coexecution: return coexecution_hazard(stepping, first, second);
+    case HazardTable::Rules::interlocked: return interlocked_hazard(*gpu.hazards, first, second);
+  }
+  return {};
 }
 
 bool writes_mode_register(const Instruction& instruction) {
@@ -203,8 +238,15 @@ std::string Violation::message(const Gpu& gpu) const {
                      pads_with_s_nop ? "wait states" : "v_nop or other vector instructions", between);
 }
 
-// Under co-execution, an instruction outside the vector ALU is no wait state, with two exceptions.
-void HazardWindow::pass_over(const Instruction& instruction, bool runs_ahead) {
+// Where v_nop pads, an instruction outside the vector ALU is no wait state, but some do end a hazard.
+void HazardWindow::pass_over(const Gpu& gpu, const Instruction& instruction, bool runs_ahead) {
+  if (gpu.hazards->rules == HazardTable::Rules::interlocked) {
+    if (drained_ != count_ && drains_vector_alu(instruction)) {
+      drained_ = count_;
+      ++hash_;
+    }
+    return;
+  }
   // AMD's shipped kernels use s_nop to give a transcendental its second cycle.
   Entry& last = recent_[(count_ - 1) % kSize];
   if (instruction.unit == Unit::nop && count_ > 0 && last.instruction->unit == Unit::transcendental) {
@@ -218,7 +260,9 @@ void HazardWindow::pass_over(const Instruction& instruction, bool runs_ahead) {
 }
 
 std::vector<Violation> HazardWindow::violations(const Gpu& gpu, Stepping stepping) const {
-  constexpr int kLongestAfterMatrix = 20, kLongestAfterOthers = 5;
+  constexpr int kLongestAfterMatrix = 20;
+  const int longest_after_others = std::max(5, gpu.hazards->transcendental_use);
+  int transcendentals = 0;
   std::vector<Violation> found;
   bool matrix_drained = false;
   bool exec_replaced = false;
@@ -227,7 +271,11 @@ std::vector<Violation> HazardWindow::violations(const Gpu& gpu, Stepping steppin
     const Instruction& second = *recent_[(count_ - 1) % kSize].instruction;
     const auto between = static_cast<int>(latest_start_ - recent_[(count_ - back) % kSize].end);
     if (between >= kLongestAfterMatrix) break;
-    if (between >= kLongestAfterOthers && first.unit != Unit::matrix) continue;
+    if (between >= longest_after_others && first.unit != Unit::matrix) continue;
+    // A transcendental has finished once two more have started, or the vector ALU has been drained.
+    if (gpu.hazards->transcendental_use != 0 && first.unit == Unit::transcendental &&
+        (++transcendentals > 2 || count_ - back < drained_))
+      continue;
     // Packed f32 arithmetic cannot run beside an MFMA. AMD's shipped kernels rely on the first such
     // instruction to wait for the MFMA on behalf of those that follow.
     matrix_drained = matrix_drained || (gpu.timing->packed_f32_uses_matrix && first.is_packed_f32());
@@ -236,7 +284,12 @@ std::vector<Violation> HazardWindow::violations(const Gpu& gpu, Stepping steppin
     const auto is_exec = [](const Registers& each) { return each == kExecMask; };
     if (exec_replaced && first.is_valu() && std::ranges::all_of(first.writes, is_exec)) continue;
     exec_replaced = exec_replaced || (named(first, "s_mov_b64") && first.writes.overlaps(kExecMask));
-    const Hazard hazard = hazard_between(gpu, stepping, first, second);
+    Hazard hazard = hazard_between(gpu, stepping, first, second);
+    // gfx90a's own wait before a memory instruction fails if an f64 MFMA lies between.
+    hazard.need(back == 3 && !gpu.hazards->overlapping_valu &&
+                    is_f64_mfma(*recent_[(count_ - 2) % kSize].instruction) && first.is_valu() &&
+                    !second.uses_vector_alu() && overlap(first.writes, second.reads, true),
+                2, "a memory instruction reads a vector instruction's result across an f64 MFMA");
     if (between < hazard.wait_states) found.push_back({&first, hazard, between});
   }
   return found;

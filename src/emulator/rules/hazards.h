@@ -42,7 +42,7 @@ class HazardWindow {
   bool append(const Gpu& gpu, const Instruction& instruction, bool runs_ahead) {
     const bool pads_with_s_nop = gpu.hazards->rules == HazardTable::Rules::wait_states;
     if (!pads_with_s_nop && !instruction.uses_vector_alu()) {
-      pass_over(instruction, runs_ahead);
+      pass_over(gpu, instruction, runs_ahead);
       return false;
     }
     others_in_a_row_ = 0;
@@ -66,13 +66,14 @@ class HazardWindow {
     u32 end = 0;  // the clock just after the instruction
   };
 
-  void pass_over(const Instruction& instruction, bool runs_ahead);
+  void pass_over(const Gpu& gpu, const Instruction& instruction, bool runs_ahead);
 
   std::array<Entry, kSize> recent_;
   u32 count_ = 0;
   u32 clock_ = 0;  // in wait states
   u32 latest_start_ = 0;
   u32 others_in_a_row_ = 0;  // the instructions passed over since the last one of the vector ALU
+  u32 drained_ = 0;          // the instructions before this one are known to have written their results
   u64 hash_ = 0;
 };
 

@@ -9,6 +9,10 @@ namespace {
 constexpr std::array<std::string_view, kCounters> kCounterNames = {"load", "store", "ds",
                                                                    "km",   "async", "tensor"};
 
+// These concern only replays, or graphics.
+constexpr std::array<std::string_view, 4> kOtherWaits = {"s_wait_xcnt", "s_wait_expcnt", "s_wait_samplecnt",
+                                                         "s_wait_bvhcnt"};
+
 Queue vector_memory_queue(const Gpu& gpu, const Instruction& instruction) {
   const std::string_view name = instruction.mnemonic;
   if (gpu.async_lds_loads && instruction.writes_lds) return Queue::async_load;
@@ -44,16 +48,25 @@ std::optional<WaitCounts> counts_of_wait(const Gpu& gpu, const Instruction& inst
     const u64 count = field(word, low.first, low.bits) | field(word, high.first, high.bits) << low.bits;
     if (count != low_bits(low.bits + high.bits)) counts[static_cast<int>(counter)] = count;
   };
-  if (name == "s_waitcnt") {
+  if (name == "s_wait_idle" ||
+      (name == "s_waitcnt" && gpu.split_wait_counters)) {  // gfx12 ignores the counts
+    counts.fill(0);
+  } else if (name == "s_waitcnt") {
     set(Counter::load, gpu.waitcnt.vmcnt_low, gpu.waitcnt.vmcnt_high);
     set(Counter::lds, gpu.waitcnt.lgkmcnt);
     set(Counter::scalar, gpu.waitcnt.lgkmcnt);
   } else if (name == "s_wait_loadcnt_dscnt" || name == "s_wait_storecnt_dscnt") {
     set(name == "s_wait_loadcnt_dscnt" ? Counter::load : Counter::store, {8, 6});
     set(Counter::lds, {0, 6});
-  } else if (name == "s_wait_idle") {
-    counts.fill(0);
-  } else if (name != "s_wait_xcnt") {  // which only concerns replays
+  } else if (name.starts_with("s_waitcnt_")) {
+    if (instruction.operands[0].reg != kNull) return std::nullopt;  // a register is added to the count
+    if (name == "s_waitcnt_vmcnt") set(Counter::load, {0, 6});
+    if (name == "s_waitcnt_vscnt") set(Counter::store, {0, 6});
+    if (name == "s_waitcnt_lgkmcnt") {
+      set(Counter::lds, {0, 6});
+      set(Counter::scalar, {0, 6});
+    }
+  } else if (std::ranges::count(kOtherWaits, name) == 0) {
     const auto found = std::ranges::find_if(
         kCounterNames, [&](std::string_view each) { return name == fmt::format("s_wait_{}cnt", each); });
     if (found == kCounterNames.end()) return std::nullopt;
@@ -67,6 +80,7 @@ std::string wait_needed(const Gpu& gpu, const QueueCounts& issued, Ticket ticket
   const u32 younger = retires_in_order(ticket.queue) ? issued[ticket.queue] - ticket.number : 0;
   if (gpu.split_wait_counters)
     return fmt::format("s_wait_{}cnt {}", kCounterNames[static_cast<int>(counter_of(ticket.queue))], younger);
+  if (ticket.queue == Queue::store) return fmt::format("s_waitcnt_vscnt null, {}", younger);
   return fmt::format("s_waitcnt {}({})", ticket.queue == Queue::load ? "vmcnt" : "lgkmcnt", younger);
 }
 

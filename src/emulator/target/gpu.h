@@ -23,9 +23,15 @@ struct HazardTable {
   enum class Rules {
     wait_states,  // every instruction is one wait state, and s_nop pads
     coexecution,  // WMMAs and transcendentals overlap with later vector instructions, and v_nop pads
+    interlocked,  // the hardware keeps instructions apart, but for a few pairs of vector ones
   } rules;
   MfmaWaitStates after_f64_16x16 = {}, after_f64_4x4 = {};
   int longer_xdl_pipeline = 0;  // the wait states added after an MFMA on inputs narrower than f32
+  // Vector instructions overlap, so some need a gap after an SGPR, a transcendental or a part of a register.
+  bool overlapping_valu = false;
+  // The vector instructions that must lie between a transcendental and a use of its result.
+  int transcendental_use = 0;
+  bool sgpr_rewrites = false;  // an SGPR that a vector instruction has read needs s_wait_alu when it changes
 };
 
 // One shape of matrix instruction, whose mnemonic is v_<family>_<result>_<shape>_<inputs>.
@@ -38,7 +44,11 @@ struct MatrixForm {
 
 struct MatrixForms {
   std::span<const MatrixForm> forms;
-  int a0_column, b0_column;
+  int a0_column = 0, b0_column = 0;
+  bool f32_is_xdl = false;         // f32 inputs take the same pipeline as narrower ones
+  bool flushes_denormals = false;  // of 16-bit inputs, and of their results
+  // Every 16 lanes hold all of A and B. The rows of C and D go round those groups, an element a register.
+  bool repeats_factors = false;
 };
 
 // The LDS serves a wave's lanes in fixed groups, one group after another.
@@ -104,6 +114,13 @@ enum class Replay {
   xcnt,    // those that XCNT counts; vector ones are run again in order
 };
 
+// What it takes for a vector store to reach other compute units.
+enum class Stores {
+  written_back,     // device scope, or a write-back of the cache
+  written_through,  // only a wait; but a flag needs device scope
+  device_scope,     // only a wait, since every store has that scope
+};
+
 enum class Fp8 { none, fnuz, ocp };
 
 struct Gpu {
@@ -113,13 +130,15 @@ struct Gpu {
 
   // The device. A compute unit here is four SIMDs and their LDS, which RDNA calls a workgroup processor.
   int compute_units;  // of the largest card
-  int wave_size;      // the default one
+  int wave_size;      // a GPU that has two sizes has a row for each, the default one first
   int waves_per_simd;
   int vgprs_per_simd;
+  int vgpr_block;  // the unit in which a wave is given them
   unsigned unit_lds_bytes;
   unsigned workgroup_lds_bytes;
   unsigned lds_granule_bytes;
   bool clusters;
+  bool wgp_mode;  // each pair of SIMDs has its own cache, and a kernel says whether a workgroup spans both
 
   // Registers, and the kernel descriptor.
   bool accumulator_registers;    // AGPRs, which share one allocation with the VGPRs
@@ -140,6 +159,7 @@ struct Gpu {
   bool clears_high_half;            // a 16-bit instruction that has a 4-byte encoding zeroes bits 16 to 31
   bool packed_f32_repeats_scalars;  // a scalar source of v_pk_*_f32 is one register, used for both halves
   bool permlane32_swap;
+  int permute_lanes;    // ds_permute and ds_bpermute stay within groups of so many
   bool split_barriers;  // s_barrier_signal and s_barrier_wait in place of s_barrier
   bool block_scaled_wmma;
   Fp8 fp8;
@@ -150,6 +170,8 @@ struct Gpu {
   bool scoped_atomics;         // an atomic is only as coherent as its scope; otherwise it is device-wide
   bool async_lds_loads;        // loads to LDS have a counter of their own and an LDS address in each lane
   bool tensor_data_mover;
+  Stores stores;
+  bool d16_loads_keep_other_half;   // cards with ECC clear it
   bool loads_write_in_order;        // vector loads write their registers in the order of issue
   bool workgroup_sees_issue_order;  // a workgroup's vector accesses take effect in order, without a wait
   Replay replay;
@@ -160,20 +182,18 @@ struct Gpu {
   unsigned lds_counter_limit;
   WaitcntLayout waitcnt;
 
-  // A table is null if nobody has written it for this GPU.
   const HazardTable* hazards;
   const MatrixForms* matrix_forms;
   const timing::Machine* timing;
-
-  [[nodiscard]] bool is_emulated() const {
-    return hazards != nullptr && matrix_forms != nullptr && timing != nullptr;
-  }
 };
 
 std::span<const Gpu> all_gpus();
 
 // Returns null unless the emulator runs a GPU of that name.
 const Gpu* emulated_gpu(std::string_view name);
+
+// The GPU's row for waves of that size, or `gpu` itself if it has none.
+const Gpu& with_wave_size(const Gpu& gpu, int lanes);
 
 // The names of the GPUs that the emulator runs, as a phrase for messages.
 std::string emulated_gpu_names();

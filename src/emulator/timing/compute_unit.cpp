@@ -44,8 +44,12 @@ ComputeUnit::ComputeUnit(const Model& model, const WorkgroupTrace& workgroup, in
     Wave& wave = waves_[index];
     wave.trace = &workgroup.waves[index % waves_per_workgroup_];
     if (!endless.empty()) wave.endless = endless[index % waves_per_workgroup_];
-    wave.simd = index % kSimds;
     wave.workgroup = index / waves_per_workgroup_;
+    wave.simd = index % kSimds;
+    if (model.kernel.resources.cu_mode) {  // workgroups take the two pairs of SIMDs in turn
+      const int in_pair = wave.workgroup / 2 * waves_per_workgroup_ + index % waves_per_workgroup_;
+      wave.simd = wave.workgroup % 2 * 2 + in_pair % 2;
+    }
     wave.runs_ahead = machine_.runs_ahead;
     wave.ended = wave.trace->empty();
     if (!wave.ended) sleep(index, 0);

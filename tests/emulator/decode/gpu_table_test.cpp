@@ -40,9 +40,9 @@ class GpuTable : public testing::TestWithParam<std::size_t> {
 };
 
 TEST_P(GpuTable, AgreesWithSubtargetFeatures) {
-  EXPECT_TRUE(has(fmt::format("wavefrontsize{}", gpu.wave_size)));
+  EXPECT_TRUE(has(fmt::format("wavefrontsize{}", emulated_gpu(gpu.name)->wave_size)));
   EXPECT_TRUE(has(fmt::format("addressablelocalmemorysize{}", gpu.workgroup_lds_bytes)));
-  EXPECT_EQ(gpu.vgprs_per_simd == 1536, has("allocate1_5xvgprs"));
+  EXPECT_EQ(gpu.vgprs_per_simd * gpu.wave_size == 1536 * 32, has("allocate1_5xvgprs"));
   EXPECT_EQ(gpu.clusters, has("clusters"));
   EXPECT_EQ(gpu.accumulator_registers, has("mai-insts"));
   EXPECT_EQ(gpu.vgpr_msb, has("1024-addressable-vgprs"));
@@ -58,6 +58,7 @@ TEST_P(GpuTable, AgreesWithSubtargetFeatures) {
   EXPECT_EQ(gpu.replay != Replay::none, has("xnack-support"));
   EXPECT_EQ(gpu.replay == Replay::xcnt, has("wait-xcnt"));
   EXPECT_EQ(gpu.store_counter, has("vscnt"));
+  EXPECT_EQ(gpu.hazards->transcendental_use != 0, has("valu-trans-use-hazard"));
   EXPECT_TRUE(
       has("packed-tid"));  // the table has no line for this, as every GPU in it packs thread ids in v0
 }
@@ -90,26 +91,29 @@ TEST_P(GpuTable, HasLlvmsElfFlag) {
   const std::map<std::string_view, unsigned> flags = {
       {"gfx90a", EF_AMDGPU_MACH_AMDGCN_GFX90A},   {"gfx942", EF_AMDGPU_MACH_AMDGCN_GFX942},
       {"gfx950", EF_AMDGPU_MACH_AMDGCN_GFX950},   {"gfx1100", EF_AMDGPU_MACH_AMDGCN_GFX1100},
-      {"gfx1201", EF_AMDGPU_MACH_AMDGCN_GFX1201}, {"gfx1250", EF_AMDGPU_MACH_AMDGCN_GFX1250}};
+      {"gfx1101", EF_AMDGPU_MACH_AMDGCN_GFX1101}, {"gfx1102", EF_AMDGPU_MACH_AMDGCN_GFX1102},
+      {"gfx1150", EF_AMDGPU_MACH_AMDGCN_GFX1150}, {"gfx1151", EF_AMDGPU_MACH_AMDGCN_GFX1151},
+      {"gfx1200", EF_AMDGPU_MACH_AMDGCN_GFX1200}, {"gfx1201", EF_AMDGPU_MACH_AMDGCN_GFX1201},
+      {"gfx1250", EF_AMDGPU_MACH_AMDGCN_GFX1250}};
   EXPECT_EQ(gpu.elf_machine, flags.at(gpu.name));
 }
 
 INSTANTIATE_TEST_SUITE_P(All, GpuTable, testing::Range(std::size_t{0}, all_gpus().size()),
-                         [](const auto& row) { return std::string(all_gpus()[row.param].name); });
+                         [](const auto& row) {
+                           const Gpu& gpu = all_gpus()[row.param];
+                           return fmt::format("{}_wave{}", gpu.name, gpu.wave_size);
+                         });
 
-TEST(GpusWithoutTables, AreRefusedAsAssemblyAndAsCodeObjects) {
+TEST(OtherGpus, AreRefusedAsAssemblyAndAsCodeObjects) {
   const auto source = [](std::string_view name) {
     return fmt::format(".amdgcn_target \"amdgcn-amd-amdhsa--{}\"\n", name);
   };
   const auto is_refused =
-      testing::ThrowsMessage<InputError>(testing::EndsWith("the emulator runs gfx942, gfx950 and gfx1250"));
+      testing::ThrowsMessage<InputError>(testing::HasSubstr("the emulator runs gfx90a, gfx942,"));
   std::string object = assemble(source("gfx950"), "k.s");
-  for (const std::string_view name : {"gfx90a", "gfx1100", "gfx1201"}) {
-    object[offsetof(llvm::ELF::Elf64_Ehdr, e_flags)] =
-        static_cast<char>(std::ranges::find(all_gpus(), name, &Gpu::name)->elf_machine);
-    EXPECT_THAT([&] { Program::from_assembly(source(name)); }, is_refused);
-    EXPECT_THAT([&] { Program::from_code_object(object); }, is_refused);
-  }
+  object[offsetof(llvm::ELF::Elf64_Ehdr, e_flags)] = llvm::ELF::EF_AMDGPU_MACH_AMDGCN_GFX908;
+  EXPECT_THAT([&] { Program::from_assembly(source("gfx908")); }, is_refused);
+  EXPECT_THAT([&] { Program::from_code_object(object); }, is_refused);
 }
 
 }  // namespace

@@ -9,6 +9,10 @@ DESCRIPTOR = "$sgpr8_sgpr9_sgpr10_sgpr11"
 D, A, B, C, OTHER = 0, 32, 48, 64, 96
 
 
+def is_cdna(arch):
+    return arch.startswith("gfx9")
+
+
 def v(first, count=1):
     return "$" + "_".join(f"vgpr{number}" for number in range(first, first + count))
 
@@ -55,7 +59,26 @@ WAVE64 = [
     mfma("F64_16X16X4F64", 8, 2, 2),
     smfmac("F32_16X16X32_F16", 4, 2, 4),
 ]
+RDNA_SOURCES = "8, {a}, 8, {b}, 8, {c}, 0, 0"
+GFX11 = [
+    Matrix("V_WMMA_F32_16X16X16_F16_threeaddr_w32", (8, 8, 8), RDNA_SOURCES),
+    Matrix("V_WMMA_BF16_16X16X16_BF16_threeaddr_w32", (8, 8, 8), RDNA_SOURCES + ", 0, 0"),
+    Matrix("V_WMMA_I32_16X16X16_IU8_threeaddr_w32", (8, 4, 4), RDNA_SOURCES + ", 0"),
+]
 MATRIX = {
+    "gfx90a": [
+        *(each for each in WAVE64 if not each.sparse and "I8" not in each.opcode),
+        mfma("F32_16X16X16BF16_1K", 4, 2, 2),
+        mfma("F32_32X32X4BF16", 16, 1, 1),
+        mfma("I32_16X16X16I8", 4, 1, 1),
+    ],
+    "gfx1100": GFX11,
+    "gfx1151": GFX11,
+    "gfx1201": [
+        wmma("F32_16X16X16_F16", (8, 4, 4), RDNA_SOURCES),
+        wmma("F32_16X16X16_FP8_FP8", (8, 2, 2), "{a}, {b}, 8, {c}, 0, 0"),
+        Matrix("V_SWMMAC_F32_16X16X32_F16_w32_twoaddr", (8, 4, 8), "8, {a}, 8, {b}, {c}, {index}, 0, 0, 0"),
+    ],
     "gfx942": [*WAVE64, mfma("F32_16X16X8XF32", 4, 2, 2)],
     "gfx950": [
         *WAVE64,
@@ -85,7 +108,7 @@ def move(to, source="0"):
 
 def store(arch, data, dwords, offset="0"):
     width = f"X{dwords}" if dwords > 1 else ""
-    encoding, offset = ("VBUFFER_", "$sgpr12") if arch == "gfx1250" else ("", offset)
+    encoding, offset = ("VBUFFER_", "$sgpr12") if arch.startswith("gfx12") else ("", offset)
     return f"BUFFER_STORE_DWORD{width}_{encoding}OFFSET {v(data, dwords)}, {DESCRIPTOR}, {offset}, 0, 0, 0, implicit $exec"
 
 
@@ -109,7 +132,7 @@ def after_matrix(arch, first):
         if second.sparse:
             seconds[f"{second.opcode} reads D as indices"] = second(index=D)
         seconds[f"{second.opcode} reads D as A"] = second(a=D)
-        if arch != "gfx1250" and first.sizes[0] > 2 and second.sizes[0] <= 16:
+        if is_cdna(arch) and first.sizes[0] > 2 and second.sizes[0] <= 16:
             seconds[f"{second.opcode} has C partly in D"] = second(d=D + 2)
     return {name: (first(d=D, a=A, b=B, c=C), second) for name, second in seconds.items()}
 
@@ -138,9 +161,9 @@ def without_matrix_first(arch):
         "wide store with soffset, valu writes its data": (store(arch, 0, 4, "$sgpr12"), move(1)),
     }
     swap = f"{v(0)}, {v(1)} = V_PERMLANE16_SWAP_B32_e32 {v(0)}, {v(1)}, implicit $exec"
-    if arch != "gfx942":
+    if arch in ("gfx950", "gfx1250"):
         pairs["valu, permlane16_swap"] = (move(0), swap)
-    if arch == "gfx1250":
+    if not is_cdna(arch):
         return pairs
     all_lanes = f"V_CMPX_EQ_U32_e32 {v(255)}, {v(255)}, implicit-def $vcc, implicit-def $exec, implicit $exec"
     half = f"{v(0)} = V_MOV_B32_sdwa 0, {v(1)}, 0, 5, 0, 6, implicit $exec"

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 from emulator.oracles.harness import emulate
-from emulator.oracles.hazard_pairs import MATRIX, pairs_by_first
+from emulator.oracles.hazard_pairs import MATRIX, is_cdna, pairs_by_first
 
 
 def erratum(arch, first, name):
@@ -18,10 +18,11 @@ def erratum(arch, first, name):
         return 0
     if name == "valu writes C" and arch == "gfx1250":  # as for A and B
         return padded_by_llvm(arch)[first]["valu writes A"][2] or None
-    if name == "wide store with soffset, valu writes its data" and arch != "gfx1250":
+    if name == "wide store with soffset, valu writes its data" and arch in ("gfx942", "gfx950"):
         return 1
     f32_edge = re.match(r"V_MFMA_F32_(\d+)X\d+X\dF32", first)
-    if f32_edge and name.endswith("partly in D") and not re.match(r"V_MFMA_(F32_\w+\dF32|F64)", name):
+    narrower_second = name.endswith("partly in D") and not re.match(r"V_MFMA_(F32_\w+\dF32|F64)", name)
+    if f32_edge and narrower_second and arch != "gfx90a":
         return int(f32_edge[1]) // 2  # its passes, as the manual has it
     return None
 
@@ -46,13 +47,15 @@ def padded_by_llvm(arch):
     ):
         lines = re.findall(r"^\t((?!s_delay_alu|s_wait|s_setreg)[a-z][^;\n]*)", body, re.M)
         gap = sum(int(line.split()[1]) + 1 if line.startswith("s_nop") else 1 for line in lines[1:-1])
+        if "s_waitcnt_depctr" in body:  # which LLVM leaves out beyond this distance
+            gap = 6
         padded.setdefault(first, {})[name] = lines[0], lines[-1], gap
     return padded
 
 
 def kernel(arch, trials):
     """The assembly, and which trial each line belongs to. No trial is near enough to affect the next."""
-    wave32 = arch == "gfx1250"
+    wave32 = not is_cdna(arch)
     idle = "v_nop" if wave32 else "s_nop 0"
     drain = ["s_wait_idle" if wave32 else "s_waitcnt vmcnt(0) lgkmcnt(0)"] + [idle] * 24
     lines = [
@@ -100,7 +103,9 @@ def test_gaps_agree(cli, tmp_path, arch, first):
             too_short.add((name, gap - 1))
     assembly, owners = kernel(arch, trials)
     (tmp_path / "pairs.s").write_text(assembly)
-    launch = {"block": [32, 1, 1], "stepping": "A0"} if arch == "gfx1250" else {"block": [64, 1, 1]}
+    launch = {"block": [64 if is_cdna(arch) else 32, 1, 1]} | (
+        {"stepping": "A0"} if arch == "gfx1250" else {}
+    )
 
     run = emulate(cli, tmp_path, "pairs.s", [], status=None, **launch)
 
@@ -138,5 +143,5 @@ INDEXED_STORE = "buffer_store_dwordx4 v[0:3], v9, s[8:11], s12 idxen"
 )
 def test_where_shipped_code_and_the_manuals_differ(cli, tmp_path, arch, first, second, findings, warnings):
     (tmp_path / "pair.s").write_text(kernel(arch, {"pair": (first, second, 0)})[0])
-    run = emulate(cli, tmp_path, "pair.s", [], status=findings, block=[32 if arch == "gfx1250" else 64, 1, 1])
+    run = emulate(cli, tmp_path, "pair.s", [], status=findings, block=[64 if is_cdna(arch) else 32, 1, 1])
     assert (len(run["findings"]), len(run["warnings"])) == (findings, warnings)

@@ -7,7 +7,10 @@ from emulator.oracles.harness import DTYPES, emulate, encode, exact_values
 triton = pytest.importorskip("triton")
 from emulator.oracles import triton_kernels  # noqa: E402
 
-CASES = {case.name: case for case in triton_kernels.cases() + triton_kernels.other_types()}
+CASES = {
+    case.name: case
+    for case in triton_kernels.cases() + triton_kernels.other_types() + triton_kernels.other_families()
+}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -48,7 +51,8 @@ def test_is_exact_with_no_finding(cli, tmp_path, name):
     run = multiply(cli, tmp_path, CASES[name])
     assert run["findings"] == []
     assert all(warning["instructions"][-1]["text"].startswith("v_dual_") for warning in run["warnings"])
-    assert 0 < run["main_loop_matrix_busy"] <= 1
+    has_matrix_instructions = CASES[name].lanes == 64 or CASES[name].a not in ("f32", "f64")
+    assert 0 < run["main_loop_matrix_busy"] <= 1 if has_matrix_instructions else run["cycles"] > 0
 
 
 def test_the_model_tells_a_small_plain_tile_from_a_large_one(cli, tmp_path):

@@ -164,7 +164,7 @@ class Case:
     tile: tuple[int, int, int]
     c: str = "f32"
     waves: int = 4
-    mfma: int = 16  # MFMA M = N; unused on gfx1250
+    mfma: int = 16  # MFMA M = N; unused with WMMA
     b_k_major: bool = True
     masked: bool = False
     async_lds: bool = False  # direct-to-LDS loads on gfx950, TDM on gfx1250
@@ -175,7 +175,7 @@ class Case:
 
     @property
     def lanes(self) -> int:
-        return 32 if self.arch == "gfx1250" else 64
+        return 64 if self.arch.startswith("gfx9") else 32
 
 
 def cases() -> list[Case]:
@@ -228,6 +228,30 @@ def other_types() -> list[Case]:
         Case("gfx942", "f16_blocks", plain, "f16", "f16", (4, 64, 64), waves=1, mfma=0),
         Case("gfx950", "f32", plain, "f32", "f32", (32, 32, 16)),
         Case("gfx950", "i8", plain, "i8", "i8", (64, 64, 128), c="i32"),
+    ]
+
+
+def other_families() -> list[Case]:
+    """On RDNA, f32 and f64 take no matrix instruction."""
+    out: list[Case] = []
+    for arch in ("gfx90a", "gfx1100", "gfx1201"):
+        out += [
+            Case(arch, "bf16", plain, "bf16", "bf16", (64, 64, 64)),
+            Case(arch, "bf16_nmajor", plain, "bf16", "bf16", (64, 64, 64), b_k_major=False),
+            Case(arch, "bf16_edges", plain, "bf16", "bf16", (64, 64, 64), c="bf16", masked=True),
+            Case(arch, "f16_big", plain, "f16", "f16", (128, 128, 32), c="f16", waves=8),
+            Case(arch, "f16_edges", plain, "f16", "f16", (64, 64, 64), c="f16", mfma=32, masked=True),
+            Case(arch, "i8", plain, "i8", "i8", (64, 64, 64), c="i32"),
+            Case(arch, "f32", plain, "f32", "f32", (32, 32, 16)),
+            Case(arch, "f64", plain, "f64", "f64", (32, 32, 16), c="f64"),
+        ]
+    return [
+        *out,
+        Case("gfx90a", "f16_blocks", plain, "f16", "f16", (4, 64, 64), waves=1, mfma=0),
+        Case("gfx1102", "f16", plain, "f16", "f16", (64, 64, 64), b_k_major=False),
+        Case("gfx1151", "f16", plain, "f16", "f16", (64, 64, 64), b_k_major=False),
+        Case("gfx1200", "fp8", plain, "e4m3", "e4m3", (64, 64, 64)),
+        Case("gfx1201", "bf8_nmajor", plain, "e5m2", "e5m2", (64, 64, 64), b_k_major=False),
     ]
 
 

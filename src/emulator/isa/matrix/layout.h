@@ -49,6 +49,8 @@ inline int b_source_lane(const Operation& op, int lane) {
 
 // The place of a row of C and D.
 inline Place result_place(const Operation& op, int block, int row) {
+  if (op.repeats_factors) return {shift_down(16 * row, op.lanes), 16 * row & (op.lanes - 1)};
+  if (op.is_wmma && op.lanes == 64) return {row % 4, 32 * (row / 4 % 2) + 16 * (row / 8)};
   if (op.is_wmma) return {row % 8 + 8 * block, 16 * (row / 8)};
   const int height = op.d == Element::f64 ? 1 : 4;  // neighbouring rows in one lane
   if (op.n == 4) return {row & (height - 1), 4 * block + 16 * shift_down(row, height)};

@@ -71,6 +71,7 @@ class Multiplication {
       unpack();
       for (int block = 0; block < op_.tiles; ++block) multiply_block(block);
     }
+    if (op_.flushes_denormals) flush_results();
     std::memcpy(operands_.d, result_.data(), sizeof result_[0] * op_.d_registers * op_.lanes);
   }
 
@@ -91,8 +92,25 @@ class Multiplication {
         permuted[n] = word(operands_.b, n / 64, b_source_lane(op_, n % 64));
       unpack_factor(op_.b, permuted.data(), op_.lanes, b_.data());
     }
+    if (op_.flushes_denormals) {
+      flush(op_.a, a_.data());
+      flush(op_.b, b_.data());
+    }
     list_offsets(op_.a, op_.stored_k(), a_offsets_.data());
     list_offsets(op_.b, op_.k, b_offsets_.data());
+  }
+
+  void flush(const Factor& factor, float* items) const {
+    const float least = factor.element == Element::f16 ? 0x1p-14F : std::numeric_limits<float>::min();
+    for (int n = 0; n < 2 * factor.registers * op_.lanes; ++n) {
+      if (std::fabs(items[n]) < least) items[n] = std::copysign(0.0F, items[n]);
+    }
+  }
+
+  void flush_results() {
+    for (int n = 0; n < op_.d_registers * op_.lanes; ++n) {
+      if ((result_[n] & 0x7F800000) == 0) result_[n] &= 0x80000000;
+    }
   }
 
   void list_offsets(const Factor& factor, int depth, int* offsets) const {
@@ -202,6 +220,8 @@ class Multiplication {
   [[nodiscard]] u32 c_code(Place place) const {
     if (operands_.c.registers == nullptr) return operands_.c.value;
     if (element_bits(op_.c) == 32) return word(operands_.c.registers, place.item, place.lane);
+    if (op_.repeats_factors)
+      return word(operands_.c.registers, place.item, place.lane) >> (op_.upper_half ? 16 : 0);
     return word(operands_.c.registers, place.item / 2, place.lane) >> (16 * (place.item % 2));
   }
 
@@ -222,6 +242,8 @@ class Multiplication {
     const u32 code = accumulator_code(op_.d, c_value(place) + sum);
     if (op_.d == Element::f32) {
       result_[offset(place)] = code;
+    } else if (op_.repeats_factors) {
+      result_[offset(place)] = with_field(operands_.d[offset(place)], op_.upper_half ? 16 : 0, 16, code);
     } else {
       u32& pair = result_[offset({place.item / 2, place.lane})];
       pair = place.item % 2 == 0 ? code : pair | code << 16;  // rows come in rising order
@@ -301,11 +323,33 @@ class Multiplication {
   std::array<int, kMaxDepth> a_offsets_, b_offsets_;
 };
 
+// The first 16 lanes stand for all here, but the hardware takes each row of D from the lanes that hold it.
+void require_repeated(Wave& wave, const Instruction& instruction, const Operand& factor) {
+  RegisterFile& file = wave.registers;
+  for (int reg = factor.reg; reg < factor.reg + factor.count; ++reg) {
+    const u32* words = file.vector(reg);
+    const auto undefined = [&](int lane) {
+      return file.taint(true, reg).any ? file.shadow(true, reg)[lane] : 0;
+    };
+    for (int lane = 16; lane < wave.lanes; ++lane) {
+      const u32 here = undefined(lane);
+      const u32 there = undefined(lane % 16);
+      if (((words[lane] ^ words[lane % 16]) & ~(here | there)) == 0 && (here ^ there) != ~0U) continue;
+      return wave.report(FindingKind::hazard, instruction, std::nullopt,
+                         "every 16 lanes must hold the same A and B, but v{} differs in lanes {} and {}", reg,
+                         lane % 16, lane);
+    }
+  }
+}
+
 // EXEC has no effect on the result, and D may overlap any source.
 void multiply(Wave& wave, const Instruction& instruction, const Operation& op) {
   if (op.cycles(wave.launch.request.stepping) == 0)
     wave.fail(instruction, "stepping A0 lacks this instruction");
   if (op.is_wmma) wave.require_all_lanes(instruction);
+  if (op.repeats_factors) {
+    for (const int factor : {1, 2}) require_repeated(wave, instruction, instruction.operands[factor]);
+  }
   const auto registers = [&](int index) { return wave.registers.vector(instruction.operands[index].reg); };
   const auto source = [&](int index) -> Source {
     const Operand& operand = instruction.operands[index];
@@ -330,6 +374,7 @@ void bind(Binding& binding) {
   if (!described->undefined.empty())
     throw Unsupported{"it is undefined: " + std::string(described->undefined)};
   if (described->sparse) binding.read(0, Slot::dst);
+  binding.instruction.keeps_old_bits = described->repeats_factors && element_bits(described->d) == 16;
   auto op = std::make_shared<const Operation>(*described);
   binding.instruction.matrix = op.get();
   binding.executes(Unit::matrix, [op](Wave& wave, const Instruction& self) { multiply(wave, self, *op); });

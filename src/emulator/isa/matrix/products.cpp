@@ -25,6 +25,8 @@ float narrow_value(Element element, unsigned code) {
   switch (element) {
     case Element::i8: return static_cast<std::int8_t>(code);
     case Element::u8: return code;
+    case Element::i4: return static_cast<float>(sign_extend(code, 4));
+    case Element::u4: return code;
     case Element::e4m3: return decode_float(kE4M3, code);
     case Element::e5m2: return decode_float(kE5M2, code);
     case Element::e4m3_fnuz: return decode_float(kE4M3Fnuz, code);
