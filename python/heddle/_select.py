@@ -59,7 +59,7 @@ def select(
         n: Its columns.
         k: The length of each sum.
         dtype: The inputs' type: a name such as "bf16" or "fp8", or a dtype.
-        arch: "sm_90a", "gfx942", "gfx950" or "gfx1250".
+        arch: "sm_90a", or an AMD target such as "gfx950".
         **details: `batch`, `out_dtype`, `compute_units`, `solution`, and `transpose`: "TN" (the default)
             for `x @ weight.T`, "NN" for two contiguous matrices.
     """

@@ -11,7 +11,20 @@
 
 namespace heddle {
 
-enum class Arch : std::uint8_t { gfx942, gfx950, gfx1250, sm_90a };
+enum class Arch : std::uint8_t {
+  gfx942,
+  gfx950,
+  gfx1250,
+  gfx90a,
+  gfx1100,
+  gfx1101,
+  gfx1102,
+  gfx1150,
+  gfx1151,
+  gfx1200,
+  gfx1201,
+  sm_90a,
+};
 
 struct ArchFacts {
   std::string_view name;
@@ -27,6 +40,15 @@ inline constexpr auto kArchs = std::to_array<ArchFacts>({
     {.name = "gfx950", .compute_units = 256},
     // The others are LLVM's and TensileLite's names for stepping A0, on which the same kernels run.
     {.name = "gfx1250", .other_names = {"gfx1250-strict", "gfx1250v0"}, .compute_units = 256},
+    {.name = "gfx90a", .codename = "aldebaran", .compute_units = 110},
+    // On RDNA these are workgroup processors, as HIP counts them too.
+    {.name = "gfx1100", .codename = "navi31", .compute_units = 48},
+    {.name = "gfx1101", .codename = "navi32", .compute_units = 30},
+    {.name = "gfx1102", .codename = "navi33", .compute_units = 16},
+    {.name = "gfx1150", .compute_units = 8},
+    {.name = "gfx1151", .compute_units = 20},
+    {.name = "gfx1200", .compute_units = 16},
+    {.name = "gfx1201", .compute_units = 32},
     {.name = "sm_90a", .compute_units = 132},
 });
 
@@ -43,7 +65,7 @@ constexpr bool has_fnuz_floats(Arch arch) { return facts_of(arch).has_fnuz_float
 std::optional<Arch> arch_named(std::string_view name);
 // The same for a name that a user typed, in any letter case. Throws an InputError that lists the names.
 Arch parse_arch(std::string_view name);
-// "gfx942, gfx950, gfx1250 or sm_90a", for help texts.
+// "gfx942, gfx950, ... or sm_90a", for help texts.
 std::string arch_choices();
 
 }  // namespace heddle

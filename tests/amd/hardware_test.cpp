@@ -1,4 +1,4 @@
-// Holds every row of the table of GPUs, target or not, against what LLVM's assembler and compiler know.
+// Holds every row of the table of GPUs against what LLVM's assembler and compiler know.
 #include <elf.h>
 #include <fmt/format.h>
 #include <gmock/gmock.h>
@@ -63,6 +63,10 @@ TEST_P(Row, TheAssemblerTakesJustTheInstructionsThatItPromises) {
       {"v_cvt_pk_bf16_f32 v0, v1, v2", gpu.has_packed_narrowing},
       {"v_cvt_f32_fp8 v0, v1", gpu.has_fp8_conversion},
       {"v_pk_mul_f32 v[0:1], s[0:1], v[2:3]", gpu.encoding.packs_scalar_pairs},
+      {"v_pk_mul_f32 v[0:1], v[0:1], v[2:3]", gpu.has_packed_f32},
+      {"v_mov_b64 v[0:1], v[2:3]", gpu.has_wide_integers},
+      {"v_lshl_add_u64 v[0:1], v[2:3], 1, v[2:3]", gpu.has_wide_integers},
+      {"global_atomic_add_f64 v0, v[2:3], s[0:1]", gpu.has_f64_atomic_add},
       {"cluster_load_b32 v0, v1, s[0:1]", gpu.max_cluster > 1},
       {"v_fma_f32 v0, s0, s1, v1", gpu.encoding.constant_bus_slots == 2},
       {"v_fma_f32 v0, 0x1234, v1, v1", gpu.encoding.has_vop3_literal},
@@ -126,6 +130,8 @@ TEST_P(Row, ACompiledKernelStartsAndEndsAsItSays) {
   EXPECT_EQ(mentions(code, "ttmp9"), gpu.entry.workgroup_ids == WorkgroupIds::trap_registers);
   EXPECT_EQ(mentions(code, "kernarg_preload_length 2"), gpu.entry.preload != Preload::never);
   EXPECT_EQ(mentions(code, "s_branch"), gpu.entry.preload == Preload::by_firmware);
+  // The compiler asks for all three IDs, and counts them towards the registers that must be set.
+  EXPECT_EQ(mentions(code, "user_sgpr_count 13"), gpu.entry.least_user_sgprs == 15);
   const CodePadding& padding = gpu.padding;
   EXPECT_TRUE(
       mentions(code, fmt::format(".p2alignl {}, {}",
@@ -185,6 +191,24 @@ TEST_P(Row, TheCompilerSeparatesJustItsHazards) {
                                    "implicit $mode, implicit $exec";
   EXPECT_EQ(gap(eight_passes, "$vgpr2 = V_ACCVGPR_READ_B32_e64 $agpr0, implicit $exec"),
             8 + gpu.hazards.mfma_result_gap);
+}
+
+TEST_P(Row, TheCompilerWaitsForJustItsAluResults) {
+  const auto waits = [&](std::string_view pass, std::string_view lines) {
+    const std::string code = compile(fmt::format("---\nname: k\nbody: |\n  bb.0:\n{}\n...", lines),
+                                     fmt::format("-x mir -run-pass={}", pass));
+    EXPECT_FALSE(mentions(code, "error")) << code;
+    return mentions(code, "S_WAITCNT_DEPCTR");
+  };
+  EXPECT_EQ(waits("post-RA-hazard-rec", R"(
+    $vgpr0 = V_RCP_F32_e32 $vgpr1, implicit $mode, implicit $exec
+    $vgpr2 = V_MOV_B32_e32 $vgpr0, implicit $exec)"),
+            has(kTransResult));
+  EXPECT_EQ(waits("amdgpu-wait-sgpr-hazards", R"(
+    $vgpr0 = V_MOV_B32_e32 $sgpr0, implicit $exec
+    $sgpr1 = S_MOV_B32 0
+    $sgpr2 = S_MOV_B32 $sgpr1)"),
+            has(kScalarRewrite));
 }
 
 INSTANTIATE_TEST_SUITE_P(Hardware, Row, ::testing::Range<std::size_t>(0, known_hardware().size()),

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 BITS = {"D": 64, "S": 32, "H": 16, "B": 16, "I8": 8, "F8": 8, "B8": 8, "F6": 6, "B6": 6, "F4": 4}
 
+# An edge of 1 is the vector unit's multiply-add.
+RDNA = {"f64": [(1, 1, 32)], "f32": [(1, 1, 32)], "16": [(16, 16, 1)], "i8": [(16, 16, 1)]}
+
 # By target and kind of input: edge, k and blocks.
 INSTRUCTIONS = {
     "gfx942": {
@@ -32,7 +35,16 @@ INSTRUCTIONS = {
         "fp8": [(16, 128, 1), (16, 64, 1)],
         "narrow": [(16, 128, 1)],
     },
+    "gfx90a": {
+        "f64": [(16, 4, 1), (4, 4, 4)],
+        "f32": [(16, 4, 1), (32, 2, 1), (16, 1, 4), (32, 1, 2), (4, 1, 16)],
+        "16": [(16, 16, 1), (16, 16, 1), (32, 8, 1), (16, 4, 4), (32, 4, 2), (4, 4, 16)],
+        "i8": [(16, 16, 1), (32, 8, 1), (16, 4, 4)],
+    },
+    **dict.fromkeys(["gfx1100", "gfx1101", "gfx1102", "gfx1150", "gfx1151"], RDNA),
+    **dict.fromkeys(["gfx1200", "gfx1201"], {**RDNA, "fp8": [(16, 16, 1)]}),
 }
+SPARSE = ["gfx942", "gfx950", "gfx1250", "gfx1200", "gfx1201"]
 
 
 @dataclass
@@ -172,20 +184,30 @@ def classic_case(rng, arch):
     problem, bits = problem_type(rng, kind)
     if bits >= 8 or problem["DataType"] == "F4":
         problem.update(TransposeA=rng.random() < 0.5, TransposeB=rng.random() < 0.5)
-    if kind in ("16", "fp8") and len(problem["DataType"]) < 3 and rng.random() < 0.25:
+    converts = kind in ("16", "fp8") and "fp8" in INSTRUCTIONS[arch]
+    if converts and len(problem["DataType"]) < 3 and rng.random() < 0.25:
         problem["DataType" + rng.choice("AB")] = "F8" if kind == "16" else "H"
     edge, k, blocks = rng.choice(INSTRUCTIONS[arch][kind])
-    if kind in ("16", "fp8", "i8") and rng.random() < 0.2:
+    if kind in ("16", "fp8", "i8") and arch in SPARSE and rng.random() < 0.2:
         problem.update(Sparse=rng.choice([1, 2]), MetadataLayout=rng.choice([0, 1]))
-        edge = 16 if arch == "gfx1250" else rng.choice([16, 32])
-        k, blocks = 8192 // edge // bits * {"gfx942": 1, "gfx950": rng.choice([1, 2]), "gfx1250": 2}[arch], 1
+        edge = 16 if arch.startswith("gfx12") else rng.choice([16, 32])
+        depth = {"gfx942": 512, "gfx950": rng.choice([512, 1024]), "gfx1250": 1024}.get(arch, 32 * bits)
+        k, blocks = 16 * depth // edge // bits, 1
     waves = rng.choice([(2, 2), (2, 2), (1, 4), (4, 1), (1, 1), (2, 1), (1, 2)])
-    longest = 2 if blocks > 1 else 96 // edge
+    longest = 6 if edge == 1 else 2 if blocks > 1 else 96 // edge
     tiles = [rng.randint(1, longest), rng.randint(1, longest)]
     split = rng.choice([1, 1, 1, 1, 1, 2, 4]) if waves[0] * waves[1] <= 2 else 1
     steps = rng.choice([2, 2, 4] if k * bits >= 512 else [1, 2, 3, 4, 4, 8])
     parameters = {
-        "MatrixInstruction": [edge, edge, k, blocks, rng.choice([1, blocks]), *tiles, *waves],
+        "MatrixInstruction": [
+            edge,
+            edge,
+            k,
+            blocks,
+            rng.choice([4, 8] if edge == 1 else [1, blocks]),
+            *tiles,
+            *waves,
+        ],
         "DepthU": max(k * steps, 4) * split,
         "WorkGroup": [16, 16, split],
         "ScheduleIterAlg": rng.choice([0, 1, 2, 3, 3, 3]),
@@ -204,6 +226,8 @@ def classic_case(rng, arch):
             LdsPadMetadata=[4],
         )
     route = rng.choice(["staged", "staged", "direct", "registers"])
+    if route == "direct" and arch.startswith(("gfx11", "gfx120")):
+        route = "staged"
     if route == "direct":
         which = rng.choice([0, 0, 1, 2])
         parameters.update({"TDMInst": [3, 1, 2][which]} if arch == "gfx1250" else {"DirectToLds": which + 1})

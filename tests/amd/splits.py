@@ -3,9 +3,11 @@
 import json
 import random
 
-from amd.solutions import classic_case, sometimes, subtile_case
+from amd.solutions import INSTRUCTIONS, classic_case, sometimes, subtile_case
 
 ARCHS = ["gfx942", "gfx950", "gfx1250"]
+# One GPU of each of the other families, which have only the classic pipeline.
+FAMILIES = ["gfx90a", "gfx1100", "gfx1201"]
 ALGORITHMS = ["MultipleBuffer", "SingleBuffer", "MultipleBufferSingleKernel"]
 PIECEWISE = ["none", "abs", "clippedrelu", "leakyrelu", "relu"]
 ACTIVATIONS = [*PIECEWISE, "gelu", "sigmoid", "tanh", "dgelu", "geluscaling", "silu"]
@@ -99,7 +101,9 @@ def add_stream_k(rng, problem, parameters):
 
 def random_sweep(arch, seed):
     rng = random.Random(f"splits {arch} {seed}")
-    case = (classic_case if arch == "gfx942" or rng.random() < 0.5 else subtile_case)(rng, arch)
+    case = (classic_case if "narrow" not in INSTRUCTIONS[arch] or rng.random() < 0.5 else subtile_case)(
+        rng, arch
+    )
     launches = add_epilogue(rng, case.problem) if rng.random() < 0.6 else {}
     rng.choice([add_global_split, add_stream_k])(rng, case.problem, case.parameters)
     add_order(rng, case.parameters)

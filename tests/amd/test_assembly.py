@@ -9,6 +9,9 @@ CASES = [
     (classic_case, "gfx942"),
     (classic_case, "gfx950"),
     (classic_case, "gfx1250"),
+    (classic_case, "gfx90a"),
+    (classic_case, "gfx1100"),
+    (classic_case, "gfx1201"),
     (subtile_case, "gfx950"),
     (subtile_case, "gfx1250"),
 ]

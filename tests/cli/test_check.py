@@ -80,7 +80,7 @@ def test_a_kernel_that_writes_nothing_is_wrong(cli, config, hip_stand_in, monkey
 
 
 @pytest.mark.parametrize(
-    ("gpus", "cause"), [("", "no AMD GPU"), ("gfx90a", "is a gfx90a"), ("gfx942", "not a gfx950")]
+    ("gpus", "cause"), [("", "no AMD GPU"), ("gfx908", "is a gfx908"), ("gfx942", "not a gfx950")]
 )
 def test_the_wrong_gpu_is_named(cli, config, hip_stand_in, monkeypatch, gpus, cause):
     monkeypatch.setenv("STAND_IN_GPUS", gpus)

@@ -48,10 +48,10 @@ def test_no_solution_left_is_status_1(cli, tmp_path):
 
 
 def test_another_architecture_is_unsupported_by_name(cli, tmp_path):
-    config = write_config(tmp_path, top={"GlobalParameters": {"ISA": [[9, 0, 10]]}})
+    config = write_config(tmp_path, top={"GlobalParameters": {"ISA": [[9, 0, 12]]}})
     (rejection,) = cli.json("generate", config, "-o", tmp_path, status=1)["rejected"]
     assert rejection["kind"] == "unsupported"
-    assert "gfx90a" in rejection["reason"]
+    assert "gfx90c" in rejection["reason"]
 
 
 ANCHORED = """

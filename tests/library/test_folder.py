@@ -216,9 +216,9 @@ def test_any_damage_to_a_stored_kernel_is_seen(cli, tmp_path):
 @pytest.mark.parametrize(
     ("targets", "file", "cause"),
     [
-        ("gfx90a_gfx942", None, "gfx90a: Heddle has no generator"),
+        ("gfx908_gfx942", None, "gfx908: Heddle has no generator"),
         ("gfx942;gfx1250", None, "has no logic file"),
-        ("all", ([solution()], {}, "gfx90a", "FreeSize"), "gfx90a: Heddle has no generator"),
+        ("all", ([solution()], {}, "gfx908", "FreeSize"), "gfx908: Heddle has no generator"),
         ("all", ([small(1, 1), TOO_LARGE], {(8, 8, 1, 8): 1}), "1 of its 1 sizes lost the winner"),
     ],
 )

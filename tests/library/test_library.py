@@ -43,7 +43,7 @@ def logic(tmp_path_factory):
         {"Architecture": "gfx950", "CUCount": 32},
     )
     write(folder / "gfx1250/bf16.yaml", [solution()], {(100, 70, 2, 200): 0}, "gfx1250")
-    write(folder / "gfx90a/bf16.yaml", [solution()], {}, "gfx90a")
+    write(folder / "gfx908/bf16.yaml", [solution()], {}, "gfx908")
     return folder
 
 
@@ -124,7 +124,7 @@ def test_what_cannot_be_built_is_listed_and_leaves_no_entry(built):
     assert report["valid"]
     assert len(report["results"]) == 2 * len(report["kernels"]) == 16
     assert [(each["kind"], each["logic_index"]) for each in report["rejected"]] == [("invalid", 1)]
-    assert "gfx90a: Heddle has no generator for it." in report["missing"]
+    assert "gfx908: Heddle has no generator for it." in report["missing"]
     assert report["dropped_sizes"] == 1
     library = host.Library(folder, LAZY_ROOT)
     assert next(library.find(host.Problem(512, 512, 512)))["sizeMapping"]["macroTile"][:2] == [64, 128]

@@ -117,7 +117,7 @@ def test_a_copy_of_the_script_finds_the_tree_and_keeps_the_options(cli, tmp_path
     cli("swap", tree.parents[1], "--rocm", "6.4.1", "--check", "--allow-partial")
     copy = shutil.copy(tree / "tensilelite/Tensile/bin/TensileCreateLibrary", tmp_path)
     logic = write(tmp_path / "logic/a.yaml", [solution(k=16)], SIZE, "gfx942")
-    done = run_script(copy, "--architecture=gfx90a_gfx942_gfx950", logic, tmp_path, "HIP", "--json")
+    done = run_script(copy, "--architecture=gfx908_gfx942_gfx950", logic, tmp_path, "HIP", "--json")
     report = json.loads(done.stdout)
     assert (done.returncode, report["rocm"], report["hipblaslt"], report["valid"]) == (
         0,
@@ -126,7 +126,7 @@ def test_a_copy_of_the_script_finds_the_tree_and_keeps_the_options(cli, tmp_path
         True,
     )
     assert report["missing"] == [
-        "gfx90a: Heddle has no generator for it.",
+        "gfx908: Heddle has no generator for it.",
         "gfx950: the loader of 6.4 does not know it.",
     ]
 
@@ -218,7 +218,7 @@ def test_a_folder_for_each_target(cli, tmp_path):
     }
 
 
-@pytest.mark.parametrize("target", ["gfx908", {"Architecture": "gfx90a", "CUCount": 104}, "gfx950:xnack-"])
+@pytest.mark.parametrize("target", ["gfx940", {"Architecture": "gfx908", "CUCount": 104}, "gfx950:xnack-"])
 @pytest.mark.parametrize("form", ["list", "map", "json"])
 def test_a_file_for_another_target_is_read_no_further_than_its_header(cli, tmp_path, target, form):
     write(tmp_path / "logic/a.yaml", [solution(k=16)], SIZE, "gfx942")
@@ -258,11 +258,11 @@ def test_flags_that_cannot_be_honoured_stop_the_build(cli, tmp_path, flag, cause
 def test_the_check_of_logic_files(cli, tmp_path):
     lacked = solution(DebugStreamK=1, StreamK=3)
     write(tmp_path / "a.yaml", [solution(), TOO_LARGE, lacked], SIZE | {(1, 1, 1, 1): 2})
-    write(tmp_path / "b.yaml", [TOO_LARGE], SIZE, "gfx90a")
+    write(tmp_path / "b.yaml", [TOO_LARGE], SIZE, "gfx908")
     report = cli.json("TensileLogic", tmp_path, "--check-all", "--known-bugs", "bugs.yaml")
     assert [each["kind"] for each in report["rejected"]] == ["invalid", "unsupported"]
     assert (report["solutions"], report["unused_options"]) == (3, ["--known-bugs"])
-    assert "gfx90a" in report["notes"][0]
+    assert "gfx908" in report["notes"][0]
 
     write(tmp_path / "a.yaml", [solution(), TOO_LARGE], {(1, 1, 1, 1): 1})
     assert "1 of its 1 sizes have an invalid winner" in cli("TensileLogic", tmp_path, status=1).stdout

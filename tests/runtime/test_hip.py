@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from c_api import HIP, NO_SOLUTION, Failure, Plan
 
-GPUS = ["gfx90a", "gfx942", "gfx950", "gfx1250", "gfx1250-strict"]
+GPUS = ["gfx908", "gfx942", "gfx950", "gfx1250", "gfx1250-strict"]
 each_gpu = pytest.mark.parametrize("ordinal", [1, 2, 3, 4], ids=GPUS[1:])
 TO_DEVICE, TO_HOST = 1, 2
 
@@ -71,7 +71,7 @@ class Product:
 
 @pytest.mark.parametrize("solution", [None, b"GlobalSplitU=2", b"StreamK=3"])
 def test_on_a_device_other_than_the_current_one(hip, solution):
-    with pytest.raises(Failure, match="is a gfx90a"):
+    with pytest.raises(Failure, match="is a gfx908"):
         Plan(HIP, 70, 50, 96)
     product, plan = Product(hip, 70, 50, 96), Plan(HIP, 70, 50, 96, ordinal=2, solution=solution)
     buffers = product.buffers(plan.workspace_bytes)

@@ -75,7 +75,10 @@ Compiled assemble(Context& context, const std::string& name, const Options& opti
   pass("reuse_hints", [&] { hint_operand_reuse(program); });
   pass("waits", [&] { insert_waits(program, options.full_waits); });
   if (options.after_waits) options.after_waits(context);
-  pass("hazards", [&] { insert_hazard_gaps(program); });
+  pass("hazards", [&] {
+    insert_alu_waits(program);
+    insert_hazard_gaps(program);
+  });
   pass("register_banks", [&] { select_register_banks(program); });
 
   const KernelImage image{.name = name,

@@ -11,8 +11,8 @@ void check_stored_type(const Plan& plan, std::string_view parameter, DataType ty
     reject_unsupported("{} {}: the epilogue has no conversion for it", parameter, name(type));
   }
   if (bits(type) == 8 && !is_integer(type) && !has_conversion(*plan.target, type)) {
-    reject_invalid("{} {}: {} has the other encoding of 8-bit floats", parameter, name(type),
-                   name(plan.target->arch));
+    reject_invalid("{} {}: {} has {} 8-bit floats", parameter, name(type), name(plan.target->arch),
+                   plan.target->has_fp8_conversion ? "the other encoding of" : "no");
   }
   if ((type == DataType::f64) != (plan.type.compute == DataType::f64)) {
     reject_unsupported("{} {} with ComputeDataType {}: f64 does not mix with other types", parameter,

@@ -70,10 +70,21 @@ void check_stream_k(Plan& plan) {
     reject_invalid("PrefetchAcrossPersistent with PrefetchGlobalRead 0: no load runs ahead of its use");
 }
 
+// Where no atomic adds the sums' type, the parts go through the workspace instead.
+void avoid_missing_atomics(Plan& plan) {
+  Solution& solution = plan.solution;
+  if (accumulator_type(plan.type) != DataType::f64 || plan.target->has_f64_atomic_add) return;
+  if (std::exchange(solution.stream_k_atomic, 0) != 0) plan.superseded.emplace_back("StreamKAtomic");
+  if (solution.global_split_u_algorithm != SplitAlgorithm::single_buffer) return;
+  solution.global_split_u_algorithm = SplitAlgorithm::multiple_buffer;
+  plan.superseded.emplace_back("GlobalSplitUAlgorithm");
+}
+
 }  // namespace
 
 void check_work_split(Plan& plan) {
   Solution& solution = plan.solution;
+  avoid_missing_atomics(plan);
   solution.stream_k == 0 ? clear_stream_k(plan) : check_stream_k(plan);
   check_clusters(plan);
   if (solution.prefetch_gl2 != 0 && !plan.target->has_prefetch) {

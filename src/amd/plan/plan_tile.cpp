@@ -191,6 +191,10 @@ void plan_tile(Plan& plan) {
         "do without",
         asked.size());
   }
+  if (solution.wavefront_size == 64 && target.has_wave64_mode) {
+    plan.superseded.emplace_back("WavefrontSize");
+    solution.wavefront_size = kAuto;
+  }
   if (solution.wavefront_size == kAuto) solution.wavefront_size = target.lanes;
   if (solution.wavefront_size != target.lanes) {
     reject_invalid("WavefrontSize {}: the waves of {} have {} lanes", solution.wavefront_size,

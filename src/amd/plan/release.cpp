@@ -25,7 +25,8 @@ Release rocm_6_3() {
           .name = "6.3",
           .hipblaslt = {0, 10},
           .revision = "ROCm/hipBLASLt 902dbb92",
-          .targets = {Arch::gfx942},
+          .targets = {Arch::gfx942, Arch::gfx90a, Arch::gfx1100, Arch::gfx1101, Arch::gfx1102, Arch::gfx1200,
+                      Arch::gfx1201},
           .shares_root = true,
           .metrics = {"CUEfficiency"},
           .last_activation = Activation::silu,
@@ -93,6 +94,7 @@ Release rocm_7_1() {
   row.name = "7.1";
   row.hipblaslt = {1, 1};
   row.revision = "Debian's libhipblaslt1 7.1.1+dfsg-4";
+  row.targets.insert(row.targets.end(), {Arch::gfx1150, Arch::gfx1151});
   row.has_range_tables = true;
   row.last_activation = Activation::clamp;
   row.asked_activations.push_back(Activation::clamp);

@@ -17,7 +17,7 @@ Index Tile::wave_along(Side side, const Threads& who) const {
 Index Tile::wave_along_k(const Threads& who) const { return who.wave / (waves[kA] * waves[kB]); }
 
 Index Tile::lane_group(const Threads& who) const {
-  return who.lane / (instruction.edge * instruction.blocks);
+  return who.lane / (instruction.edge * instruction.blocks * instruction.input_copies);
 }
 
 Index Tile::row(Side side, const Threads& who, const Index& tile, const Index& block,

@@ -36,7 +36,9 @@ struct Tile {
   // The instructions that a wave runs along K for one DepthU.
   [[nodiscard]] int k_steps() const { return depth / (instruction.k * local_split); }
   // The groups of lanes that share a row, and the elements of a k step that each then holds.
-  [[nodiscard]] int lane_groups() const { return lanes / (instruction.edge * instruction.blocks); }
+  [[nodiscard]] int lane_groups() const {
+    return lanes / (instruction.edge * instruction.blocks * instruction.input_copies);
+  }
   [[nodiscard]] int lane_elements() const { return instruction.k / lane_groups(); }
   [[nodiscard]] int lane_outputs() const;
   [[nodiscard]] int accumulator_registers() const;  // of one tile

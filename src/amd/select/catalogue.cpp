@@ -32,6 +32,8 @@ MatrixInstruction fastest_instruction(const Request& request) {
   std::erase_if(instructions,
                 [](const MatrixInstruction& each) { return each.edge != kEdge || each.blocks != 1; });
   if (instructions.empty()) {
+    const auto of_lanes = lane_instruction(request.arch, {a.multiplied, b.multiplied});
+    if (of_lanes && !scaled && !a.sparse && !b.sparse) return *of_lanes;
     reject_invalid("{} has no matrix instruction for {}{} x {}", name(request.arch),
                    scaled ? "block-scaled " : "", name(a.multiplied), name(b.multiplied));
   }
@@ -43,6 +45,24 @@ MatrixInstruction fastest_instruction(const Request& request) {
 PerSide<int> wave_group(int m, int n) {
   if (m > kEdge && n > kEdge) return {2, 2};
   return {std::min(m / kEdge, 4), std::min(n / kEdge, 4)};
+}
+
+// MatrixInstruction, for a tile of m x n.
+std::vector<int> spelt_tile(const MatrixInstruction& instruction, int m, int n) {
+  constexpr int kLanesAlongM = 8;
+  const auto [waves_m, waves_n] = wave_group(m, n);
+  const int edge = instruction.edge;
+  const int blocks_m = instruction.is_of_lanes() ? kLanesAlongM : 1;
+  const int blocks_n = instruction.blocks / blocks_m;
+  return {edge,
+          edge,
+          instruction.k,
+          instruction.blocks,
+          blocks_m,
+          m / (edge * blocks_m * waves_m),
+          n / (edge * blocks_n * waves_n),
+          waves_m,
+          waves_n};
 }
 
 // One solution for each tile and depth, in the subtile pipeline or the classic one.
@@ -75,9 +95,7 @@ std::vector<Solution> tile_solutions(const Request& request, const Machine& mach
   for (const int m : kTileSizes) {
     for (const int n : kTileSizes) {
       if (std::min(m, n) < kPlainTileSize && !(is_power_of_two(m) && is_power_of_two(n))) continue;
-      const auto [waves_m, waves_n] = wave_group(m, n);
-      base.matrix_instruction = {
-          kEdge, kEdge, instruction.k, 1, 1, m / kEdge / waves_m, n / kEdge / waves_n, waves_m, waves_n};
+      base.matrix_instruction = spelt_tile(instruction, m, n);
       for (const int row_bytes : kSliceRowBytes) {
         base.depth_u = row_bytes * 8 / element_bits;
         // Half a cache line suits only tiles that would not fit twice otherwise.
@@ -86,7 +104,10 @@ std::vector<Solution> tile_solutions(const Request& request, const Machine& mach
         // Deep slices pay on small tiles, whose iterations would otherwise be all latency.
         const bool needlessly_deep = row_bytes > kLineBytes && (m + n) * row_bytes > kDeepSliceBytes &&
                                      !(m == n && row_bytes == 2 * kLineBytes);
-        if (base.depth_u >= instruction.k && !needlessly_shallow && !needlessly_deep)
+        // Without the matrix unit, each k is an instruction for every element, and the code must stay short.
+        if (instruction.is_of_lanes()
+                ? row_bytes == kSliceRowBytes.front()
+                : base.depth_u >= instruction.k && !needlessly_shallow && !needlessly_deep)
           solutions.push_back(base);
       }
     }
@@ -99,7 +120,7 @@ std::vector<Solution> tile_solutions(const Request& request, const Machine& mach
 // whether two buffers fit.
 std::optional<Solution> predicted(const Request& request, Solution solution) {
   constexpr double kMostPadding = 1.3;
-  if (!request.forced.empty()) return std::nullopt;
+  if (!request.forced.empty() || solution.matrix_instruction[0] != kEdge) return std::nullopt;
   if (solution.one_lds_buffer != kAuto) return solution;
   double two_buffers = 0;
   for (const Side side : kSides) {
@@ -134,6 +155,8 @@ Catalogue make_catalogue(Request request) {
   Catalogue catalogue{machine_of(request.arch, request.compute_units)};
   std::vector<CatalogueEntry>& entries = catalogue.entries;
   std::optional<Rejection> refusal;
+  const std::vector<int> plain_tile =
+      spelt_tile(fastest_instruction(request), kPlainTileSize, kPlainTileSize);
   for (const bool subtile : {true, false}) {
     const ParameterValue* forced = request.forced.find("UseSubtileImpl");
     if (!entries.empty() || (forced != nullptr && std::get<bool>(*forced) != subtile)) continue;
@@ -147,7 +170,7 @@ Catalogue make_catalogue(Request request) {
         entries.push_back(std::move(entry));
       } catch (const Rejection& rejection) {
         // The most useful reason to report is the one that refuses even a plain 64x64 tile.
-        if (base.matrix_instruction[5] == 2 && base.matrix_instruction[6] == 2) refusal = rejection;
+        if (base.matrix_instruction == plain_tile) refusal = rejection;
       }
     }
   }

@@ -141,8 +141,10 @@ std::optional<TileCosts> tile_costs(Arch arch, const Machine& machine, const Pro
   const std::vector<int>& asked = solution.matrix_instruction;
   if (asked.size() != 9) return std::nullopt;
   const auto& [a, b] = type.operands;
-  const auto instructions = matrix_instructions(
-      arch, {a.multiplied, b.multiplied}, a.scale_block != 0 || b.scale_block != 0, a.sparse || b.sparse);
+  auto instructions = matrix_instructions(arch, {a.multiplied, b.multiplied},
+                                          a.scale_block != 0 || b.scale_block != 0, a.sparse || b.sparse);
+  if (const auto of_lanes = lane_instruction(arch, {a.multiplied, b.multiplied}))
+    instructions.push_back(*of_lanes);
   const auto instruction = std::ranges::find_if(instructions, [&](const MatrixInstruction& each) {
     return each.edge == asked[0] && each.k == asked[2] && each.blocks == asked[3];
   });

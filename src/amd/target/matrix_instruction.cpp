@@ -18,6 +18,10 @@ constexpr unsigned bit(Arch arch) { return 1U << static_cast<unsigned>(arch); }
 constexpr unsigned k942 = bit(Arch::gfx942);
 constexpr unsigned k950 = bit(Arch::gfx950);
 constexpr unsigned k1250 = bit(Arch::gfx1250);
+constexpr unsigned k90a = bit(Arch::gfx90a);
+constexpr unsigned kRdna3 =
+    bit(Arch::gfx1100) | bit(Arch::gfx1101) | bit(Arch::gfx1102) | bit(Arch::gfx1150) | bit(Arch::gfx1151);
+constexpr unsigned kRdna4 = bit(Arch::gfx1200) | bit(Arch::gfx1201);
 
 struct Row {
   unsigned archs;
@@ -31,7 +35,6 @@ struct Row {
   const char* short_block_mnemonic = "";
 };
 
-// Only targets have rows here. The other GPUs of target.cpp have none yet.
 constexpr auto kRows = std::to_array<Row>({
     {k942, Inputs::f64, 16, 4, 1, 32, "v_mfma_f64_16x16x4_f64"},
     {k950, Inputs::f64, 16, 4, 1, 64, "v_mfma_f64_16x16x4_f64"},
@@ -80,6 +83,42 @@ constexpr auto kRows = std::to_array<Row>({
     {k1250, Inputs::fp8, 16, 64, 1, 4, "v_wmma_f32_16x16x64"},
     {k1250, Inputs::any_narrow, 16, 128, 1, 4, "v_wmma_f32_16x16x128_f8f6f4",
      "v_wmma_scale_f32_16x16x128_f8f6f4", "v_wmma_scale16_f32_16x16x128_f8f6f4"},
+
+    {k90a, Inputs::f64, 16, 4, 1, 32, "v_mfma_f64_16x16x4f64"},
+    {k90a, Inputs::f64, 4, 4, 4, 16, "v_mfma_f64_4x4x4f64"},
+    {k90a, Inputs::f32, 16, 4, 1, 32, "v_mfma_f32_16x16x4f32"},
+    {k90a, Inputs::f32, 32, 2, 1, 64, "v_mfma_f32_32x32x2f32"},
+    {k90a, Inputs::f32, 4, 1, 16, 8, "v_mfma_f32_4x4x1f32"},
+    {k90a, Inputs::f32, 16, 1, 4, 32, "v_mfma_f32_16x16x1f32"},
+    {k90a, Inputs::f32, 32, 1, 2, 64, "v_mfma_f32_32x32x1f32"},
+    {k90a, Inputs::f16, 16, 16, 1, 32, "v_mfma_f32_16x16x16f16"},
+    {k90a, Inputs::f16, 32, 8, 1, 64, "v_mfma_f32_32x32x8f16"},
+    {k90a, Inputs::f16, 4, 4, 16, 8, "v_mfma_f32_4x4x4f16"},
+    {k90a, Inputs::f16, 16, 4, 4, 32, "v_mfma_f32_16x16x4f16"},
+    {k90a, Inputs::f16, 32, 4, 2, 64, "v_mfma_f32_32x32x4f16"},
+    {k90a, Inputs::bf16, 16, 16, 1, 32, "v_mfma_f32_16x16x16bf16_1k"},
+    {k90a, Inputs::bf16, 32, 8, 1, 64, "v_mfma_f32_32x32x8bf16_1k"},
+    {k90a, Inputs::bf16, 4, 4, 16, 8, "v_mfma_f32_4x4x4bf16_1k"},
+    {k90a, Inputs::bf16, 16, 4, 4, 32, "v_mfma_f32_16x16x4bf16_1k"},
+    {k90a, Inputs::bf16, 32, 4, 2, 64, "v_mfma_f32_32x32x4bf16_1k"},
+    {k90a, Inputs::bf16, 16, 8, 1, 32, "v_mfma_f32_16x16x8bf16"},
+    {k90a, Inputs::bf16, 32, 4, 1, 64, "v_mfma_f32_32x32x4bf16"},
+    {k90a, Inputs::bf16, 4, 2, 16, 8, "v_mfma_f32_4x4x2bf16"},
+    {k90a, Inputs::bf16, 16, 2, 4, 32, "v_mfma_f32_16x16x2bf16"},
+    {k90a, Inputs::bf16, 32, 2, 2, 64, "v_mfma_f32_32x32x2bf16"},
+    {k90a, Inputs::i8, 16, 16, 1, 32, "v_mfma_i32_16x16x16i8"},
+    {k90a, Inputs::i8, 32, 8, 1, 64, "v_mfma_i32_32x32x8i8"},
+    {k90a, Inputs::i8, 4, 4, 16, 8, "v_mfma_i32_4x4x4i8"},
+    {k90a, Inputs::i8, 16, 4, 4, 32, "v_mfma_i32_16x16x4i8"},
+    {k90a, Inputs::i8, 32, 4, 2, 64, "v_mfma_i32_32x32x4i8"},
+
+    {kRdna3, Inputs::f16, 16, 16, 1, 32, "v_wmma_f32_16x16x16_f16"},
+    {kRdna3, Inputs::bf16, 16, 16, 1, 32, "v_wmma_f32_16x16x16_bf16"},
+    {kRdna3, Inputs::i8, 16, 16, 1, 32, "v_wmma_i32_16x16x16_iu8"},
+    {kRdna4, Inputs::f16, 16, 16, 1, 16, "v_wmma_f32_16x16x16_f16"},
+    {kRdna4, Inputs::bf16, 16, 16, 1, 16, "v_wmma_f32_16x16x16_bf16"},
+    {kRdna4, Inputs::i8, 16, 16, 1, 8, "v_wmma_i32_16x16x16_iu8"},
+    {kRdna4, Inputs::fp8, 16, 16, 1, 8, "v_wmma_f32_16x16x16"},
 });
 
 constexpr auto kSparseRows = std::to_array<Row>({
@@ -103,6 +142,10 @@ constexpr auto kSparseRows = std::to_array<Row>({
     {k1250, Inputs::bf16, 16, 64, 1, 8, "v_swmmac_f32_16x16x64_bf16"},
     {k1250, Inputs::i8, 16, 128, 1, 16, "v_swmmac_i32_16x16x128_iu8"},
     {k1250, Inputs::fp8, 16, 128, 1, 8, "v_swmmac_f32_16x16x128"},
+    {kRdna4, Inputs::f16, 16, 32, 1, 16, "v_swmmac_f32_16x16x32_f16"},
+    {kRdna4, Inputs::bf16, 16, 32, 1, 16, "v_swmmac_f32_16x16x32_bf16"},
+    {kRdna4, Inputs::i8, 16, 32, 1, 8, "v_swmmac_i32_16x16x32_iu8"},
+    {kRdna4, Inputs::fp8, 16, 32, 1, 8, "v_swmmac_f32_16x16x32"},
 });
 
 constexpr std::array kFormats = {DataType::e4m3, DataType::e5m2, DataType::e2m3, DataType::e3m2,
@@ -114,13 +157,17 @@ struct LaneLayout {
   unsigned archs;
   int output_run;
   int longest_input_run;
-  int sparse_run;      // or 0 if the compressed input has one run, and the dense one runs of up to 16 bytes
-  int full_rate_bits;  // the widest input that does not halve the rate of `any_narrow`
+  int sparse_run;  // or 0 if the compressed input has one run, and the dense one runs of up to 16 bytes
+  int full_rate_bits = 0;  // the widest input that does not halve the rate of `any_narrow`
+  int input_copies = 1;
+  int longest_sparse_bits = INT_MAX;  // of a `sparse_run`
 };
 
 constexpr auto kLaneLayouts = std::to_array<LaneLayout>({
-    {k942 | k950, 4, INT_MAX, 0, 6},
+    {k942 | k950 | k90a, 4, INT_MAX, 0, 6},
     {k1250, 8, 8, 16, 4},
+    {.archs = kRdna3, .output_run = 1, .longest_input_run = 16, .sparse_run = 0, .input_copies = 2},
+    {.archs = kRdna4, .output_run = 8, .longest_input_run = 8, .sparse_run = 16, .longest_sparse_bits = 128},
 });
 
 bool serves(Inputs inputs, Arch arch, PerSide<DataType> types) {
@@ -153,6 +200,7 @@ MatrixInstruction instantiate(const Row& row, Arch arch, PerSide<DataType> types
                            .cycles = row.cycles,
                            .inputs = types,
                            .output_run = layout.output_run,
+                           .input_copies = layout.input_copies,
                            .names_formats = row.inputs == Inputs::any_narrow,
                            .scaled = scaled,
                            .sparse = sparse,
@@ -163,7 +211,7 @@ MatrixInstruction instantiate(const Row& row, Arch arch, PerSide<DataType> types
     result.output_run = 1;
     result.blocks_alternate = true;
   }
-  const int per_lane = row.k * row.edge * row.blocks / target_of(arch).lanes;
+  const int per_lane = row.k * row.edge * row.blocks * layout.input_copies / target_of(arch).lanes;
   for (const Side side : kSides) {
     const DataType type = types[side];
     if (result.names_formats) {
@@ -172,7 +220,9 @@ MatrixInstruction instantiate(const Row& row, Arch arch, PerSide<DataType> types
       result.input_run[side] = std::min(per_lane, layout.longest_input_run);
     } else {
       const int longest = side == kA ? per_lane : std::min(per_lane, 128 / bits(type));
-      result.input_run[side] = layout.sparse_run != 0 ? layout.sparse_run : longest;
+      result.input_run[side] = layout.sparse_run != 0
+                                   ? std::min(layout.sparse_run, layout.longest_sparse_bits / bits(type))
+                                   : longest;
     }
     if (row.inputs == Inputs::fp8) {
       result.mnemonic += type == DataType::e4m3 || type == DataType::e4m3_fnuz ? "_fp8" : "_bf8";

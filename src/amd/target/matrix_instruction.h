@@ -24,6 +24,7 @@ struct MatrixInstruction {
   DataType accumulator = DataType::f32;
   PerSide<int> input_run{};
   int output_run = 0;
+  int input_copies = 1;  // so many groups of lanes hold the same elements of an input, and count as one
   bool blocks_alternate =
       false;                   // in the output, neighbouring groups of lanes hold one row of different blocks
   bool names_formats = false;  // the input types are modifiers, not part of the mnemonic

@@ -37,6 +37,9 @@ Hardware gfx942() {
       .lds_latency_cycles = 96,
       .direct_to_lds_bytes = 4,
       .has_fp8_conversion = true,
+      .has_packed_f32 = true,
+      .has_wide_integers = true,
+      .has_f64_atomic_add = true,
       .deals_to_chiplets = true,
       .encoding = {.constant_bus_slots = 1, .packs_scalar_pairs = true, .cache_control = CacheControl::sc_nt},
       .buffer = {.address_bits = 48, .size_bit = 64, .last_word = 0x20000},
@@ -86,52 +89,95 @@ Hardware gfx950() {
 Hardware gfx90a() {
   Hardware gpu = gfx942();
   gpu.processor = "gfx90a";
-  gpu.lds_reads = gpu.lds_writes = {};
-  gpu.lds_latency_cycles = 0;
-  gpu.has_fp8_conversion = gpu.deals_to_chiplets = false;
+  gpu.has_fp8_conversion = gpu.has_wide_integers = gpu.deals_to_chiplets = false;
   gpu.encoding.cache_control = CacheControl::glc_slc;
-  gpu.hazards.present &= ~kValuForwarding;
+  gpu.hazards.present = (gpu.hazards.present & ~kValuForwarding) | kAccessPastF64Mfma;
   gpu.hazards.wide_store_gap = 1;
   gpu.elf.machine = 0x3f;
-  gpu.rates = {.clock_ghz = 1.7, .memory_gb_per_s = 1600, .chiplets = 1, .issue_cycles = 4, .lds_ports = 1};
+  gpu.rates.clock_ghz = 1.7;
+  gpu.rates.memory_gb_per_s = 1600;
+  gpu.rates.chiplets = 1;
+  return gpu;
+}
+
+Hardware gfx1101() {
+  // The lane groups are unpublished. These are consecutive lanes, as many as fill a port of 32 banks.
+  const std::vector<LdsGroups> lds_groups = {
+      {4, 32, {0xffffffff}}, {8, 32, {0xffff, 0xffff0000}}, {16, 32, {0xff, 0xff00, 0xff0000, 0xff000000}}};
+  return {.processor = "gfx1101",
+          .lanes = 32,
+          .has_wave64_mode = true,
+          .sgprs = 106,
+          .vgprs = 256,
+          .simd_file = 1536,
+          .vgpr_unit = 24,
+          .lds_bytes = 64 << 10,
+          .lds_file_bytes = 128 << 10,
+          .lds_unit_bytes = 1024,
+          .lds_reads = lds_groups,
+          .lds_writes = lds_groups,
+          .lds_latency_cycles = 96,
+          .bounds_count_soffset = true,
+          .encoding = {.constant_bus_slots = 2,
+                       .has_vop3_literal = true,
+                       .has_null_register = true,
+                       .spellings = kSizedAccess | kVectorCarry | kRenamedAlu | kHalfRegisters,
+                       .cache_control = CacheControl::glc_slc},
+          .buffer = {.address_bits = 48, .size_bit = 64, .last_word = 0x31004000},
+          .counters = {.counts_stores = true, .lds_bits = 6},
+          .hazards = {.present = kWmmaOperands | kTransResult, .vector_wait_states = true},
+          .matrix = {.kind = MatrixKind::wmma},
+          .entry = {WorkgroupIds::scalar_registers, Preload::never},
+          .descriptor = {.reserved_sgprs = 2,
+                         .vgpr_block = 8,
+                         .has_ieee_mode = true,
+                         .has_ordered_mode = true,
+                         .has_wgp_mode = true},
+          .padding = {"s_code_end", 0xbf9f0000, 128, 3},
+          .elf = {.machine = 0x46},
+          .rates = {.clock_ghz = 2.43,
+                    .memory_gb_per_s = 624,
+                    .chiplets = 1,
+                    .issue_cycles = 1,
+                    .lds_ports = 2,
+                    .lds_bytes_per_cycle = 256,
+                    .load_bytes_per_cycle = 64}};
+}
+
+// Another chip of the same design.
+Hardware sibling(Hardware gpu, std::string_view processor, std::uint32_t machine, double clock_ghz,
+                 double memory_gb_per_s) {
+  gpu.processor = processor;
+  gpu.elf.machine = machine;
+  gpu.rates.clock_ghz = clock_ghz;
+  gpu.rates.memory_gb_per_s = memory_gb_per_s;
+  return gpu;
+}
+
+Hardware with_small_register_file(Hardware gpu) {
+  gpu.simd_file = 1024;
+  gpu.vgpr_unit = 16;
   return gpu;
 }
 
 Hardware gfx1100() {
-  return {
-      .processor = "gfx1100",
-      .lanes = 32,
-      .sgprs = 106,
-      .vgprs = 256,
-      .simd_file = 1536,
-      .vgpr_unit = 24,
-      .lds_bytes = 64 << 10,
-      .lds_file_bytes = 128 << 10,
-      .lds_unit_bytes = 1024,
-      .bounds_count_soffset = true,
-      .encoding = {.constant_bus_slots = 2,
-                   .has_vop3_literal = true,
-                   .has_null_register = true,
-                   .spellings = kSizedAccess | kVectorCarry | kRenamedAlu | kHalfRegisters,
-                   .cache_control = CacheControl::glc_slc},
-      .buffer = {.address_bits = 48, .size_bit = 64, .last_word = 0x31004000},
-      .counters = {.counts_stores = true, .lds_bits = 6},
-      .hazards = {.present = kWmmaOperands, .vector_wait_states = true},
-      .matrix = {.kind = MatrixKind::wmma},
-      .entry = {WorkgroupIds::scalar_registers, Preload::never},
-      .descriptor = {.reserved_sgprs = 2,
-                     .vgpr_block = 8,
-                     .has_ieee_mode = true,
-                     .has_ordered_mode = true,
-                     .has_wgp_mode = true},
-      .padding = {"s_code_end", 0xbf9f0000, 128, 3},
-      .elf = {.machine = 0x41},
-      .rates = {.clock_ghz = 2.5, .memory_gb_per_s = 960, .chiplets = 1, .issue_cycles = 1, .lds_ports = 2}};
+  Hardware gpu = sibling(gfx1101(), "gfx1100", 0x41, 2.5, 960);
+  gpu.entry.least_user_sgprs = 15;  // a wave of 32 lanes must start with 16 set, and x is one
+  return gpu;
 }
 
+Hardware gfx1102() { return with_small_register_file(sibling(gfx1100(), "gfx1102", 0x47, 2.66, 288)); }
+
+Hardware gfx1151() {
+  Hardware gpu = sibling(gfx1101(), "gfx1151", 0x4a, 2.9, 256);
+  gpu.hazards.present &= ~kTransResult;
+  return gpu;
+}
+
+Hardware gfx1150() { return with_small_register_file(sibling(gfx1151(), "gfx1150", 0x43, 2.9, 128)); }
+
 Hardware gfx1201() {
-  Hardware gpu = gfx1100();
-  gpu.processor = "gfx1201";
+  Hardware gpu = sibling(gfx1101(), "gfx1201", 0x4e, 2.97, 640);
   gpu.bounds_count_soffset = false;
   gpu.has_split_barrier = gpu.has_fp8_conversion = true;
   gpu.encoding.spellings |= kScalarCarry | kNumberMinMax;
@@ -139,15 +185,17 @@ Hardware gfx1201() {
   gpu.counters.split = true;
   gpu.entry.workgroup_ids = WorkgroupIds::trap_registers;
   gpu.descriptor.has_ieee_mode = false;
-  gpu.elf.machine = 0x4e;
-  gpu.rates.clock_ghz = 2.97;
-  gpu.rates.memory_gb_per_s = 640;
+  gpu.hazards.present = kWmmaOperands | kScalarRewrite;
   return gpu;
 }
+
+Hardware gfx1200() { return sibling(gfx1201(), "gfx1200", 0x48, 3.13, 320); }
 
 Hardware gfx1250() {
   Hardware gpu = gfx1201();
   gpu.processor = "gfx1250";
+  gpu.has_wave64_mode = false;
+  gpu.has_packed_f32 = gpu.has_wide_integers = gpu.has_f64_atomic_add = true;
   gpu.vgprs = gpu.simd_file = 1024;
   gpu.vgpr_unit = 16;
   gpu.lds_bytes = gpu.lds_file_bytes = 320 << 10;
@@ -155,7 +203,6 @@ Hardware gfx1250() {
   // The lane groups are unpublished. These are consecutive lanes, as many as fill a port of 256 bytes.
   gpu.lds_reads =
       gpu.lds_writes = {{4, 64, {0xffffffff}}, {8, 64, {0xffffffff}}, {16, 64, {0xffff, 0xffff0000}}};
-  gpu.lds_latency_cycles = 96;
   gpu.transposing_reads = {{16, 16, 8}, {8, 8, 4}, {6, 12, 4, 32}, {4, 8, 8, 32}};
   gpu.bounds_count_soffset = gpu.has_tdm = gpu.has_prefetch = gpu.has_packed_narrowing = true;
   gpu.max_cluster = 16;
@@ -194,7 +241,8 @@ const std::vector<Target>& all_targets() {
 }  // namespace
 
 std::span<const Hardware> known_hardware() {
-  static const std::vector<Hardware> rows = {gfx90a(), gfx942(), gfx950(), gfx1100(), gfx1201(), gfx1250()};
+  static const std::vector<Hardware> rows = {gfx942(),  gfx950(),  gfx1250(), gfx90a(),  gfx1100(), gfx1101(),
+                                             gfx1102(), gfx1150(), gfx1151(), gfx1200(), gfx1201()};
   return rows;
 }
 

@@ -75,6 +75,10 @@ enum Hazard : std::uint16_t {
   kClauseReplay = 1 << 5,     // a load that overwrites an address which a replay of its clause would need
   kWmmaOperands = 1 << 6,  // a WMMA's result, read as the next one's A or B; its operands, during `wmma_gap`
   kTransOverlap = 1 << 7,  // a transcendental instruction's operands, touched by the next VALU instruction
+  kAccessPastF64Mfma = 1 << 8,  // a VALU result, read by an access with only an f64 MFMA between them
+  // Idle cycles do not help these two. codegen/passes/alu_waits.cpp waits for them.
+  kTransResult = 1 << 9,     // a transcendental result, read by the VALU
+  kScalarRewrite = 1 << 10,  // a scalar register that the VALU has read, then written and read again
 };
 
 // Gaps are in wait states.
@@ -112,6 +116,8 @@ struct KernelEntry {
   Preload preload;
   // The first vector instruction and the first access must be harmless ones.
   bool needs_safe_opening = false;
+  // The launch must set so many scalar registers ahead of the workgroup's IDs, though they hold nothing.
+  int least_user_sgprs = 0;
 };
 
 // The fields of a kernel descriptor that differ between GPUs.
@@ -156,6 +162,7 @@ struct Rates {
 struct Hardware {
   std::string_view processor;  // LLVM's name
   int lanes;
+  bool has_wave64_mode = false;  // beside `lanes`. Heddle does not use it, but solutions name it
 
   int sgprs;
   int vgprs;      // that one wave can name
@@ -178,6 +185,9 @@ struct Hardware {
   bool has_split_barrier = false;     // a wave signals a barrier and waits for it in two instructions
   bool has_packed_narrowing = false;  // one instruction rounds two f32 to f16, and one to bf16
   bool has_fp8_conversion = false;
+  bool has_packed_f32 = false;     // v_pk_fma_f32 and its like
+  bool has_wide_integers = false;  // v_mov_b64 and v_lshl_add_u64
+  bool has_f64_atomic_add = false;
   int max_cluster = 1;             // workgroups
   bool deals_to_chiplets = false;  // consecutive workgroups are known to go to the chiplets in turn
 
@@ -205,11 +215,11 @@ inline constexpr int kMaxWorkgroupThreads = 1024;
 inline constexpr int kSimdsPerComputeUnit = 4;
 inline constexpr int kRegistersPerBank = 256;  // the vector registers that an instruction can name
 
-// Every row, including those of GPUs that are not targets.
+// Every row, whether or not target/arch.h lists it.
 std::span<const Hardware> known_hardware();
 
 std::vector<Arch> supported_archs();
-// "gfx942, gfx950 and gfx1250", for messages.
+// "gfx942, gfx950, ... and gfx1201", for messages.
 std::string supported_names();
 bool is_supported(Arch arch);
 // Throws an InternalError for an architecture that is not supported.

@@ -11,7 +11,7 @@ Arithmetic::Arithmetic(Builder& builder, DataType number_type)
 
 Arithmetic Arithmetic::in_pairs(int run) const {
   Arithmetic pairs = *this;
-  if (type != DataType::f32 || run % 2 != 0) return pairs;
+  if (type != DataType::f32 || run % 2 != 0 || !b.target().has_packed_f32) return pairs;
   pairs.words = 2;
   pairs.add_ = &isa::v_pk_add_f32;
   pairs.multiply_ = &isa::v_pk_mul_f32;
@@ -51,7 +51,9 @@ void Arithmetic::choose(Reg to, const Operand& if_true, const Operand& if_false)
 }
 
 void copy_registers(Builder& b, Reg to, std::span<const Reg> from) {
-  const auto starts_pair = [](Reg reg) { return reg.file == File::vector && reg.first % 2 == 0; };
+  const auto starts_pair = [&](Reg reg) {
+    return b.target().has_wide_integers && reg.file == File::vector && reg.first % 2 == 0;
+  };
   for (int i = 0; i < to.count; ++i) {
     if (i + 1 < to.count && starts_pair(to[i]) && starts_pair(from[i]) && from[i + 1] == from[i][1]) {
       b.emit(isa::v_mov_b64, {to.slice(i, 2), from[i].slice(0, 2)});

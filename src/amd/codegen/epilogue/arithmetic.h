@@ -13,7 +13,8 @@ class Arithmetic {
  public:
   Arithmetic(Builder& builder, DataType number_type);
 
-  // The same arithmetic with two f32 as one element, if `run` is even. It only adds and multiplies.
+  // The same arithmetic with two f32 as one element, if `run` is even and the GPU has that. It only adds and
+  // multiplies.
   [[nodiscard]] Arithmetic in_pairs(int run) const;
   // The numbers in one element.
   [[nodiscard]] int together() const { return words * 32 / bits(type); }

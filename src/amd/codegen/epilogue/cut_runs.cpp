@@ -133,8 +133,7 @@ void CutRuns::transfer(const std::vector<Reg>& addresses, int cache_policy, Reg 
     const Reg step = b_.vector(2);
     b_.copy(step[0], ahead);
     b_.copy(step[1], 0);
-    for (const Reg& address : addresses)
-      b_.emit(isa::v_lshl_add_u64, {address, step, ceil_log2(data_.bytes), address});
+    for (const Reg& address : addresses) b_.shift_and_add(address, step, ceil_log2(data_.bytes), address);
   }
   const Scalar singles = rows & (unit_elements_ - 1);
   for_each_length(rows, [&](int units) {

@@ -9,7 +9,9 @@
 namespace heddle::amd {
 
 // The cache policy of an access that is coherent across chiplets.
-inline constexpr int kDeviceScope = 2;
+inline int device_scope(const Target& target) {
+  return target.encoding.cache_control == CacheControl::glc_slc ? 1 : 2;
+}
 
 // A barrier at which the epilogue's own accesses to LDS are complete. Loads into the rings stay in flight.
 void lds_barrier(Context& context);

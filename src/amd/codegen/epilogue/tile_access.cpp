@@ -11,9 +11,7 @@ namespace {
 
 constexpr int kWidestAccessBytes = 16;
 
-Reg shift_and_add(Builder& b, Reg x, int shift, Reg y) {
-  return b.into(b.vector(2), isa::v_lshl_add_u64, x, shift, y);
-}
+Reg shift_and_add(Builder& b, Reg x, int shift, Reg y) { return b.shift_and_add(b.vector(2), x, shift, y); }
 
 Reg wide_product(Builder& b, const Scalar& x, const Scalar& y) {
   const Reg product = b.scalar(2);
@@ -147,9 +145,9 @@ TileAccess::TileAccess(Builder& builder, const TileBounds& bounds, const MatrixS
   b_.emit(isa::v_mul_hi_u32, {columns[1], bounds.lane[kB], leading});
   b_.emit(isa::v_add_u32, {lane_start_[0], bounds.corner[kA], bounds.lane[kA]});
   b_.copy(lane_start_[1], 0);
-  b_.emit(isa::v_lshl_add_u64, {lane_start_, columns, 0, lane_start_});
+  b_.shift_and_add(lane_start_, columns, 0, lane_start_);
   const Wide first_column = start.elements + Wide(leading) * bounds.corner[kB];
-  b_.emit(isa::v_lshl_add_u64, {lane_start_, first_column.pair(b_), 0, lane_start_});
+  b_.shift_and_add(lane_start_, first_column.pair(b_), 0, lane_start_);
 }
 
 TileAccess::TileAccess(Builder& builder, const TileBounds& bounds, const Arguments& arguments, Buffer buffer,

@@ -82,6 +82,15 @@ Reg Builder::in_scalar(const Operand& value) {
   return result;
 }
 
+Reg Builder::shift_and_add(Reg to, Reg x, int shift, Reg y) {
+  if (target().has_wide_integers) return into(to, isa::v_lshl_add_u64, x, shift, y);
+  if (shift != 0) x = into(vector(2), isa::v_lshlrev_b64, shift, x);
+  const Reg carry = lane_mask();
+  emit(isa::v_add_co_u32, {to[0], carry, x[0], y[0]});
+  emit(isa::v_addc_co_u32, {to[1], lane_mask(), x[1], y[1], carry});
+  return to;
+}
+
 void Builder::set_exec(const Operand& mask) {
   emit(target().lanes == 64 ? isa::s_mov_b64 : isa::s_mov_b32, {kExec, mask});
 }

@@ -48,6 +48,8 @@ class Builder {
   void copy(Reg to, const Operand& from);
   Reg in_vector(const Operand& value);
   Reg in_scalar(const Operand& value);
+  // to = (x << shift) + y, in pairs of registers. `to` may be either of them.
+  Reg shift_and_add(Reg to, Reg x, int shift, Reg y);
   // Selects the lanes that run from here on; -1 is all of them.
   void set_exec(const Operand& mask);
 

@@ -112,6 +112,8 @@ HEDDLE_OP(s_sleep, control, 0, kVerbatim);
 HEDDLE_OP(s_setreg_imm32_b32, control, 0, kVerbatim);
 HEDDLE_OP(s_set_vgpr_msb, control, 0);
 HEDDLE_OP(s_waitcnt, control, 0, kVerbatim);  // its operands are vmcnt and lgkmcnt; -1 waits for nothing
+HEDDLE_OP(s_waitcnt_vscnt, control, 0, kVerbatim);   // null, and the count of stores
+HEDDLE_OP(s_waitcnt_depctr, control, 0, kVerbatim);  // for results of the ALUs
 HEDDLE_OP(s_wait_loadcnt, control, 0, kVerbatim);
 HEDDLE_OP(s_wait_storecnt, control, 0, kVerbatim);
 HEDDLE_OP(s_wait_dscnt, control, 0, kVerbatim);
@@ -129,6 +131,10 @@ HEDDLE_OP(v_accvgpr_read_b32, valu, 1);
 HEDDLE_OP(v_accvgpr_write_b32, valu, 1);
 HEDDLE_OP(v_add_u32, valu, 1, kCompact, "v_add_nc_u32", kVectorCarry);
 HEDDLE_OP(v_sub_u32, valu, 1, kCompact, "v_sub_nc_u32", kVectorCarry);
+// The second result is the mask of carries.
+HEDDLE_OP(v_add_co_u32, valu, 2);
+HEDDLE_OP(v_addc_co_u32, valu, 2, 0, "v_add_co_ci_u32", kVectorCarry);
+HEDDLE_OP(v_lshlrev_b64, valu, 1);
 HEDDLE_OP(v_add3_u32, valu, 1);
 HEDDLE_OP(v_mbcnt_lo_u32_b32, valu, 1);
 HEDDLE_OP(v_mbcnt_hi_u32_b32, valu, 1);

@@ -65,8 +65,9 @@ void print_temporal_hint(std::string& out, int policy, bool stores) {
 void print_cache_policy(std::string& out, const Target& target, const Instruction& instruction) {
   const int bits = instruction.modifiers.cache_policy;
   const bool has_scopes = target.encoding.cache_control == CacheControl::scope_and_hint;
+  const bool has_glc = target.encoding.cache_control == CacheControl::glc_slc;
   if (instruction.op->has(kAtomic)) {
-    if (instruction.in(Unit::load)) out += has_scopes ? " th:TH_ATOMIC_RETURN" : " sc0";
+    if (instruction.in(Unit::load)) out += has_scopes ? " th:TH_ATOMIC_RETURN" : has_glc ? " glc" : " sc0";
     if (has_scopes) out += " scope:SCOPE_DEV";
   } else if (has_scopes) {
     constexpr std::array<std::string_view, 4> kScopes = {"", " scope:SCOPE_SE", " scope:SCOPE_DEV",
@@ -74,6 +75,9 @@ void print_cache_policy(std::string& out, const Target& target, const Instructio
     print_temporal_hint(out, bits, instruction.in(Unit::store));
     out += kScopes.at(bits & 3);
     if (bits >> kNonVolatileShift != 0) out += " nv";
+  } else if (has_glc) {
+    if ((bits & 1) != 0) out += " glc";
+    if ((bits & 6) != 0) out += " slc";  // which is also how these GPUs say `nt`
   } else {
     if ((bits & 1) != 0) out += " sc0";
     if ((bits & 4) != 0) out += " nt";

@@ -47,7 +47,7 @@ Reg Accumulators::tile(PerSide<int> tiles) const {
 void Accumulators::zero() const {
   Builder& b = context_.b;
   const int size = result_registers(zeroing_, context_.target.lanes);
-  const int input_registers = zeroing_.edge * zeroing_.k / context_.target.lanes / 2;
+  const int input_registers = zeroing_.edge * zeroing_.k * zeroing_.input_copies / context_.target.lanes / 2;
   for (const File file : {File::accumulator, File::vector}) {
     std::vector<Reg> whole;
     for (const Reg& group : groups_) {

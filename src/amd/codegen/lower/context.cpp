@@ -68,7 +68,8 @@ Context::Context(const Plan& kernel_plan)
     b.emit(isa::s_setreg_imm32_b32, {kIssuePastWmma, 1});
   if (target.entry.workgroup_ids == WorkgroupIds::scalar_registers) {
     const int dimensions = plan.solution.kern_args_version == 0 && !plan.type.grouped ? 3 : 1;
-    workgroup_ids = given(b, File::scalar, 2 + preloaded.count, dimensions, "workgroup");
+    const int first = std::max(2 + preloaded.count, target.entry.least_user_sgprs);
+    workgroup_ids = given(b, File::scalar, first, dimensions, "workgroup");
   }
   if (preloaded.count > 0 && target.entry.preload == Preload::by_firmware) load_on_old_firmware(*this);
   if (tile.wave_count() > 1) {

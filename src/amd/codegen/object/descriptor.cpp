@@ -2,6 +2,7 @@
 // bytes.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "amd/codegen/object/code_object.h"
@@ -15,6 +16,10 @@ constexpr int kPointerSgprs = 2;
 
 int argument_bytes(const KernelImage& kernel) {
   return round_up(kernel.arguments.back().offset + kernel.arguments.back().bytes, 8);
+}
+
+int user_sgprs(const Hardware& target, const KernelImage& kernel) {
+  return std::max(kPointerSgprs + kernel.preloaded_dwords, target.entry.least_user_sgprs);
 }
 
 int accumulator_offset(const KernelImage& kernel) { return round_up(kernel.registers.vgprs, 4); }
@@ -83,7 +88,7 @@ std::string assembly_footer(const Hardware& target, const KernelImage& kernel) {
   };
   directive("group_segment_fixed_size", kernel.lds_bytes);
   directive("kernarg_size", argument_bytes(kernel));
-  directive("user_sgpr_count", kPointerSgprs + kernel.preloaded_dwords);
+  directive("user_sgpr_count", user_sgprs(target, kernel));
   directive("user_sgpr_kernarg_segment_ptr", 1);
   if (target.entry.preload != Preload::never)
     directive("user_sgpr_kernarg_preload_length", kernel.preloaded_dwords);
@@ -122,7 +127,7 @@ std::string descriptor(const Hardware& target, const KernelImage& kernel) {
   words[12] = (ceil_div(unified_vgprs(kernel), format.vgpr_block) - 1) | sgpr_blocks << 6 | kKeepDenormals |
               (format.has_ieee_mode ? kClampAndIeee : 0) | (format.has_wgp_mode ? kWgpMode : 0) |
               (format.has_ordered_mode ? kOrderedWithProgress : 0);
-  words[13] = (kPointerSgprs + kernel.preloaded_dwords) << 1 | workgroup_ids << 7;
+  words[13] = user_sgprs(target, kernel) << 1 | workgroup_ids << 7;
   words[14] = kHasArgumentPointer | (target.lanes == 32 ? kWave32 : 0) | kernel.preloaded_dwords << 16;
   return {reinterpret_cast<const char*>(words.data()), kDescriptorBytes};
 }

@@ -43,9 +43,13 @@ int mfma_addend(const Hazards& /*gaps*/, const Instruction& first, const Instruc
 }
 
 int valu_result(const Hazards& /*gaps*/, const Instruction& first, const Instruction& second) {
-  if (!first.in(Unit::valu) || first.op->results == 0 || !second.reads(result(first))) return 0;
-  if (!result(first).per_lane()) return second.is_vector_memory() ? 5 : 0;
-  return second.in(Unit::matrix) ? 2 : 0;
+  if (!first.in(Unit::valu)) return 0;
+  for (const Operand& written : first.results()) {
+    const bool per_lane = written.reg.per_lane();
+    if ((per_lane ? second.in(Unit::matrix) : second.is_vector_memory()) && second.reads(written.reg))
+      return per_lane ? 2 : 5;
+  }
+  return 0;
 }
 
 int valu_forwarding(const Hazards& /*gaps*/, const Instruction& first, const Instruction& second) {
@@ -116,7 +120,7 @@ class GapFinder {
               : second.operand_count == 0 || second.in(Unit::marker) || second.in(Unit::salu))
         continue;
       seen_.clear();
-      idle_[i] = std::max(shortfall(second, i - 1, 0), spoils_replay(i) ? 1 : 0);
+      idle_[i] = std::max(shortfall(second, i - 1, 0), spoils_replay(i) || reads_past_f64_mfma(i) ? 1 : 0);
     }
     return idle_;
   }
@@ -142,6 +146,23 @@ class GapFinder {
       if (idle_[i] > 0) break;
     }
     return false;
+  }
+
+  // kAccessPastF64Mfma. On a path through a jump, that is the wait state.
+  [[nodiscard]] bool reads_past_f64_mfma(int position) const {
+    const Instruction& access = code_[position];
+    if ((hazards_.present & kAccessPastF64Mfma) == 0 ||
+        !(access.is_vector_memory() || access.in(Unit::lds_read) || access.in(Unit::lds_write)))
+      return false;
+    const auto before = [&](int at) {
+      while (at > 0 && code_[at - 1].in(Unit::marker)) --at;
+      return std::max(at - 1, 0);
+    };
+    const int between = before(position);
+    const Instruction& mfma = code_[between];
+    const Instruction& writer = code_[before(between)];
+    return mfma.in(Unit::matrix) && mfma.matrix->accumulator == DataType::f64 && idle_[between] == 0 &&
+           writer.in(Unit::valu) && access.reads(result(writer));
   }
 
   // The most wait states that `second` still lacks, against any instruction from `position` back. `passed`

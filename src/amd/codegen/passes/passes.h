@@ -54,6 +54,8 @@ void hint_operand_reuse(Program& program);
 // With `full`, every memory instruction is waited for at once. That is slow, but exposes a missing wait.
 void insert_waits(Program& program, bool full = false);
 
+void insert_alu_waits(Program& program);
+
 void insert_hazard_gaps(Program& program);
 
 void select_register_banks(Program& program);

@@ -188,6 +188,10 @@ std::optional<Wait> wait_of(const Instruction& instruction) {
     if (lgkm == 0) wait.allowed[kScalars] = 0;
     return wait;
   }
+  if (instruction.is(isa::s_waitcnt_vscnt)) {
+    wait.allowed[kStores] = instruction.operand[1].value;
+    return wait;
+  }
   const auto* opcode = std::ranges::find(kWaitOpcodes, instruction.op);
   if (opcode == kWaitOpcodes.end()) return std::nullopt;
   wait.allowed[opcode - kWaitOpcodes.begin()] = instruction.operand[0].value;
@@ -206,6 +210,9 @@ void emit_wait(const Target& target, const Wait& wait, Code& out) {
     const int vm = field(wait.allowed[kLoads], kLoads);
     const int lgkm = field(std::min(wait.allowed[kLds], wait.allowed[kScalars]), kLds);
     if (vm >= 0 || lgkm >= 0) out.push_back(instruction(isa::s_waitcnt, {vm, lgkm}));
+    if (const int stores = field(wait.allowed[kStores], kStores);
+        stores >= 0 && target.counters.counts_stores)
+      out.push_back(instruction(isa::s_waitcnt_vscnt, {kNull, stores}));
     return;
   }
   for (int counter = 0; counter < kCounterCount; ++counter) {

@@ -49,7 +49,8 @@ FixUp::FixUp(Context& context, const Arguments& arguments, const Scalar& slot, c
       const Reg offset = b.in_vector(own(source) * 4);
       const auto is_down = [&] {
         const Reg flag = b.vector();
-        b.emit(isa::global_load_dword, {flag, offset, flags_}).modifiers.cache_policy = kDeviceScope;
+        b.emit(isa::global_load_dword, {flag, offset, flags_}).modifiers.cache_policy =
+            device_scope(context_.target);
         return Scalar(b, b.in_scalar(flag)) == 0;
       };
       repeat_while(b, is_down, [&] { b.emit(isa::s_sleep, {1}); });
@@ -77,7 +78,8 @@ Scalar FixUp::own(const Scalar& slot) const {
 void FixUp::set_flag(const Scalar& slot, int value) const {
   Builder& b = context_.b;
   const Reg offset = b.in_vector(own(slot) * 4);
-  b.emit(isa::global_store_dword, {offset, b.in_vector(value), flags_}).modifiers.cache_policy = kDeviceScope;
+  b.emit(isa::global_store_dword, {offset, b.in_vector(value), flags_}).modifiers.cache_policy =
+      device_scope(context_.target);
 }
 
 void FixUp::move(const Scalar& slot, const Scalar& number, Reg values, bool stores) const {
@@ -93,7 +95,8 @@ void FixUp::move(const Scalar& slot, const Scalar& number, Reg values, bool stor
         stores ? b.emit(isa::global_store(4 * chunk), {lane_offset_, values.slice(i, chunk), base})
                : b.emit(isa::global_load(4 * chunk), {values.slice(i, chunk), lane_offset_, base});
     added.offset = offset;
-    added.modifiers.cache_policy = kDeviceScope | context_.plan.solution.non_temporal_workspace;
+    added.modifiers.cache_policy =
+        device_scope(context_.target) | context_.plan.solution.non_temporal_workspace;
   }
 }
 

@@ -59,10 +59,10 @@ Reg sum_slice(Context& context, const Arguments& arguments, Side side, const Sca
   b.emit(isa::v_mul_hi_u32, {address[1], line, leading});
   b.copy(along[0], position);
   b.copy(along[1], 0);
-  b.emit(isa::v_lshl_add_u64, {address, along, 0, address});
+  b.shift_and_add(address, along, 0, address);
   const auto [pointer, skipped] = arguments.start(arguments.pointer(Field::pointer, buffer), buffer, batch);
   const Wide start = pointer + skipped * bytes;
-  b.emit(isa::v_lshl_add_u64, {address, address, ceil_log2(bytes), start.pair(b)});
+  b.shift_and_add(address, address, ceil_log2(bytes), start.pair(b));
   const Reg step = (Wide(source.rows_contiguous ? leading : 1) * (slices * bytes)).pair(b);
 
   constexpr int kInFlight = 8;
@@ -79,7 +79,7 @@ Reg sum_slice(Context& context, const Arguments& arguments, Side side, const Sca
         for (int i = 0; i < kInFlight; ++i) {
           b.set_exec(b.into(kVcc, isa::v_cmp_gt_u32, saturating_sub(length - first, i * slices), slice));
           b.emit(isa::global_load(bytes), {numbers.element(codes, i), address, kOff});
-          b.emit(isa::v_lshl_add_u64, {address, step, 0, address});
+          b.shift_and_add(address, step, 0, address);
         }
         b.set_exec(-1);
         for (int i = 0; i < kInFlight; ++i)

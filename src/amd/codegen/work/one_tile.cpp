@@ -112,7 +112,7 @@ class TileStore {
     const Label again = b_.label("sum_of_parts");
     b_.place(again);
     std::optional<EpilogueWriter> writer;
-    const PartialSums workspace = parts(select(finishing != 0, 0, part_), kDeviceScope);
+    const PartialSums workspace = parts(select(finishing != 0, 0, part_), device_scope(context_.target));
     when(finishing != 0, [&] { writer.emplace(context_, arguments_, bounds_); });
     for_each_batch_inside([&](const Batch& batch) {
       when(
