@@ -66,9 +66,9 @@ TEST(WaitRules, OnlyACountOfZeroProvesAScalarLoad) {
 TEST(WaitRules, ALoadMayReuseAnothersRegisterOnlyWhereLoadsWriteInOrder) {
   const Code ordered("gfx942", "global_load_dword v1, v0, s[0:1]");
   const Code unordered("gfx1250", "global_load_b32 v1, v0, s[0:1]");
-  EXPECT_TRUE(writes_after_load(ordered.gpu, ordered[0], ordered[0], Queue::load));
-  EXPECT_FALSE(writes_after_load(ordered.gpu, ordered[0], ordered[0], Queue::lds));
-  EXPECT_FALSE(writes_after_load(unordered.gpu, unordered[0], unordered[0], Queue::load));
+  EXPECT_TRUE(writes_after_load(ordered.gpu, ordered[0], Queue::load));
+  EXPECT_FALSE(writes_after_load(ordered.gpu, ordered[0], Queue::lds));
+  EXPECT_FALSE(writes_after_load(unordered.gpu, unordered[0], Queue::load));
 }
 
 TEST(RegisterRules, TheRegisterModeMovesOperandsBeyondTheDeclaredOnes) {

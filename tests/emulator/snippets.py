@@ -25,6 +25,19 @@ GFX1250_START = """
     s_mov_b32 s10, {size} >> 7
     s_mov_b32 s11, 0
 """
+RDNA_START = """
+    s_load_b64 s[4:5], s[0:1], 0
+    s_waitcnt lgkmcnt(0)
+    s_mov_b64 s[8:9], s[4:5]
+    s_mov_b32 s10, {size}
+    s_mov_b32 s11, 0x31004000
+"""
+STARTS = {
+    "gfx9": CDNA_START,
+    "gfx11": RDNA_START,
+    "gfx120": RDNA_START + "    s_mov_b32 s2, ttmp9\n",
+    "gfx125": GFX1250_START,
+}
 KERNEL = """.amdgcn_target "amdgcn-amd-amdhsa--{arch}"
 .text
 .globl k
@@ -43,7 +56,7 @@ k:{start}    v_lshlrev_b32 v1, 2, v0
 
 
 def lanes_of(arch):
-    return 32 if arch == "gfx1250" else 64
+    return 64 if arch.startswith("gfx9") else 32
 
 
 def assembly(arch, body, size=4096, **directives):
@@ -54,12 +67,12 @@ def assembly(arch, body, size=4096, **directives):
         "next_free_vgpr": 64,
         "next_free_sgpr": 48,
         "float_denorm_mode_32": 3,
-        **({"wavefront_size32": 1} if arch == "gfx1250" else {"accum_offset": 48}),
+        **({"wavefront_size32": 1} if lanes_of(arch) == 32 else {"accum_offset": 48}),
         **directives,
     }
     return KERNEL.format(
         arch=arch,
-        start=(GFX1250_START if arch == "gfx1250" else CDNA_START).format(size=size),
+        start=next(text for family, text in STARTS.items() if arch.startswith(family)).format(size=size),
         body=textwrap.dedent(body).strip("\n"),
         descriptor="\n".join(f".amdhsa_{name} {value}" for name, value in descriptor.items()),
     )

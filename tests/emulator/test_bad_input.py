@@ -44,7 +44,7 @@ def test_foreign_files_are_named_for_what_they_are(cli, tmp_path, code_object):
     with open(sys.executable, "rb") as host_program:
         files = {
             "another machine": host_program.read(4096),
-            "another GPU": code_object[:48] + b"\x3f" + code_object[49:],
+            "another GPU": code_object[:48] + b"\x30" + code_object[49:],
             "offload bundle": b"__CLANG_OFFLOAD_BUNDLE__" + code_object,
             "not an ELF": b"version https://git-lfs.github.com/spec/v1\n",
         }

@@ -26,6 +26,14 @@ case("vector load", "missing_wait", "gfx950", """
     s_waitcnt vmcnt(0) ; cure
     v_mov_b32 v4, 0
 """)  # fmt: skip
+case("the halves of a register load apart", "missing_wait", "gfx1201", """
+    buffer_load_d16_b16 v3, v1, s[8:11], null offen
+    buffer_load_d16_hi_b16 v3, v1, s[8:11], null offen
+    s_wait_loadcnt 1 ; cure
+    ds_store_b16 v1, v3
+    s_wait_loadcnt 0 ; cure
+    ds_store_b16_d16_hi v1, v3 offset:2
+""")  # fmt: skip
 case("scalar loads arrive in any order", "missing_wait", "gfx942", """
     s_load_dword s12, s[4:5], 0
     s_load_dword s13, s[4:5], 4
@@ -181,6 +189,33 @@ case("scopes", "global_race", "gfx1250", HANDOVER.format(produce="""
     global_inv scope:SCOPE_DEV ; cure
     global_load_b32 v6, v1, s[4:5] offset:256
 """), grid=[2, 1, 1])  # fmt: skip
+case("gfx90a's stores write through", "global_race", "gfx90a", HANDOVER.format(produce="""
+    global_store_dword v1, v2, s[4:5] offset:256
+    s_waitcnt vmcnt(0) ; cure
+    global_store_dword v3, v4, s[4:5]
+""", poll=CDNA_POLL.replace("sc1", "glc"), consume="""
+    buffer_wbinvl1_vol ; cure
+    global_load_dword v6, v1, s[4:5] offset:256
+"""), grid=[2, 1, 1])  # fmt: skip
+case("gfx11 has two caches to invalidate", "global_race", "gfx1100", HANDOVER.format(produce="""
+    global_store_b32 v1, v2, s[4:5] offset:256
+    s_waitcnt vmcnt(0)
+    s_waitcnt_vscnt null, 0 ; cure
+    global_store_b32 v3, v4, s[4:5]
+""", poll="global_load_b32 v5, v3, s[4:5] glc\n s_waitcnt vmcnt(0)", consume="""
+    buffer_gl1_inv ; cure
+    buffer_gl0_inv ; cure
+    global_load_b32 v6, v1, s[4:5] offset:256
+"""), grid=[2, 1, 1])  # fmt: skip
+case("in WGP mode two waves have different caches", "global_race", "gfx1201", """
+    global_store_b32 v1, v2, s[4:5]
+    s_wait_storecnt 0 ; cure
+    s_barrier_signal -1
+    s_barrier_wait -1
+    global_inv scope:SCOPE_SE ; cure
+    v_xor_b32 v3, 128, v1
+    global_load_b32 v6, v3, s[4:5]
+""", waves=2)  # fmt: skip
 case("two workgroups store to one place", "global_race", "gfx950", """
     v_mov_b32 v3, s2
     v_lshl_add_u32 v1, s2, 8, v1 ; cure
@@ -190,6 +225,45 @@ case("two workgroups store to one place", "global_race", "gfx950", """
 # Hazards.
 
 ZEROS = "".join(f"v_mov_b32 v{number}, 0\n" for number in range(4, 28))
+case("a vector result, an f64 MFMA, a store", "hazard", "gfx90a", ZEROS + """
+    s_nop 1
+    v_mov_b32 v3, 0
+    v_mfma_f64_4x4x4f64 v[4:5], v[6:7], v[8:9], v[4:5]
+    s_nop 0 ; cure
+    ds_write_b32 v1, v3
+""")  # fmt: skip
+case("the halves of a wave disagree", "hazard", "gfx1151", ZEROS + """
+    v_mov_b32 v13, v0
+    v_and_b32 v13, 15, v13 ; cure
+    v_wmma_f32_16x16x16_f16 v[4:11], v[12:19], v[20:27], v[4:11]
+""")  # fmt: skip
+case("what ends a transcendental on gfx1100", "hazard", "gfx1100", """
+    v_rcp_f32 v3, v0
+    s_waitcnt_depctr 0xfff ; cure
+    v_mov_b32 v4, v3
+    v_rcp_f32 v3, v0
+    ds_store_b32 v1, v0 ; cure
+    v_mov_b32 v4, v3
+    v_rcp_f32 v3, v0
+    v_rcp_f32 v5, v0 ; cure
+    v_rcp_f32 v6, v0 ; cure
+    v_mov_b32 v4, v3
+""")  # fmt: skip
+case("a permlane after v_cmpx", "hazard", "gfx1200", """
+    v_cmpx_eq_u32 v0, v0
+    v_mov_b32 v3, v3 ; cure
+    v_permlanex16_b32 v4, v0, 0, 0
+""")  # fmt: skip
+case("an SGPR is rewritten", "warning", "gfx1201", """
+    s_mov_b32 s12, 0
+    v_mov_b32 v3, s12
+    s_mov_b32 s13, 1
+    s_wait_alu 0xfffe ; cure
+    v_mov_b32 v3, s13
+    v_readfirstlane_b32 s12, v0
+    s_wait_alu 0xf1ff ; cure
+    v_mov_b32 v3, s12
+""")  # fmt: skip
 case("MFMA", "hazard", "gfx950", ZEROS + """
     v_mov_b32 v4, 0
     s_nop 0
@@ -419,6 +493,7 @@ def test_a_finding_names_both_instructions_their_lines_the_waves_and_the_address
     ("arch", "load", "store", "wait"),
     [
         ("gfx950", "buffer_load_dwordx4", "buffer_store_dwordx4", "s_waitcnt vmcnt(0)"),
+        ("gfx1100", "buffer_load_b128", "buffer_store_b128", "s_waitcnt vmcnt(0)"),
         ("gfx1250", "buffer_load_b128", "buffer_store_b128", "s_wait_loadcnt 0"),
     ],
 )
@@ -434,6 +509,15 @@ def test_what_a_descriptor_clips_is_no_finding(cli, tmp_path, arch, load, store,
     report = run(cli, tmp_path, arch, body, data=data)
     assert report["findings"] == []
     np.testing.assert_array_equal(report["output"][:128], np.r_[data[1002:], np.zeros(106)])
+
+
+@pytest.mark.parametrize(
+    ("last_word", "stored"),
+    [(0x31004000, 4), (0x21004000, 32), (0x11004000, 32), (0x01004000, 0), (0x30000000, 0)],
+)
+def test_rdna_descriptors_choose_their_bounds_and_need_a_format(cli, tmp_path, last_word, stored):
+    body = f"s_mov_b32 s10, 16\n s_mov_b32 s11, {last_word}\n v_mov_b32 v3, 1\n buffer_store_b32 v3, v1, s[8:11], 0 offen"
+    assert run(cli, tmp_path, "gfx1100", body)["output"].sum() == stored
 
 
 def test_the_example_lacks_a_wait(cli, root):

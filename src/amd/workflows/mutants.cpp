@@ -47,12 +47,16 @@ Lines weakenings(const std::string& statement) {
   } else if (mnemonic.starts_with("s_wait_") && mnemonic.ends_with("cnt") && mnemonic != "s_wait_xcnt") {
     weaker.push_back(with_count(statement, operand, 1));
     if (mnemonic.ends_with("cnt_dscnt")) weaker.push_back(with_count(statement, operand, 256));
+  } else if (mnemonic == "s_waitcnt_vscnt") {
+    weaker.push_back(with_count(statement, statement.find(',') + 1, 1));
   } else if (mnemonic == "s_nop") {
     if (std::stoi(statement.substr(operand), nullptr, 0) > 0)
       weaker.push_back(with_count(statement, operand, -1));
   } else {
-    constexpr std::array<std::string_view, 7> kOthers = {
-        "s_barrier", "s_barrier_signal", "v_nop", "buffer_wbl2", "buffer_inv", "global_wb", "global_inv"};
+    constexpr std::array<std::string_view, 12> kOthers = {
+        "s_barrier",      "s_barrier_signal",   "v_nop",          "buffer_wbl2",
+        "buffer_inv",     "global_wb",          "global_inv",     "s_waitcnt_depctr",
+        "buffer_wbinvl1", "buffer_wbinvl1_vol", "buffer_gl0_inv", "buffer_gl1_inv"};
     if (std::ranges::count(kOthers, mnemonic) == 0) weaker.clear();
   }
   return weaker;

@@ -27,6 +27,14 @@ void check_replays(Wave& wave, const Instruction& instruction) {
   }
 }
 
+void check_sgpr_rewrites(Wave& wave, const Instruction& instruction) {
+  const std::optional<rules::EarlyRead> early = wave.sgpr_rewrites.append(instruction);
+  if (!early) return;
+  wave.workgroup.cluster.warnings.add(FindingKind::hazard, wave.actor(early->write->index),
+                                      wave.actor(instruction.index), std::nullopt,
+                                      [&] { return early->message(wave.gpu); });
+}
+
 void check_multicast(Wave& wave, const Instruction& load, u32 mask) {
   if (mask == 0) return;
   Cluster& cluster = wave.workgroup.cluster;

@@ -7,15 +7,28 @@
 
 namespace heddle::emulator {
 
+template <typename Visit>
+void Waits::for_each_load(const Instruction& instruction, const RegisterList& used, Visit visit) {
+  for (const Registers& registers : used) {
+    if (registers.is_null()) continue;
+    Load* loads = loads_of(registers);
+    const bool has_halves = registers.is_vector && !upper_halves_.empty();
+    const std::optional<RegisterHalf>& half = instruction.half;
+    const bool is_half = has_halves && half && half->reg == registers.first;
+    for (int i = 0, reg = registers.first; i < registers.count; ++i, ++reg) {
+      if (!is_half || !half->is_upper) visit(loads[i], registers.is_vector, reg);
+      if (has_halves && (!is_half || half->is_upper)) visit(upper_halves_[reg], true, reg);
+    }
+  }
+}
+
 Ticket Waits::issue(Wave& wave, const Instruction& instruction, Queue queue) {
   const Ticket ticket{queue, ++issued_[queue]};
-  if (queue == Queue::load && (wave.gpu.workgroup_sees_issue_order || wave.kernel.resources.cu_mode))
+  if (queue == Queue::load && wave.gpu.workgroup_sees_issue_order)
     wave.retired()[Queue::issued_vector] = ticket.number;
   retire(wave, queue, rules::most_unfinished(wave.gpu, queue));
-  for (const Registers& registers : instruction.writes) {
-    if (registers.is_null()) continue;
-    std::fill_n(loads_of(registers), registers.count, Load{ticket, instruction.index});
-  }
+  for_each_load(instruction, instruction.writes,
+                [&](Load& load, bool, int) { load = {ticket, instruction.index}; });
   return ticket;
 }
 
@@ -40,31 +53,20 @@ void Waits::retire(Wave& wave, Queue queue, u32 outstanding) {
 
 void Waits::check(Wave& wave, const Instruction& instruction) {
   const QueueCounts& retired = wave.retired();
-  for (const Registers& registers : instruction.reads) {
-    const Load* loads = loads_of(registers);
-    for (int i = 0; i < registers.count; ++i) {
-      if (!retired.covers(loads[i].ticket)) report(wave, instruction, registers, i, false);
-    }
-  }
-  for (const Registers& registers : instruction.writes) {
-    const Load* loads = loads_of(registers);
-    for (int i = 0; i < registers.count; ++i) {
-      const Ticket& ticket = loads[i].ticket;
-      if (retired.covers(ticket)) continue;
-      const Instruction& load = wave.kernel.instructions[loads[i].instruction];
-      if (!rules::writes_after_load(wave.gpu, instruction, load, ticket.queue))
-        report(wave, instruction, registers, i, true);
-    }
-  }
+  for_each_load(instruction, instruction.reads, [&](Load& load, bool is_vector, int reg) {
+    if (!retired.covers(load.ticket)) report(wave, instruction, load, is_vector, reg, false);
+  });
+  for_each_load(instruction, instruction.writes, [&](Load& load, bool is_vector, int reg) {
+    if (!retired.covers(load.ticket) && !rules::writes_after_load(wave.gpu, instruction, load.ticket.queue))
+      report(wave, instruction, load, is_vector, reg, true);
+  });
 }
 
-void Waits::report(Wave& wave, const Instruction& instruction, const Registers& registers, int index,
+void Waits::report(Wave& wave, const Instruction& instruction, Load& load, bool is_vector, int reg,
                    bool overwrites) {
-  Load& load = loads_of(registers)[index];
   wave.report(FindingKind::missing_wait, wave.actor(load.instruction), instruction, std::nullopt, [&] {
     return fmt::format("{} is {} before the load into it is known to have finished; {} must come first",
-                       rules::register_name(wave.gpu, registers.is_vector, registers.first + index),
-                       overwrites ? "overwritten" : "read",
+                       rules::register_name(wave.gpu, is_vector, reg), overwrites ? "overwritten" : "read",
                        rules::wait_needed(wave.gpu, issued_, load.ticket));
   });
   load = {};  // its later uses are the same fault

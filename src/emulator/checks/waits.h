@@ -11,7 +11,8 @@ namespace heddle::emulator {
 
 class Waits {
  public:
-  explicit Waits(int vector_registers) : vectors_(vector_registers) {}
+  Waits(int vector_registers, bool halves_load_apart)
+      : vectors_(vector_registers), upper_halves_(halves_load_apart ? vector_registers : 0) {}
 
   // Counts an operation, and marks the registers that it writes as in flight.
   Ticket issue(Wave& wave, const Instruction& instruction, Queue queue);
@@ -37,12 +38,16 @@ class Waits {
   Load* loads_of(const Registers& registers) {
     return (registers.is_vector ? vectors_.data() : scalars_.data()) + registers.first;
   }
+  // Calls visit(load, is a vector register, register) for each register, or half, that the instruction uses.
+  template <typename Visit>
+  void for_each_load(const Instruction& instruction, const RegisterList& used, Visit visit);
   void retire(Wave& wave, Queue queue, u32 outstanding);
-  void report(Wave& wave, const Instruction& instruction, const Registers& registers, int index,
+  void report(Wave& wave, const Instruction& instruction, Load& load, bool is_vector, int reg,
               bool overwrites);
 
   QueueCounts issued_;
-  std::vector<Load> vectors_;  // the latest load into each register
+  std::vector<Load> vectors_;       // the latest load into each register
+  std::vector<Load> upper_halves_;  // if this is not empty, `vectors_` has only the lower ones
   std::array<Load, kScalarRegisters> scalars_;
   std::vector<std::pair<Ticket, std::function<void(Wave&)>>> actions_;
 };

@@ -122,6 +122,12 @@ inline constexpr WaitCounts kNoWaits = {kNoWait, kNoWait, kNoWait, kNoWait, kNoW
 
 inline constexpr u32 kMsbModeMask = 0xFF;  // the bits of s_set_vgpr_msb that are the new register mode
 
+// The half of a vector register that holds a narrow load's or store's data.
+struct RegisterHalf {
+  u16 reg;
+  bool is_upper;
+};
+
 struct Wave;
 
 namespace matrix {
@@ -157,6 +163,7 @@ struct Instruction {
   u16 idle_cycles = 0;  // of an s_nop
   i32 target = -1;      // a direct branch's destination, as an index
   WaitCounts wait_for = kNoWaits;
+  std::optional<RegisterHalf> half;  // where a GPU loads halves apart, and the other one is left alone
   const matrix::Operation* matrix = nullptr;
   bool is_dpp = false;
   bool shifts_result = false;   // puts a narrow result anywhere but at the bottom of its register

@@ -106,10 +106,11 @@ Binder load_or_store(bool loads, Shape shape) {
     }
     const bool is_pair = shape == Shape::pair || shape == Shape::pair_by_64;
     const u32 unit = form.width.bytes * (shape == Shape::pair_by_64 ? 64 : 1);
-    if (loads) declare_loaded(binding, form.width);
+    if (loads) binding.write(0);
     for (int i = 0; i < (is_pair ? 2 : 1); ++i) {
       const Operand& data = loads ? instruction.operands[0] : binding.read(next++, source_slot(1 + i));
       form.width.is_upper |= data.high;
+      declare_half(binding, data, form.width, loads);
       form.places.push_back({static_cast<u32>(is_pair ? unit * field(binding.instruction.word, 8 * i, 8)
                                                       : field(binding.instruction.word, 0, 16)),
                              data.reg});

@@ -84,10 +84,9 @@ Width width_named(std::string_view suffix) {
   throw Unsupported{};
 }
 
-const Operand& declare_loaded(Binding& binding, Width width) {
-  binding.instruction.keeps_old_bits = width.is_half && binding.gpu.d16_loads_keep_other_half;
-  binding.instruction.shifts_result = width.is_upper;
-  return binding.write(0);
+void declare_half(Binding& binding, const Operand& data, Width width, bool loads) {
+  if (binding.gpu.d16_loads_keep_other_half && (loads ? width.is_half : width.bytes <= 2))
+    binding.instruction.half = {data.reg, width.is_upper};
 }
 
 void take_from_registers(Wave& wave, int reg, Width width, LaneData& lanes, int at) {
@@ -102,7 +101,7 @@ void take_from_registers(Wave& wave, int reg, Width width, LaneData& lanes, int 
 
 void put_in_registers(Wave& wave, const Instruction& instruction, int reg, Width width, const LaneData& lanes,
                       u64 active, int at) {
-  if (instruction.keeps_old_bits) return put_half(wave, instruction, reg, width, lanes, active);
+  if (instruction.half) return put_half(wave, instruction, reg, width, lanes, active);
   for (int word = 0; word < width.words(); ++word, ++reg) {
     put_word(lanes.data, at + 4 * word, width, active, wave.registers.vector(reg));
     std::array<u32, kMaxLanes> undefined;

@@ -22,8 +22,8 @@ struct Width {
 // Throws Unsupported.
 Width width_named(std::string_view suffix);
 
-// Declares the registers of a load, which is operand 0.
-const Operand& declare_loaded(Binding& binding, Width width);
+// Sets Instruction::half for a load into `data`, or a store from it.
+void declare_half(Binding& binding, const Operand& data, Width width, bool loads);
 
 // Each lane's bytes between memory and registers, with the shadow that marks their undefined bits.
 struct LaneData {

@@ -270,7 +270,8 @@ void bind_load(Binding& binding, Segment segment) {
   form.transpose = transpose;
   if (transpose && binding.gpu.wave_size != 32)
     throw Unsupported{"the emulator transposes global loads only in waves of 32"};
-  form.data = declare_loaded(binding, form.width);
+  form.data = binding.write(0);
+  declare_half(binding, form.data, form.width, true);
   binding.instruction.loads = true;
   binding.instruction.synchronises = form.coherence == Coherence::device && form.width.bytes <= kWidestFlag;
   finish<&VectorAccess::load>(binding, form);
@@ -280,6 +281,7 @@ void bind_store(Binding& binding, Segment segment) {
   const bool is_buffer = segment == Segment::buffer;
   Form form = form_of(binding, segment, width_named(binding.suffix), is_buffer ? 1 : 0, 2);
   form.data = is_buffer ? binding.read(0, Slot::dst) : binding.read(1, Slot::src1);
+  declare_half(binding, form.data, form.width, false);
   if (binding.gpu.stores == Stores::device_scope) form.coherence = Coherence::device;
   binding.instruction.stores = true;
   finish<&VectorAccess::store>(binding, form);

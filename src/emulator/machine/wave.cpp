@@ -24,7 +24,7 @@ Wave::Wave(Workgroup& workgroup, int index)
       next(kernel.entry),
       mode(kernel.initial.mode),
       knowledge{.local = Clock(launch.waves_per_workgroup)},
-      waits(kernel.vector_rows) {
+      waits(kernel.vector_rows, gpu.d16_loads_keep_other_half) {
   set_initial_state(*this);
 }
 
@@ -57,6 +57,7 @@ inline void Wave::step(const Instruction& instruction) {
   waits.check(*this, instruction);
   if (hazards.append(gpu, instruction, bit(scheduling_mode, 2))) check_hazards(*this, instruction);
   if (replays.concerns(instruction)) check_replays(*this, instruction);
+  if (gpu.hazards->sgpr_rewrites) check_sgpr_rewrites(*this, instruction);
   amount = 0;
   switch (instruction.unit) {
     case Unit::salu:

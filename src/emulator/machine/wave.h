@@ -13,6 +13,7 @@
 #include "emulator/machine/registers.h"
 #include "emulator/rules/hazards.h"
 #include "emulator/rules/replays.h"
+#include "emulator/rules/sgpr_rewrites.h"
 #include "emulator/timing/trace.h"
 
 namespace heddle::emulator {
@@ -78,6 +79,7 @@ struct Wave {
   Waits waits;
   rules::HazardWindow hazards;
   rules::ReplayWindow replays;
+  rules::SgprRewrites sgpr_rewrites;
   BarrierLinks barriers;
   SpinWatch spin;
 

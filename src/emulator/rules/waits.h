@@ -52,13 +52,10 @@ constexpr bool retires_in_order(Queue queue) { return queue != Queue::scalar; }
 // Asynchronous loads are counted in order, but may write the LDS in any.
 constexpr bool accesses_lds_in_order(Queue queue) { return queue != Queue::async_load; }
 
-// Whether `later` may write a register that the unfinished `load`, of that queue, writes too.
-inline bool writes_after_load(const Gpu& gpu, const Instruction& later, const Instruction& load,
-                              Queue queue) {
-  const bool other_half =
-      later.keeps_old_bits && load.keeps_old_bits && later.shifts_result != load.shifts_result;
+// Whether `later` may write a register that an unfinished load of that queue writes too.
+inline bool writes_after_load(const Gpu& gpu, const Instruction& later, Queue queue) {
   return later.queue == queue && retires_in_order(queue) &&
-         (queue != Queue::load || gpu.loads_write_in_order || other_half);
+         (queue != Queue::load || gpu.loads_write_in_order);
 }
 
 // Decodes the counts of a wait. Returns nothing if the instruction is no wait that the emulator knows.

@@ -11,7 +11,7 @@ HERE = Path(__file__).parent
 
 DTYPES = {
     "f64": np.float64, "f32": np.float32, "xf32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16,
-    "i32": np.int32, "i8": np.int8, "u8": np.uint8,
+    "i32": np.int32, "i8": np.int8, "u8": np.uint8, "i4": ml_dtypes.int4, "u4": ml_dtypes.uint4,
     "e4m3": ml_dtypes.float8_e4m3fn, "e5m2": ml_dtypes.float8_e5m2,
     "e4m3fnuz": ml_dtypes.float8_e4m3fnuz, "e5m2fnuz": ml_dtypes.float8_e5m2fnuz,
     "e2m3": ml_dtypes.float6_e2m3fn, "e3m2": ml_dtypes.float6_e3m2fn, "e2m1": ml_dtypes.float4_e2m1fn,
@@ -20,13 +20,15 @@ DTYPES = {
 
 
 def bits_of(fmt):
-    return {"e2m3": 6, "e3m2": 6, "e2m1": 4}.get(fmt, 8 * np.dtype(DTYPES[fmt]).itemsize)
+    return {"e2m3": 6, "e3m2": 6, "e2m1": 4, "i4": 4, "u4": 4}.get(fmt, 8 * np.dtype(DTYPES[fmt]).itemsize)
 
 
 def exact_values(rng, shape, fmt):
     """Random values that `fmt` holds exactly, and so few bits of them that their sums of products are exact."""
     if fmt in ("i8", "u8"):
         return rng.integers(0, 256, shape).astype(np.uint8).view(DTYPES[fmt]).astype(np.float64)
+    if fmt in ("i4", "u4"):
+        return rng.integers(0, 16, shape) - (8.0 if fmt == "i4" else 0.0)
     if fmt == "i32":
         return rng.integers(-(2**20), 2**20, shape).astype(np.float64)
     if fmt == "e8m0":
@@ -43,11 +45,11 @@ def encode(values, fmt):
     return np.packbits(bits.reshape(*codes.shape[:-1], -1), axis=-1, bitorder="little")
 
 
-def compile_hip(source, arch, output):
+def compile_hip(source, arch, output, *options):
     """With clang's builtins alone: no ROCm header or library."""
     subprocess.run(
         ["clang-22", "-x", "hip", "-std=c++20", "-O2", f"--offload-arch={arch}", "--offload-device-only",
-         "--no-gpu-bundle-output", "-nogpuinc", "-nogpulib", "-I", HERE, source, "-o", output],
+         "--no-gpu-bundle-output", "-nogpuinc", "-nogpulib", "-I", HERE, *options, source, "-o", output],
         check=True,
     )  # fmt: skip
     return output

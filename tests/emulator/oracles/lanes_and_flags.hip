@@ -2,6 +2,7 @@
 // workgroups. test_other_builtins.py runs each kernel.
 #include "device.h"
 
+#if !defined(__gfx90a__) && !defined(__GFX11__)  // which cannot add bf16 atomically
 KERNEL add_atomically(const int* values, int* integers, float* floats, double* doubles,
                       Vector<short, 2>* bfloats, Vector<_Float16, 2>* halves, int* tickets) {
   const int value = values[workgroup() * 64 + thread()];
@@ -24,6 +25,7 @@ KERNEL add_atomically(const int* values, int* integers, float* floats, double* d
   tickets[workgroup() * 64 + thread()] =
       __hip_atomic_fetch_add(&integers[16], 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
+#endif
 
 // A loop of compare-and-swap, which is what a product by atomics comes to.
 KERNEL multiply_atomically(unsigned* product) {

@@ -30,6 +30,7 @@ class Case:
     scale_places: tuple = (0, 0)  # for A and B: the byte on gfx950, the half of the wave on gfx1250
     product_sign: int = 1
     c_function: object = np.positive
+    wave64: bool = False  # on RDNA
 
     @property
     def name(self):
@@ -41,11 +42,16 @@ class Case:
 
     @property
     def lanes(self):
-        return 32 if self.arch == "gfx1250" else 64
+        return 64 if self.arch.startswith("gfx9") or self.wave64 else 32
 
     @property
     def sparse(self):
         return self.builtin.startswith("s")
+
+
+def swapped_groups(lane):
+    """In gfx12's waves of 64, the four groups of 16 lanes come in the order 0, 2, 1, 3."""
+    return lane // 32 + lane // 16 % 2 * 2
 
 
 def factor_layout(case, side):
@@ -54,7 +60,14 @@ def factor_layout(case, side):
     bits = bits_of(getattr(case, side))
     rows = m if side == "a" else n
     depth = k // 2 if case.sparse and side == "a" else k
+    if case.arch == "gfx1100":
+        lane, item = np.indices((case.lanes, depth))
+        return 0 * lane, lane % 16, item
     lane, item = np.indices((case.lanes, case.blocks * rows * depth // case.lanes))
+    if case.arch == "gfx1201":
+        run = min(item.shape[1], (2 if case.sparse and side == "b" else 1) * 64 // bits)
+        group = swapped_groups(lane) if case.wave64 and bits < 16 else lane // 16
+        return 0 * lane, lane % 16, item % run + run * (group + case.lanes // 16 * (item // run))
     if case.lanes == 64:
         group, groups, items = lane // (rows * case.blocks), 64 // (rows * case.blocks), item.shape[1]
         split = (bits == 8 and items == 32) or (bits == 16 and items == 16)  # eight registers are two halves
@@ -72,6 +85,10 @@ def result_layout(case):
     """The block, row and column of each [lane][item] of C and D."""
     m, n, _ = case.shape
     lane, item = np.indices((case.lanes, case.blocks * m * n // case.lanes))
+    if case.arch == "gfx1100":
+        return 0 * lane, lane // 16 + case.lanes // 16 * item, lane % 16
+    if case.wave64:
+        return 0 * lane, item + 4 * swapped_groups(lane), lane % 16
     if case.lanes == 32:
         return 0 * lane, item % 8 + 8 * (lane // 16) + 16 * (item // 8), lane % 16
     if case.d == "f64":
@@ -231,4 +248,44 @@ def gfx1250_cases():
     yield from scaled_wmma_cases("wmma_scale16", 16)
 
 
-CASES = [*gfx942_cases(), *gfx950_cases(), *gfx1250_cases()]
+def gfx90a_cases():
+    yield from (
+        case for case in common_mfma_cases("gfx90a") if not re.search(r"^s|_(i8|fp8|bf8)$", case.builtin)
+    )
+    for edge, blocks in (("32x32", 2), ("16x16", 4), ("4x4", 16)):
+        yield mfma("gfx90a", f"mfma_f32_{edge}x2bf16", "bf16", blocks=blocks)
+    for edge, k in (("32x32", 4), ("16x16", 8)):
+        yield mfma("gfx90a", f"mfma_f32_{edge}x{k}bf16", "bf16")
+        yield mfma("gfx90a", f"mfma_i32_{edge}x{2 * k}i8", "i8")
+
+
+def rdna_cases(lanes):
+    def case(arch, name, arguments, a, b=None):
+        suffix = "_gfx12" if arch == "gfx1201" and name.startswith("w") else ""
+        return replace(wmma(f"{name}_w{lanes}{suffix}", arguments, a, b), arch=arch, wave64=lanes == 64)
+
+    for arch in ("gfx1100", "gfx1201"):
+        for fmt in ("f16", "bf16"):
+            yield case(arch, f"wmma_f32_16x16x16_{fmt}", "a, b, c", fmt)
+        yield case(arch, "wmma_i32_16x16x16_iu8", "1, a, 0, b, c, 0", "i8", "u8")
+        if arch == "gfx1100" or lanes == 32:
+            yield case(arch, "wmma_i32_16x16x16_iu4", "0, a, 1, b, c, 0", "u4", "i4")
+    for fmt in ("f16", "bf16"):
+        yield case("gfx1201", f"wmma_{fmt}_16x16x16_{fmt}", "a, b, c", fmt)
+        yield case("gfx1201", f"swmmac_f32_16x16x32_{fmt}", "a, b, c, index", fmt)
+    for pair, a, b in eight_bit_pairs("gfx1201"):
+        yield case("gfx1201", f"wmma_f32_16x16x16_{pair}", "a, b, c", a, b)
+        yield case("gfx1201", f"swmmac_f32_16x16x32_{pair}", "a, b, c, index", a, b)
+    yield case("gfx1201", "wmma_i32_16x16x32_iu4", "1, a, 0, b, c, 0", "i4", "u4")
+    yield case("gfx1201", "swmmac_i32_16x16x32_iu8", "0, a, 1, b, c, index, 0", "u8", "i8")
+    yield case("gfx1201", "swmmac_i32_16x16x64_iu4", "1, a, 1, b, c, index, 0", "i4")
+
+
+CASES = [
+    *gfx90a_cases(),
+    *gfx942_cases(),
+    *gfx950_cases(),
+    *rdna_cases(32),
+    *rdna_cases(64),
+    *gfx1250_cases(),
+]

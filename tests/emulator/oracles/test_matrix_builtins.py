@@ -8,6 +8,8 @@ import pytest
 from emulator.oracles.harness import DTYPES, compile_hip, emulate, encode, exact_values
 from emulator.oracles.matrix_cases import CASES, factor_layout, result_layout
 
+from emulator import snippets
+
 BY_NAME = {case.name: case for case in CASES}
 
 KERNEL = """
@@ -21,11 +23,15 @@ KERNEL {name}(char* pa, char* pb, char* pc, char* pindex, char* psa, char* psb, 
 @pytest.fixture(scope="module")
 def code_for(tmp_path_factory):
     @functools.cache
-    def build(arch):
+    def build(arch, wave64=False):
         source = tmp_path_factory.mktemp(arch) / "matrix.hip"
-        kernels = [KERNEL.format(name=case.name, **vars(case)) for case in CASES if case.arch == arch]
+        kernels = [
+            KERNEL.format(name=case.name, **vars(case))
+            for case in CASES
+            if (case.arch, case.wave64) == (arch, wave64)
+        ]
         source.write_text('#include "device.h"\n' + "".join(kernels))
-        return compile_hip(source, arch, source.with_suffix(".co"))
+        return compile_hip(source, arch, source.with_suffix(".co"), *["-mwavefrontsize64"] * wave64)
 
     return build
 
@@ -97,7 +103,7 @@ def test_matches_numpy(cli, tmp_path, code_for, case):
         b[factor_layout(case, "b")] = b_lanes[list(case.b_lanes)]
 
     operands = encode(a_lanes, case.a), encode(b_lanes, case.b), encode(c[result_layout(case)], case.c)
-    report, d = run(cli, tmp_path, code_for(case.arch), case, *operands, **extras)
+    report, d = run(cli, tmp_path, code_for(case.arch, case.wave64), case, *operands, **extras)
 
     expected = (case.product_sign * a @ b.transpose(0, 2, 1) + case.c_function(c)).astype(d.dtype)
     np.testing.assert_array_equal(d.astype(np.float64), expected[result_layout(case)].astype(np.float64))
@@ -135,6 +141,25 @@ def test_extreme_scales_cancel_and_a_nan_scale_spreads(cli, tmp_path, code_for):
         cli, tmp_path, code_for("gfx950"), case, sixes, sixes, np.zeros((64, 16), np.uint8), None, huge, tiny
     )
     np.testing.assert_array_equal(d, np.where(result_layout(case)[1] == 3, np.nan, 128 * 36))
+
+
+def test_gfx90a_flushes_16_bit_denormals(cli, tmp_path, code_for):
+    case = BY_NAME["gfx90a_mfma_f32_16x16x16f16"]
+    a, b = encode(np.tile([2.0**-14, 2.0**-15], (64, 2)), "f16"), encode(np.ones((64, 4)), "f16")
+    _, d = run(cli, tmp_path, code_for("gfx90a"), case, a, b, np.zeros((64, 16), np.uint8))
+    np.testing.assert_array_equal(d, 8 * 2.0**-14)
+
+
+def test_gfx11_puts_a_16_bit_result_in_one_half_and_keeps_the_other(cli, tmp_path):
+    body = (
+        "".join(f"v_mov_b32 v{n}, {0x40001234 if n < 12 else 0x3C003C00}\n" for n in range(4, 20))
+        + """
+        v_wmma_f16_16x16x16_f16 v[4:11], v[12:19], v[12:19], v[4:11] op_sel:[0,0,1]
+        global_store_b32 v1, v11, s[4:5]
+    """
+    )
+    output = snippets.run(cli, tmp_path, "gfx1100", body)["output"]
+    assert set(output[:32]) == {int(np.float16(18).view(np.uint16)) << 16 | 0x1234}
 
 
 def test_xf32_keeps_ten_bits_of_fraction(cli, tmp_path, code_for):

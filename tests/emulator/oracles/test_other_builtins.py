@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from emulator.oracles.harness import HERE, compile_hip, emulate
 
-every_arch = pytest.mark.parametrize("arch", ["gfx942", "gfx950", "gfx1250"])
+every_arch = pytest.mark.parametrize("arch", ["gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201", "gfx1250"])
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def launch(cli, tmp_path, code_for):
     return run
 
 
-@every_arch
+@pytest.mark.parametrize("arch", ["gfx942", "gfx950", "gfx1201", "gfx1250"])
 def test_atomics_on_global_memory(launch, arch):
     values = np.random.default_rng(3).integers(-3, 4, 3 * 64).astype(np.int32)
     integers, floats, doubles = np.zeros(17, np.int32), np.zeros(8, np.float32), np.zeros(8)
