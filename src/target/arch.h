@@ -32,6 +32,8 @@ struct ArchFacts {
   std::string_view codename = {};  // in the names of TensileLite's logic files, where that is not `name`
   int compute_units = 0;           // of the usual card
   bool has_fnuz_floats = false;    // its 8-bit floats are the FNUZ ones, so a plain "fp8" or "F8" means those
+  // Its logic files began before the two encodings had numbers of their own, and give it the FNUZ ones'.
+  bool has_old_float_numbers = false;
 };
 
 // In the order of Arch.
@@ -47,8 +49,8 @@ inline constexpr auto kArchs = std::to_array<ArchFacts>({
     {.name = "gfx1102", .codename = "navi33", .compute_units = 16},
     {.name = "gfx1150", .compute_units = 8},
     {.name = "gfx1151", .compute_units = 20},
-    {.name = "gfx1200", .compute_units = 16},
-    {.name = "gfx1201", .compute_units = 32},
+    {.name = "gfx1200", .compute_units = 16, .has_old_float_numbers = true},
+    {.name = "gfx1201", .compute_units = 32, .has_old_float_numbers = true},
     {.name = "sm_90a", .compute_units = 132},
 });
 

@@ -42,7 +42,7 @@ INSTRUCTIONS = {
         "i8": [(16, 16, 1), (32, 8, 1), (16, 4, 4)],
     },
     **dict.fromkeys(["gfx1100", "gfx1101", "gfx1102", "gfx1150", "gfx1151"], RDNA),
-    **dict.fromkeys(["gfx1200", "gfx1201"], {**RDNA, "fp8": [(16, 16, 1)]}),
+    **{arch: RDNA | {"fp8": [(16, 16, 1)]} for arch in ["gfx1200", "gfx1201"]},
 }
 SPARSE = ["gfx942", "gfx950", "gfx1250", "gfx1200", "gfx1201"]
 
@@ -194,7 +194,8 @@ def classic_case(rng, arch):
         depth = {"gfx942": 512, "gfx950": rng.choice([512, 1024]), "gfx1250": 1024}.get(arch, 32 * bits)
         k, blocks = 16 * depth // edge // bits, 1
     waves = rng.choice([(2, 2), (2, 2), (1, 4), (4, 1), (1, 1), (2, 1), (1, 2)])
-    longest = 6 if edge == 1 else 2 if blocks > 1 else 96 // edge
+    is_rdna = arch.startswith(("gfx11", "gfx120"))  # with half the registers, and no loads into LDS
+    longest = 6 if edge == 1 else 2 if blocks > 1 else 3 if is_rdna else 96 // edge
     tiles = [rng.randint(1, longest), rng.randint(1, longest)]
     split = rng.choice([1, 1, 1, 1, 1, 2, 4]) if waves[0] * waves[1] <= 2 else 1
     steps = rng.choice([2, 2, 4] if k * bits >= 512 else [1, 2, 3, 4, 4, 8])
@@ -226,7 +227,7 @@ def classic_case(rng, arch):
             LdsPadMetadata=[4],
         )
     route = rng.choice(["staged", "staged", "direct", "registers"])
-    if route == "direct" and arch.startswith(("gfx11", "gfx120")):
+    if route == "direct" and is_rdna:
         route = "staged"
     if route == "direct":
         which = rng.choice([0, 0, 1, 2])

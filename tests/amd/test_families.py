@@ -46,3 +46,9 @@ def test_a_gpu_without_8_bit_floats_says_so(cli, tmp_path):
     )
     (rejection,) = cli.json("generate", path, "-o", tmp_path, status=1)["rejected"]
     assert "gfx90a has no 8-bit floats" in rejection["reason"]
+
+
+@pytest.mark.parametrize(("arch", "dtype"), [("gfx90a", "f16"), ("gfx1100", "f32"), ("gfx1201", "f64")])
+def test_selection_takes_the_matrix_unit_where_there_is_one(cli, arch, dtype):
+    chosen = cli("select", "--arch", arch, "--dtype", dtype, "--size", "512x512x512").stdout
+    assert ("_MI16x16x1_" if arch == "gfx90a" else "_MI1x1x32_") in chosen

@@ -25,6 +25,7 @@ Hardware gfx942() {
       .agprs = 256,
       .simd_file = 512,
       .vgpr_unit = 8,
+      .simd_waves = 8,
       .lds_bytes = 64 << 10,
       .lds_file_bytes = 64 << 10,
       .lds_unit_bytes = 512,
@@ -111,6 +112,7 @@ Hardware gfx1101() {
           .vgprs = 256,
           .simd_file = 1536,
           .vgpr_unit = 24,
+          .simd_waves = 16,
           .lds_bytes = 64 << 10,
           .lds_file_bytes = 128 << 10,
           .lds_unit_bytes = 1024,
@@ -198,6 +200,7 @@ Hardware gfx1250() {
   gpu.has_packed_f32 = gpu.has_wide_integers = gpu.has_f64_atomic_add = true;
   gpu.vgprs = gpu.simd_file = 1024;
   gpu.vgpr_unit = 16;
+  gpu.simd_waves = 8;
   gpu.lds_bytes = gpu.lds_file_bytes = 320 << 10;
   gpu.lds_unit_bytes = 2048;
   // The lane groups are unpublished. These are consecutive lanes, as many as fill a port of 256 bytes.

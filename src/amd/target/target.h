@@ -165,10 +165,11 @@ struct Hardware {
   bool has_wave64_mode = false;  // beside `lanes`. Heddle does not use it, but solutions name it
 
   int sgprs;
-  int vgprs;      // that one wave can name
-  int agprs = 0;  // accumulator registers, which follow a wave's other vector registers in one file
-  int simd_file;  // the vector registers of both kinds that the waves of one SIMD share
-  int vgpr_unit;  // the block in which they are allocated
+  int vgprs;       // that one wave can name
+  int agprs = 0;   // accumulator registers, which follow a wave's other vector registers in one file
+  int simd_file;   // the vector registers of both kinds that the waves of one SIMD share
+  int vgpr_unit;   // the block in which they are allocated
+  int simd_waves;  // the most that plans count on for one SIMD
 
   int lds_bytes;                          // that one workgroup can have
   int lds_file_bytes;                     // that the workgroups of one compute unit share
