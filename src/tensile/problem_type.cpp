@@ -76,6 +76,7 @@ std::optional<PerSide<DataType>> read_type_pair(const Node& node, std::string_vi
     const auto position = static_cast<std::size_t>(node.integer(what, 0, kMostTypes - 1));
     if (position >= kNumberedTypes.size()) return std::nullopt;
     letters = kNumberedTypes.at(position);
+    if (facts_of(arch).has_old_float_numbers && letters.ends_with('N')) letters.pop_back();
   }
   if (const auto type = type_lettered(letters, arch)) return PerSide<DataType>{*type, *type};
   if (letters.size() == 4 || letters.size() == 5) {  // F8B8, B8F8N, F8F4 and the like

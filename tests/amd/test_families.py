@@ -52,3 +52,10 @@ def test_a_gpu_without_8_bit_floats_says_so(cli, tmp_path):
 def test_selection_takes_the_matrix_unit_where_there_is_one(cli, arch, dtype):
     chosen = cli("select", "--arch", arch, "--dtype", dtype, "--size", "512x512x512").stdout
     assert ("_MI16x16x1_" if arch == "gfx90a" else "_MI1x1x32_") in chosen
+
+
+def test_rdna_4_takes_the_old_number_of_fp8(cli, tmp_path):
+    parameters = {"MatrixInstruction": [16, 16, 16, 1, 1, 1, 1, 1, 1]}
+    path = write_sweeps(tmp_path / "config.yaml", "gfx1201", [sweep(BF16_TN | {"DataType": 11}, parameters)])
+    (kernel,) = cli.json("generate", path, "-o", tmp_path)["kernels"]
+    assert "_F8BS_" in kernel["name"]
