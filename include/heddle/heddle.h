@@ -39,7 +39,15 @@ typedef enum heddle_device HEDDLE_ANY_INT {
   /* These run on the CPU. They take host pointers, and a launch returns when D is complete. */
   HEDDLE_EMULATED_GFX942 = 3,
   HEDDLE_EMULATED_GFX950 = 4,
-  HEDDLE_EMULATED_GFX1250 = 5
+  HEDDLE_EMULATED_GFX1250 = 5,
+  HEDDLE_EMULATED_GFX90A = 6,
+  HEDDLE_EMULATED_GFX1100 = 7,
+  HEDDLE_EMULATED_GFX1101 = 8,
+  HEDDLE_EMULATED_GFX1102 = 9,
+  HEDDLE_EMULATED_GFX1150 = 10,
+  HEDDLE_EMULATED_GFX1151 = 11,
+  HEDDLE_EMULATED_GFX1200 = 12,
+  HEDDLE_EMULATED_GFX1201 = 13
 } heddle_device;
 
 typedef enum heddle_type HEDDLE_ANY_INT {

@@ -149,7 +149,15 @@ DeviceId device_from(int device, int ordinal) {
                                              {"hip", ordinal},
                                              emulated("gfx942"),
                                              emulated("gfx950"),
-                                             emulated("gfx1250")}));
+                                             emulated("gfx1250"),
+                                             emulated("gfx90a"),
+                                             emulated("gfx1100"),
+                                             emulated("gfx1101"),
+                                             emulated("gfx1102"),
+                                             emulated("gfx1150"),
+                                             emulated("gfx1151"),
+                                             emulated("gfx1200"),
+                                             emulated("gfx1201")}));
 }
 
 Product product_from(const heddle_problem& given) {
