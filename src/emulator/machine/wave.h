@@ -13,6 +13,7 @@
 #include "emulator/machine/registers.h"
 #include "emulator/rules/hazards.h"
 #include "emulator/rules/replays.h"
+#include "emulator/rules/sgpr_rewrites.h"
 #include "emulator/timing/trace.h"
 
 namespace heddle::emulator {
@@ -74,9 +75,11 @@ struct Wave {
   const Instruction* previous = nullptr;
 
   Knowledge knowledge;
+  Knowledge own_cache;  // in WGP mode, `knowledge` as of the latest invalidation of the nearest cache
   Waits waits;
   rules::HazardWindow hazards;
   rules::ReplayWindow replays;
+  rules::SgprRewrites sgpr_rewrites;
   BarrierLinks barriers;
   SpinWatch spin;
 
