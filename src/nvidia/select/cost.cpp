@@ -319,6 +319,8 @@ class Model : Run {
       }
     }
     const double sms = std::min<double>(blocks_ * rates_.sm_spread, device.compute_units);
+    // Consumers that take turns load at an even pace, with no pause between tiles to make up for.
+    if (plan.ping_pong) sent *= rates_.ping_pong_l2_weight;
     return overlap<4>((sent * shape.batch + skewed_bytes()) / (rates_.l2_bytes_per_sm_us * sms),
                       contended_ / (rates_.crossing_bytes_per_sm_us * device.compute_units));
   }

@@ -15,7 +15,7 @@ struct Rates {
   // Multiplying one k tile.
   double shared_write_weight = 0.26;  // of a byte that TMA writes, against one that wgmma reads
   double k_tile_cycles = 60;          // a consumer's barriers
-  double ping_pong_cycles = 17.6;     // the same where it has a whole tile
+  double ping_pong_cycles = 25.6;     // the same where it has a whole tile
   double fit_cycles = 40.3;           // choosing a narrowed tile's wgmma
   double promote_cycles = 160;        // the gap in wgmma around a promotion, besides the adds
   double promotion_loss = 0.0871;  // of the tensor cores' time, with one set of temporary accumulators or two
@@ -62,7 +62,7 @@ struct Rates {
   double tile_cycles = 753;
   double fit_tile_cycles = 449;
   double chunk_cycles = 79.9;    // for each chunk that is not deferred
-  double gate_cycles = 0.0794;   // for each sum of a gated tile
+  double gate_cycles = 0.0548;   // for each sum of a gated tile
   double next_block_us = 0.855;  // where a block has only one tile
   double l2_store_bytes_per_sm_us = 31100;
   double misaligned_store_weight = 1.13;    // if lines of D do not start on 128 bytes
@@ -77,6 +77,7 @@ struct Rates {
   double drift_groups = 8.01;      // times as many, in effect, once blocks are out of step
   double unshared_share = 0.126;   // of requests that are never joined
   double misaligned_line_weight = 0.269;
+  double ping_pong_l2_weight = 0.737;
   double crossing_bytes_per_sm_us = 3990;  // of contended lines
   double contending_readers = 7.04;        // with about so many, half of an operand is contended
   double neighbour_share = 0.169;          // of its readers that count, where they are neighbouring blocks

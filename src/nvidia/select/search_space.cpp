@@ -180,8 +180,11 @@ class Lister {
     add(&Solution::store_buffers, has_one_tile || whole.blocks_per_sm > 1 ? 0 : kAuto);
     // Over many waves, one consumer's gate can hide behind another's main loop. Wider tiles would spill.
     if (has_gate_ && loop_ == Loop::plain && tiles >= 8 * clusters && !tile.fits && tile.rows == 128 &&
-        (tile.columns == 128 || (tile.columns == 192 && tile.row_side == kB)))
-      solutions_.emplace_back(whole).ping_pong = true;
+        (tile.columns == 128 || (tile.columns == 192 && tile.row_side == kB))) {
+      Solution& turns = solutions_.emplace_back(whole);
+      turns.ping_pong = true;
+      turns.block_tile[other(tile.row_side)] = std::min(tile.columns, 160);
+    }
     for (const int splits : {2, 3, 4, 8}) {
       const int blocks = splits * tile.cluster();
       if (!tile.is_large() && blocks <= (tile.cluster() == 1 ? 8 : 4) && splits <= k_tiles &&
