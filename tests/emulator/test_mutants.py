@@ -34,7 +34,7 @@ def mutants_of(cli, folder, arch, pipeline, tiles, transposes="TN", options=(), 
         "TransposeB": transposes[1] == "T",
         "Batched": True,
     }
-    instruction = [16, 16, 16 if arch == "gfx942" else 32, 1, 1, tiles, tiles, 2, 2]
+    instruction = [16, 16, 32 if arch in ("gfx950", "gfx1250") else 16, 1, 1, tiles, tiles, 2, 2]
     parameters = {"MatrixInstruction": instruction, "DepthU": 64, **PIPELINES[pipeline], **more}
     if (arch, pipeline) == ("gfx1250", "subtile"):
         parameters |= {"DirectToLds": 0, "TDMInst": 3}
@@ -54,6 +54,7 @@ def check(report, has_head=True):
         "global_race",
         "hazard",
         "deadlock",
+        "uninitialised",
     }
     lines = Path(report["kernels"][0]["assembly"]).read_text(encoding="utf-8").splitlines()
 
@@ -76,6 +77,13 @@ def check(report, has_head=True):
 @pytest.mark.parametrize(("arch", "pipeline"), KERNELS[:4])
 def test_small_tiles(cli, tmp_path, arch, pipeline):
     check(mutants_of(cli, tmp_path, arch, pipeline, 2))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("pipeline", ["classic", "Stream-K"])
+@pytest.mark.parametrize("arch", ["gfx90a", "gfx1100", "gfx1201"])
+def test_other_families(cli, tmp_path, arch, pipeline):
+    check(mutants_of(cli, tmp_path, arch, pipeline, 2, DepthU=32))
 
 
 @pytest.mark.parametrize(("arch", "pipeline"), KERNELS[1:3])

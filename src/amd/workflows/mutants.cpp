@@ -162,8 +162,10 @@ class Experiments {
   [[nodiscard]] const Lines& lines() const { return lines_; }
 
   void decide(Mutant& mutant) const {
+    // The erratum that this wait works round on gfx12 is only a warning.
+    const bool heeds_warnings = mutant.original.starts_with("s_waitcnt_depctr");
     const auto fault_with = [&](const std::string& replacement) {
-      return first_fault({{mutant.line, replacement}, {mutant.partner_line, ""}}, for_waits_);
+      return first_fault({{mutant.line, replacement}, {mutant.partner_line, ""}}, for_waits_, heeds_warnings);
     };
     mutant.caught_as = fault_with(mutant.replacement);
     if (!mutant.caught_as.empty()) {
@@ -187,7 +189,8 @@ class Experiments {
 
  private:
   [[nodiscard]] std::string first_fault(const std::map<int, std::string>& edits,
-                                        const std::vector<Experiment>& experiments) const {
+                                        const std::vector<Experiment>& experiments,
+                                        bool heeds_warnings = false) const {
     std::string assembly;
     for (int line = 1; line <= std::ssize(lines_); ++line) {
       const auto edit = edits.find(line);
@@ -201,6 +204,7 @@ class Experiments {
         const std::vector<std::string>& findings = result.report.findings;
         if (!result.valid())
           return findings.empty() ? "wrong_result" : findings[0].substr(0, findings[0].find(':'));
+        if (heeds_warnings && !result.report.warnings.empty()) return "hazard";
       }
     } catch (const InputError&) {
       return "error";
