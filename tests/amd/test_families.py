@@ -4,6 +4,7 @@ import pytest
 from amd.solutions import INSTRUCTIONS, classic_case
 from amd.splits import ARCHS, FAMILIES, random_sweep, sweep, write_sweeps
 from amd.test_random_solutions import passing
+from amd.test_real_configs import assert_sample_passes, path_of
 from configs import BF16_TN
 
 SIBLINGS = [arch for arch in INSTRUCTIONS if arch not in ARCHS + FAMILIES]
@@ -59,3 +60,10 @@ def test_rdna_4_takes_the_old_number_of_fp8(cli, tmp_path):
     path = write_sweeps(tmp_path / "config.yaml", "gfx1201", [sweep(BF16_TN | {"DataType": 11}, parameters)])
     (kernel,) = cli.json("generate", path, "-o", tmp_path)["kernels"]
     assert "_F8BS_" in kernel["name"]
+
+
+@pytest.mark.parametrize(
+    ("arch", "name"), [("gfx90a", "i8_gsu"), ("gfx1100", "fp16_tn_gfx11"), ("gfx1201", "fp8_gfx12")]
+)
+def test_tensilelites_own_config(cli, shared, arch, name):
+    assert_sample_passes(cli, path_of(shared, name), arch, 2)
