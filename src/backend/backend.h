@@ -73,6 +73,9 @@ class Backend {
   // Chooses a solution for the request, and loads its kernels on the device.
   [[nodiscard]] virtual std::unique_ptr<DeviceGemm> make_gemm(const DeviceId& device, Request request,
                                                               const Alignments& alignments) const = 0;
+  // Compiles what make_gemm() would load. Unlike loading, this never waits for a kernel that is running.
+  virtual void compile(const DeviceId& /*device*/, const Request& /*request*/,
+                       const Alignments& /*alignments*/) const {}
   // The part of a GPU that work on `stream` may use, which lasts as long as the process. Null where every
   // stream has the whole GPU.
   [[nodiscard]] virtual const GpuProperties* share_of(int /*ordinal*/, void* /*stream*/) const {

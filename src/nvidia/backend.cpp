@@ -3,8 +3,10 @@
 #include "nvidia/launch/cuda_device.h"
 #include "nvidia/launch/gemm.h"
 #include "nvidia/launch/kernel.h"
+#include "nvidia/plan/routes.h"
 #include "nvidia/select/choose.h"
 #include "parameters/fields.h"
+#include "runtime/select.h"
 
 namespace heddle::nvidia {
 namespace {
@@ -49,6 +51,11 @@ class NvidiaBackend final : public Backend {
   [[nodiscard]] std::unique_ptr<DeviceGemm> make_gemm(const DeviceId& device, Request request,
                                                       const Alignments& alignments) const override {
     return cuda::make_gemm(cuda::Gpu::get(device.ordinal), std::move(request), alignments);
+  }
+  void compile(const DeviceId& device, const Request& request, const Alignments& alignments) const override {
+    const auto solution = make_solution<Solution>(select_solution(request).solution);
+    cuda::Gpu::get(device.ordinal)
+        .compile(make_plan(request.problem.type, with_routes(solution, request.problem, alignments)));
   }
   [[nodiscard]] const GpuProperties* share_of(int ordinal, void* stream) const override {
     return &cuda::Gpu::get(ordinal).properties(static_cast<cuda::Stream>(stream));

@@ -22,12 +22,15 @@ inline constexpr int kPackedDepth = 64;
 inline constexpr int kPackedWordDepth = 32;  // of the words of four lanes
 inline constexpr int kPackedCodeBytes = kPackedRows * kPackedDepth / 2;
 
-// MXFP4 decodes to 2^-16 times its value, which lets one bf16 multiplication apply any scale up to 2^17.
-inline constexpr int kMxfp4Headroom = 16;
-inline constexpr int kLargestMxfp4Scale = 128 + kMxfp4Headroom;  // as an e8m0 code
+// A weight without zero points starts as a tiny bf16, so the factor that scales it is huge. It decodes to
+// 2^-16 times its value, which keeps that factor finite.
+inline constexpr int kDecodeHeadroom = 16;
+inline constexpr int kLargestMxfp4Scale = 128 + kDecodeHeadroom;  // as an e8m0 code
+inline constexpr int kLargestInt4Scale = 1024;                    // f16 must hold 32 times as much
 
-// For each pair of a word, where the bits of a code lie in their half of it, from the lowest bit up. The
-// even k is in the low half. The first pair lies where a 16-bit float wants its bits.
+// For each pair of a word, where the bits of its even k lie, from the lowest bit up. Those of the odd k lie
+// 16 further, round the word. The first pair lies where a 16-bit float wants its bits. Packing::int4 stores
+// code - 7.5, as a sign and the whole part of the magnitude.
 using CodeBits = std::array<std::array<int, 4>, 4>;
 const CodeBits& code_bits(Packing packing);
 
@@ -50,7 +53,7 @@ class PackedLayout {
 
   // Writes a row into a matrix of bytes() that started as zeros. Threads may write different rows at once.
   // There is a code for each k, and for each block the bits of a scale_type and, if the packing has them, a
-  // zero. Throws an InputError for an MXFP4 scale past kLargestMxfp4Scale.
+  // zero. Throws an InputError for a scale past the largest of its packing.
   void write_row(std::span<std::byte> matrix, std::int64_t row, std::span<const std::uint8_t> codes,
                  std::span<const std::uint16_t> scales, std::span<const std::uint8_t> zeros) const;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <system_error>
@@ -39,17 +40,18 @@ std::vector<Job> at_any_batch_size(const Job& job) {
   }
 }
 
-void load_all(std::span<const Job> jobs, int threads) {
+void for_each_job(std::span<const Job> jobs, int threads, const std::function<void(const Job&)>& action) {
   parallel_for(jobs.size(), threads, [&](std::size_t index) {
     try {
-      std::ignore = jobs[index].load();
+      action(jobs[index]);
     } catch (const Rejection&) {  // NOLINT(bugprone-empty-catch): then no call will need that kernel
     }
   });
 }
 
-// Compiles for one layer after another, so that few kernels are under way at once. As a GuestCall, it holds
-// up a fork or the end of Python only until those are done.
+// Compiles for one layer after another, so that few kernels are under way at once. It loads none, since that
+// would hold up the program's launches, for ever if a running kernel waits for one of them. As a GuestCall,
+// it holds up a fork or the end of Python only until those are done.
 class Background {
  public:
   static Background& get() {
@@ -103,7 +105,8 @@ class Background {
     while (const std::optional<Job> job = next()) {
       try {
         checkpoint();
-        load_all(at_any_batch_size(*job), std::clamp(thread_count(0) - 1, 1, kMostBackgroundThreads));
+        for_each_job(at_any_batch_size(*job), std::clamp(thread_count(0) - 1, 1, kMostBackgroundThreads),
+                     &Job::compile);
       } catch (...) {  // NOLINT(bugprone-empty-catch): the call that needs the kernel meets the error itself
       }
     }
@@ -134,7 +137,7 @@ void warm_up(std::span<const Form> forms) {
   });
   std::vector<Job> jobs;
   for (const std::vector<Job>& some : by_form) jobs.insert(jobs.end(), some.begin(), some.end());
-  load_all(jobs, 0);
+  for_each_job(jobs, 0, [](const Job& job) { std::ignore = job.load(); });
 }
 
 }  // namespace heddle::tensors

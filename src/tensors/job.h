@@ -16,6 +16,8 @@ class Job {
   // Returns nothing if the product is better left to the framework. Throws a Rejection if no kernel serves
   // it.
   [[nodiscard]] std::optional<Gemm> load() const;
+  // Only compiles its kernels, which a thread in the background may do.
+  void compile() const;
   // Jobs that between them load the kernels which this one would for any value of that size.
   [[nodiscard]] std::vector<Job> at_any(std::int64_t Shape::* size) const;
 

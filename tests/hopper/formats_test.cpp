@@ -297,8 +297,8 @@ TEST_P(Formats, AreRight) {
 // Serialised wgmma, an added wait and an ignored setmaxnreg are only remarks, C7508 and up.
 TEST_P(Formats, HaveNoSpillAndNoSerialisedWgmma) {
   const auto succeeds = [](const std::string& command) {
-    return std::system(command.c_str()) == 0;
-  };  // NOLINT
+    return std::system(command.c_str()) == 0;  // NOLINT(bugprone-command-processor)
+  };
   if (!succeeds("ptxas --version > /dev/null 2>&1")) GTEST_SKIP() << "there is no ptxas";
   const std::string path = fmt::format("{}heddle_formats_{}", testing::TempDir(), std::random_device()());
   std::ofstream(path) << generate_ptx(

@@ -68,6 +68,25 @@ def test_a_first_call_compiles_for_other_batch_sizes_and_holds_up_nothing(run):
 
 
 @pytest.mark.gpu
+def test_compiling_ahead_holds_up_no_launch_while_a_kernel_runs(torch, python):
+    """The running kernel might be a collective that waits for one of those launches."""
+    script = """
+        import time, torch, heddle
+        counter, ended = torch.zeros(1, device="cuda").add_(1), torch.cuda.Event()
+        torch.cuda._sleep(1)
+        heddle.matmul(torch.ones(1, 4096, device="cuda").half(), torch.ones(4096, 4096, device="cuda").half())
+        with torch.cuda.stream(torch.cuda.Stream()):
+            torch.cuda._sleep(10**10)
+            ended.record()
+        for _ in range(200):
+            counter.add_(1)
+            time.sleep(0.01)
+        print(ended.query())
+    """
+    assert python(script, HEDDLE_COMPILE_AHEAD=1, CUDA_CACHE_DISABLE=1) == "False"
+
+
+@pytest.mark.gpu
 def test_graphs_may_be_captured_while_kernels_are_compiled(torch, python):
     script = """
         import torch, heddle

@@ -259,8 +259,9 @@ std::string launch_of(const Kernel& kernel) {
     const nvidia::Plan plan = nvidia::make_plan(kernel.type, solution);
     const nvidia::Launch launch = make_launch(plan, solution, call.shape, nvidia::nominal_gpu());
     const nvidia::Arguments given = make_arguments(plan, solution, call.shape, launch);
-    return fmt::format("{} {} {} {} {} {}", launch.blocks, given.prefetch_steps, given.look_ahead,
-                       given.first_loads, bytes_of_words(given.regions), bytes_of_words(given.split));
+    return fmt::format("{} {} {} {} {} {} {} {}", launch.blocks, given.load_policies, given.store_policy,
+                       given.prefetch_steps, given.look_ahead, given.first_loads,
+                       bytes_of_words(given.regions), bytes_of_words(given.split));
   }
   // The Assert parameters decide which shapes are launched at all.
   const Call ragged{.shape = with_least_strides(kernel.type, {.m = 33, .n = 33, .k = 40})};

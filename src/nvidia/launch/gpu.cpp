@@ -155,11 +155,16 @@ Gpu::Entry& Gpu::entry(const Plan& plan) {
 }
 
 Library Gpu::compile(const Plan& plan) {
+  Entry& cached = entry(plan);
+  const std::scoped_lock lock(cached.compiling);
+  if (cached.library != nullptr) return cached.library;
   const Scope scope(*this);
-  return load_ptx(generate_ptx(plan, symbol(plan)));
+  const OutsideCapture outside;
+  return cached.library = load_ptx(generate_ptx(plan, symbol(plan)));
 }
 
 Kernels Gpu::kernels(const Plan& plan) {
+  Library library = compile(plan);
   Entry& cached = entry(plan);
   const std::scoped_lock lock(cached.compiling);
   if (cached.kernels.product != nullptr) return cached.kernels;
@@ -167,7 +172,6 @@ Kernels Gpu::kernels(const Plan& plan) {
   const Scope scope(*this);
   const OutsideCapture outside;
   const std::string name = symbol(plan);
-  Library library = compile(plan);
   Kernels kernels{.product = function(device_, library, name, plan.shared_bytes)};
   if (plan.repacks()) kernels.repack = function(device_, library, name + std::string(kRepackSuffix), 0);
   if (plan.reduction == Reduction::second_kernel)

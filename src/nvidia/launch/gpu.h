@@ -45,9 +45,10 @@ class Gpu {
   // The share of the GPU that the stream's context may use. A green context, an MPS client and a MIG instance
   // have fewer SMs than the card. The reference lasts as long as the process.
   const GpuProperties& properties(Stream stream = nullptr);
-  // The driver keeps what it compiles on disk, where other processes find it too.
+  // Compiles the plan on first use. The driver keeps the result on disk, where other processes find it too.
   Library compile(const Plan& plan);
-  // Compiles the plan's kernels on first use.
+  // Also loads its kernels onto the GPU on first use. The driver waits for running kernels to end before it
+  // loads one, and meanwhile holds up the launches of every thread.
   Kernels kernels(const Plan& plan);
   std::size_t compiled_plans();
   // A kernel that does nothing. It takes an Arguments, and up to a warpgroup of threads.
@@ -59,6 +60,7 @@ class Gpu {
 
     Plan plan;
     std::mutex compiling;
+    Library library = nullptr;
     Kernels kernels;
   };
 

@@ -125,6 +125,7 @@ void emit_dispatcher(GemmBuilder& code) {
     });
     // Other blocks arrive at this block's barriers, so it must not exit before they have read every item.
     if (code.plan.cluster_blocks() > 1) code.repeat_times("drain", kQueueSlots, next_slot);
+    code.emit("ret");
   });
 }
 

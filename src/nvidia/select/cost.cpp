@@ -139,7 +139,9 @@ class Model : Run {
     if (decoded > 0) chain += rates_.decode_k_tile_cycles;
     const double loss =
         plan.promotion_buffers > 0 ? rates_.promotion_loss : (wgmmas - 1) * rates_.extra_wgmma_loss;
-    return overlap<32>(sharing_ * on_sm, chain) * (1 + loss + rates_.scale_loss * plan.has_block_scales());
+    // A third consumer fills some of the gaps that scaling leaves in the tensor cores' work.
+    const double scaling = plan.has_block_scales() * rates_.scale_loss * 2 / std::max(plan.consumers, 2);
+    return overlap<32>(sharing_ * on_sm, chain) * (1 + loss + scaling);
   }
 
   // TMA's cycles for the block's own slice. It is slow on lines that are misaligned, and on those beyond the

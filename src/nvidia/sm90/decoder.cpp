@@ -16,8 +16,18 @@ constexpr int kAndThenOr = 0xEA;  // lop3's table for a & b | c
 
 std::uint32_t in_both_halves(std::uint64_t half) { return half * 0x10001; }
 
-// The least number of this type whose last place is 1. With a code in its low bits, it is that much greater.
-double whole_number_base(DataType type) { return type == DataType::f16 ? 1024 : 128; }
+// Placed, the bits of Packing::int4 are a subnormal: code - 7.5, times 2 to this power.
+constexpr int kSignedBf16Exponent = -129;
+constexpr int kSignedF16Exponent = -20;
+constexpr int kLargestF16Exponent = 15;
+
+// The bits that are set in every placed code. For Packing::int4 that is the half below the magnitude. With
+// zero points it is the least number whose last place is 1, to which the code adds itself.
+std::uint64_t fixed_bits(const OperandType& type) {
+  if (type.packing == Packing::mxfp4) return 0;
+  if (type.packing == Packing::int4) return 1 << (code_bits(type.packing)[0][0] - 1);
+  return encode(type.stored, type.stored == DataType::f16 ? 1024 : 128);
+}
 
 }  // namespace
 
@@ -32,8 +42,7 @@ Decoder::Decoder(GemmBuilder& code) : KernelPart(code) {
       first(operand.offset, layout_.group_code_bytes(), thread_.lane * (kPackedCodeBytes / kWarpThreads));
   scales_ =
       first(operand.scale_offset, layout_.group_scale_bytes(), thread_.lane / 4 * layout_.row_scale_bytes());
-  exponents_ =
-      code.integer(is_mxfp4_ ? 0 : in_both_halves(encode(type_.stored, whole_number_base(type_.stored))));
+  fixed_bits_ = code.integer(in_both_halves(fixed_bits(type_)));
 }
 
 Decoder::Words Decoder::read(const Reg& stage) {
@@ -76,13 +85,20 @@ std::vector<Decoder::Word> Decoder::read_scales(const Operand& address) {
     const Reg& entry = loaded[byte / 4];
     const int from_entry = byte % 4 * 0x0101;  // in the selectors of both low bytes
     Word& block = blocks.emplace_back();
-    if (is_mxfp4_) {
+    if (type_.packing == Packing::mxfp4) {
       block.scale = permute(entry, 0, 0x4040 + from_entry) << 7;
       continue;
     }
-    block.scale = converted(permute(entry, 0, 0x1010 + from_entry * 0x11), type_.scale_type);
-    block.zero =
-        type_.packing == Packing::int4 ? exponents_ | in_both_halves(8) : permute(entry, exponents_, 0x5252);
+    const Reg scale = converted(permute(entry, 0, 0x1010 + from_entry * 0x11), type_.scale_type);
+    if (type_.packing == Packing::int4_with_zeros) {
+      block = {.scale = scale, .zero = permute(entry, fixed_bits_, 0x5252)};
+    } else if (type_.stored == DataType::bf16) {
+      block = {.scale = times_power_of_two(scale, -kSignedBf16Exponent - kDecodeHeadroom),
+               .zero = twice("mul", type_.stored, scale,
+                             constant(type_.stored, -std::ldexp(0.5, -kDecodeHeadroom)))};
+    } else {
+      block.scale = times_power_of_two(scale, -kSignedF16Exponent - kLargestF16Exponent);
+    }
   }
   return blocks;
 }
@@ -99,37 +115,59 @@ std::vector<Reg> Decoder::decode(std::span<const std::vector<Word>> words) {
   return registers;
 }
 
-// Only the last multiplication rounds, so the values are those of the weight dequantised in its type.
-Reg Decoder::pair_of(const Word& word, int pair) {
+Reg Decoder::placed_bits(const Reg& codes, int pair) {
   const CodeBits& bits = code_bits(type_.packing);
   std::map<int, std::uint32_t> masks;  // by the shift to the left that brings bits to their places
   for (int bit = 0; bit < 4; ++bit)
     masks[bits[0][bit] - bits[pair][bit]] |= in_both_halves(1 << bits[0][bit]);
-  Reg placed = exponents_;
+  Reg placed = fixed_bits_;
   for (const auto& [shift, mask] : masks) {
-    const Reg shifted = shift < 0 ? word.codes >> -shift : word.codes << shift;
+    const Reg shifted =
+        shift < 0 ? code_.make(Type::i32, "shf.r.wrap.b32", {codes, codes, -shift}) : codes << shift;
     placed = code_.make(Type::i32, "lop3.b32", {shifted, mask, placed, kAndThenOr});
   }
-  if (!is_mxfp4_)
-    return twice("mul", type_.stored, twice("sub", type_.stored, placed, word.zero), word.scale);
+  return placed;
+}
+
+// Only the last operation rounds, so the values are those of the weight dequantised in its type.
+Reg Decoder::pair_of(const Word& word, int pair) {
+  const DataType type = type_.stored;
+  const Reg placed = placed_bits(word.codes, pair);
+  const auto multiply_add = [&](const Reg& factor, const Reg& addend) {
+    return code_.make(Type::i32, fmt::format("fma.rn.{}x2", name(type)), {placed, factor, addend});
+  };
+  if (type_.packing == Packing::int4_with_zeros)
+    return twice("mul", type, twice("sub", type, placed, word.zero), word.scale);
+  if (type_.packing == Packing::int4) {
+    if (type == DataType::bf16) return multiply_add(word.scale, word.zero);
+    // f16 has too little range for one step.
+    const Reg factor = constant(type, std::ldexp(1, kLargestF16Exponent));
+    const Reg half = constant(type, -std::ldexp(0.5, kSignedF16Exponent + kLargestF16Exponent));
+    return twice("mul", type, multiply_add(factor, half), word.scale);
+  }
   const Reg values = twice("mul", DataType::bf16, placed, word.scale);
-  if (type_.stored == DataType::bf16) return values;
-  const Reg headroom = code_.integer(in_both_halves(encode(DataType::bf16, std::ldexp(1, kMxfp4Headroom))));
+  if (type == DataType::bf16) return values;
+  const Reg headroom = constant(DataType::bf16, std::ldexp(1, kDecodeHeadroom));
   return converted(twice("mul", DataType::bf16, values, headroom), DataType::bf16);
 }
 
 void Decoder::finish(std::span<const Reg> sums) {
-  if (!is_mxfp4_ || type_.stored != DataType::bf16) return;
-  for (const Reg& sum : sums) code_.emit("mul.rn.f32", {sum, sum, std::ldexp(1.0F, kMxfp4Headroom)});
+  if (type_.packing == Packing::int4_with_zeros || type_.stored != DataType::bf16) return;
+  for (const Reg& sum : sums) code_.emit("mul.rn.f32", {sum, sum, std::ldexp(1.0F, kDecodeHeadroom)});
 }
 
 Reg Decoder::converted(const Reg& pair, DataType from) {
   if (from == type_.stored) return pair;
-  const std::array halves = {code_.reg(Type::b16), code_.reg(Type::b16)};
-  code_.emit("mov.b32", {ptx::braced(halves), pair});
-  const std::string widen = fmt::format("cvt.f32.{}", name(from));
-  const Reg low = unary(Type::f32, widen, halves[0]);
-  return pack(type_.stored, low, unary(Type::f32, widen, halves[1]));
+  const auto [low, high] = unpack(from, pair);
+  return pack(type_.stored, low, high);
+}
+
+Reg Decoder::constant(DataType type, double value) {
+  return code_.integer(in_both_halves(encode(type, value)));
+}
+
+Reg Decoder::times_power_of_two(const Reg& pair, int exponent) {
+  return twice("mul", type_.stored, pair, constant(type_.stored, std::ldexp(1, exponent)));
 }
 
 Reg Decoder::twice(std::string_view operation, DataType type, const Reg& a, const Operand& b) {

@@ -13,7 +13,8 @@ namespace heddle::nvidia {
 
 class Decoder : KernelPart {
  public:
-  // What a lane has of one of its rows in kPackedWordDepth of K. The scale and the zero are in both halves.
+  // What a lane has of one of its rows in kPackedWordDepth of K. The scale and the zero are in both halves,
+  // as pair_of() applies them.
   struct Word {
     Reg codes;
     Reg scale;
@@ -33,17 +34,19 @@ class Decoder : KernelPart {
  private:
   // The scales of one row for the layout's scale_depth() of K, in words without codes.
   std::vector<Word> read_scales(const Operand& address);
+  Reg placed_bits(const Reg& codes, int pair);
   Reg pair_of(const Word& word, int pair);
   Reg converted(const Reg& pair, DataType from);
+  Reg constant(DataType type, double value);  // in both halves
+  Reg times_power_of_two(const Reg& pair, int exponent);
   Reg twice(std::string_view operation, DataType type, const Reg& a, const Operand& b);
   Reg permute(const Reg& a, const Operand& b, int selector);
 
   const OperandType& type_ = plan_.type.operands[kA];
   PackedLayout layout_{type_, plan_.tile[kA], plan_.depth};  // of a stage, but with all codes first
-  bool is_mxfp4_ = type_.packing == Packing::mxfp4;
-  Reg codes_;  // this lane's first, in stage 0
+  Reg codes_;                                                // this lane's first, in stage 0
   Reg scales_;
-  Reg exponents_;  // of the power of two whose last place is 1, in both halves
+  Reg fixed_bits_;  // of every placed pair
 };
 
 }  // namespace heddle::nvidia
