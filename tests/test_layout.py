@@ -112,7 +112,8 @@ def test_each_source_file_has_a_target(cli):
     built = {Path(command["file"]) for command in json.loads(commands.read_text())}
     for unit in [path for path in built if path.parent.name == "Unity"]:
         built.update(map(Path, re.findall(r'#include "(.*)"', unit.read_text())))
-    optional = "".join(path.read_text() for path in ROOT.glob("[bt]*/CMakeLists.txt"))
+    builders = [*ROOT.glob("[bt]*/CMakeLists.txt"), *ROOT.glob("bench/*.py")]
+    optional = "".join(path.read_text() for path in builders).replace('"', "/")
     assert not [
         path
         for folder in ("src", "python", "tests", "bench", "examples")

@@ -23,7 +23,7 @@ def run(cli, folder, command, arch, sweeps, *options, status=0):
 @pytest.mark.parametrize(
     ("arch", "problem", "parameters"),
     [
-        ("gfx1250", MXFP4, MX_TILE | {"TDMInst": 3}),
+        ("gfx1250", MXFP4, MX_TILE | {"TDMInst": 3, "PrefetchGL2": 2}),
         ("gfx1250", MXFP4 | EVERYTHING, MX_TILE | FOR_2026 | {"PrefetchGL2": 2, "ClusterDim": [2, 1]}),
         ("gfx950", MXFP4 | EVERYTHING, MX_TILE | FOR_2026 | {"StreamK": 5, "StreamKFixupTreeReduction": 1}),
     ],

@@ -35,7 +35,7 @@ CLUSTER_SYNC = "barrier.cluster.arrive; barrier.cluster.wait"
 FAULTY = {
     r"line 18: .* does not know frobnicate": Program("\nfrobnicate.b32 %R, %r0;"),
     r"does not know add.rz.f32: it has no .rz": Program("add.rz.f32 %R, %r0, %r1;"),
-    r"does not know %clock": Program("mov.b32 %R, %clock;"),
+    r"does not know %pm0": Program("mov.b32 %R, %pm0;"),
     r"misaligned: it must be a multiple of 8": Program("ld.global.b64 %X, [%in+4];"),
     r"4 bytes at 1024 are outside an allocation": Program("st.global.b32 [%out+1024], 0;"),
     r"4 bytes at -4 are outside an allocation": Program("ld.global.b32 %R, [%in+-4];"),

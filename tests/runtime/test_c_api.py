@@ -67,7 +67,7 @@ def test_blocks_of_one_matrix_do_not_overlap():
     ("status", "cause", "fields"),
     [
         (INVALID_ARGUMENT, "struct_bytes", {"struct_bytes": 0}),
-        (INVALID_ARGUMENT, "the device", {"device": 9}),
+        (INVALID_ARGUMENT, "the device", {"device": 999}),
         (INVALID_ARGUMENT, "m must be", {"m": -1}),
         (INVALID_ARGUMENT, "type_b", {"type_b": 99}),
         (INVALID_ARGUMENT, "a.leading", {"a": (K - 1, -1)}),

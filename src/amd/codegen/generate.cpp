@@ -53,14 +53,17 @@ std::vector<Region> line_regions(const Program& program, int header_lines, int f
 
 int count_lines(const std::string& text) { return static_cast<int>(std::ranges::count(text, '\n')); }
 
-// Runs the machine passes over the program that `context` holds, and encodes the result.
-Compiled assemble(Context& context, const std::string& name, const Options& options) {
-  const Plan& plan = context.plan;
-  Program& program = context.program;
-  const auto pass = [&](std::string_view pass_name, const auto& run) {
+auto pass_runner(const Program& program, const Options& options) {
+  return [&](std::string_view pass_name, const auto& run) {
     run();
     if (options.after_pass) options.after_pass(pass_name, listing(program));
   };
+}
+
+// Runs the passes over the program that `context` holds, up to the one that gives it registers.
+Allocation allocate(Context& context, const Options& options) {
+  Program& program = context.program;
+  const auto pass = pass_runner(program, options);
   Allocation allocation;
   pass("lower", [] {});
   pass("dead_code", [&] {
@@ -69,9 +72,18 @@ Compiled assemble(Context& context, const std::string& name, const Options& opti
     if (options.before_allocation) options.before_allocation(context);
   });
   pass("allocate", [&] {
-    allocation = allocate_or_spill(program, plan.vector_register_budget());
+    allocation = allocate_or_spill(program, context.plan.vector_register_budget());
     apply_allocation(program, allocation);
   });
+  return allocation;
+}
+
+// Runs the remaining passes, and encodes the result.
+Compiled assemble(Context& context, const Allocation& allocation, const std::string& name,
+                  const Options& options) {
+  const Plan& plan = context.plan;
+  Program& program = context.program;
+  const auto pass = pass_runner(program, options);
   pass("reuse_hints", [&] { hint_operand_reuse(program); });
   pass("waits", [&] { insert_waits(program, options.full_waits); });
   if (options.after_waits) options.after_waits(context);
@@ -130,9 +142,10 @@ std::optional<Compiled> build(Plan plan, const Choice& choice, const std::string
   context.shares_packed_inputs = choice.shares_packed_inputs;
   const Accumulators accumulators(context);
   if (!lower_kernel(context, accumulators)) return std::nullopt;
-  Compiled kernel = assemble(context, name, options);
+  const Allocation allocation = allocate(context, options);
   if (plan.solution.prefetch_across_persistent != 0 && spills_too_much_to_prefetch(context))
     return std::nullopt;
+  Compiled kernel = assemble(context, allocation, name, options);
   if (!can_have_head(plan)) kernel.solution.partial_block_first = Solution{}.partial_block_first;
   return kernel;
 }
@@ -247,7 +260,7 @@ Compiled generate_helper(const Plan& plan, const std::string& name,
                          const std::function<void(Context&)>& lower) {
   Context context(plan);
   lower(context);
-  return assemble(context, name, {});
+  return assemble(context, allocate(context, {}), name, {});
 }
 
 Compiled generate_reduction(const Plan& plan, int per_workgroup, const std::string& name) {
