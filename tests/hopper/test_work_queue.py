@@ -1,6 +1,7 @@
 """Persistent kernels take their tiles from a counter in the workspace. No result may depend on who takes which."""
 
 import pytest
+from hopper.families import FAMILIES
 from hopper.problems import Maker, check
 
 import heddle
@@ -27,6 +28,18 @@ def test_every_tile_is_computed_once(torch, device, solution, blocks, k):
     a, b, out = (maker.integers(*shape).bfloat16() for shape in ((200, k), (520, k), (200, 520)))
     solution = solution | {"PersistentBlocks": blocks}
     check(torch, {"a": a, "b": b.T, "c": out, "beta": 1.0, "out": out, "solution": solution})
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("family", ["ping_pong", "cooperative", "swapped", "fitted"])
+def test_short_tiles_that_add_c_stay_right_over_many_launches(torch, family):
+    """The producer runs so far ahead that the queue is full, while loads of C delay its readers."""
+    shapes = (2500, 80), (2312, 80), (2500, 2312)
+    a, b, c = (torch.randint(-3, 4, shape, device="cuda").bfloat16() for shape in shapes)
+    expected = (a.float() @ b.float().T + c).bfloat16()
+    for _ in range(2000):
+        out = c.clone()
+        assert torch.equal(heddle.matmul(a, b.T, c=out, out=out, solution=FAMILIES[family]), expected)
 
 
 @pytest.mark.gpu

@@ -268,7 +268,6 @@ Result cuLaunchKernelEx(const LaunchConfig* config, LoadedKernel* kernel, void**
   Result name() { return 0; }
 DOES_NOTHING(cuInit)
 DOES_NOTHING(cuThreadExchangeStreamCaptureMode)
-DOES_NOTHING(cuLibraryGetModule)
 DOES_NOTHING(cuStreamSynchronize)
 DOES_NOTHING(cuStreamCreate)
 DOES_NOTHING(cuStreamDestroy_v2)

@@ -55,7 +55,6 @@ Driver open_driver() {
     find(api.kernel_name, "cuKernelGetName");
   }
   find(api.load_library, "cuLibraryLoadData");
-  find(api.library_module, "cuLibraryGetModule");
   find(api.library_function, "cuLibraryGetKernel");
   find(api.set_function_attribute, "cuKernelSetAttribute");
   find(api.resident_clusters, "cuOccupancyMaxActiveClusters");

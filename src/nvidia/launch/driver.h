@@ -13,7 +13,6 @@ using Result = int;  // 0 is success
 using Address = std::uint64_t;
 using Context = struct OpaqueContext*;
 using Library = struct OpaqueLibrary*;
-using Module = struct OpaqueModule*;
 using Function = struct OpaqueFunction*;  // a CUkernel, which runs in any context
 using Stream = struct OpaqueStream*;
 using Event = struct OpaqueEvent*;
@@ -113,7 +112,6 @@ struct Driver {
   Result (*kernel_name)(const char**, Function);
   Result (*load_library)(Library*, const void* image, void* jit_options, void** jit_values,
                          unsigned jit_count, void* options, void** values, unsigned count);
-  Result (*library_module)(Module*, Library);
   Result (*library_function)(Function*, Library, const char* name);
   Result (*set_function_attribute)(FunctionAttribute, int value, Function, int device);
   Result (*resident_clusters)(int* count, Function, const LaunchConfig*);

@@ -26,13 +26,13 @@ class OutsideCapture {
 };
 
 // Loads the PTX as a library, since the driver compiles libraries in parallel but modules only one at a time.
-// Asking for the library's module forces the compilation.
-Library load_ptx(const std::string& ptx) {
+// Asking for one of its kernels forces the compilation. Asking for its module would also wait for the GPU.
+Library load_ptx(const std::string& ptx, const std::string& name) {
   Library library = nullptr;
   check(driver().load_library(&library, ptx.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0),
         "load a kernel");
-  Module module = nullptr;
-  check(driver().library_module(&module, library), "compile a kernel");
+  Function kernel = nullptr;
+  check(driver().library_function(&kernel, library, name.c_str()), "compile a kernel");
   return library;
 }
 
@@ -119,7 +119,7 @@ Function Gpu::idle_kernel() {
     const Scope scope(*this);
     const OutsideCapture outside;
     const std::string name = "idle";
-    idle_ = function(device_, load_ptx(generate_idle_ptx(name)), name, kWholeSm);
+    idle_ = function(device_, load_ptx(generate_idle_ptx(name), name), name, kWholeSm);
   });
   return idle_;
 }
@@ -160,7 +160,7 @@ Library Gpu::compile(const Plan& plan) {
   if (cached.library != nullptr) return cached.library;
   const Scope scope(*this);
   const OutsideCapture outside;
-  return cached.library = load_ptx(generate_ptx(plan, symbol(plan)));
+  return cached.library = load_ptx(generate_ptx(plan, symbol(plan)), symbol(plan));
 }
 
 Kernels Gpu::kernels(const Plan& plan) {

@@ -16,7 +16,8 @@ class SingleTileScheduler final : public TileScheduler {
   void for_each_tile(Role /*role*/, const Body& body) override { body(data_parallel_tile(thread_.cluster)); }
 };
 
-// The clusters stay resident and take the next work item whenever they are free.
+// The clusters stay resident and take the next work item whenever they are free, or without a work queue
+// round-robin.
 class PersistentScheduler final : public TileScheduler {
  public:
   using TileScheduler::TileScheduler;
@@ -26,8 +27,12 @@ class PersistentScheduler final : public TileScheduler {
     const Reg item = code_.integer(thread_.cluster);
     code_.repeat("next_piece", [&] {
       body(data_parallel_tile(item));
-      item.set(code_.load(kSplit.data_parallel_items));
-      code_.when(has_queued_work(code_), [&] { item.set(queue.pop()); });
+      if (plan_.has_work_queue()) {
+        item.set(code_.load(kSplit.data_parallel_items));
+        code_.when(has_queued_work(code_), [&] { item.set(queue.pop()); });
+      } else {
+        item.set(item + code_.load(kSplit.clusters));
+      }
       return item < code_.load(kSplit.data_parallel_items);
     });
   }

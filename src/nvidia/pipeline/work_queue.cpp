@@ -74,7 +74,10 @@ Reg WorkQueue::pop() {
   wait_for_phase(slot.full, slot.phase, is_alone ? "cta" : "cluster");
   Reg item = code_.make(Type::i32, "ld.shared.b32", {at(slot.item)});
   if (role_ == Role::consumer) item = code_.uniform(item);
-  const Reg signals = role_ == Role::consumer ? equal(thread_.lane, 0) : code_.variable(Type::pred, 1);
+  // No item is negative. The test makes the arrival wait for the load, which one at another block's barrier
+  // does not do by itself. The slot could then be filled again before it is read.
+  const Reg has_read = item >= 0;
+  const Reg signals = role_ == Role::consumer ? has_read & equal(thread_.lane, 0) : has_read;
   code_.emit_if(
       signals, fmt::format("mbarrier.arrive.shared::{}.b64", is_alone ? "cta" : "cluster"),
       {Operand::named("_"), at(is_alone ? slot.empty : map_to_block(slot.empty, code_.integer(0)))});

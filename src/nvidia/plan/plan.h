@@ -136,7 +136,9 @@ struct Plan {
   // Whether a tile can end inside a chunk.
   [[nodiscard]] bool clips_chunks() const { return fits_tiles() || output_columns() % kChunkWidth != 0; }
   [[nodiscard]] bool is_persistent() const { return cluster_splits == 1 && !store.reuses_stages; }
-  [[nodiscard]] bool has_work_queue() const { return is_persistent() && reduction != Reduction::stream_k; }
+  [[nodiscard]] bool has_work_queue() const {
+    return is_persistent() && reduction != Reduction::stream_k && !ping_pong;
+  }
   // The producer's, the dispatcher's and the scale warp, in that order.
   [[nodiscard]] int producer_warps() const { return 1 + has_work_queue() + has_block_scales(); }
   [[nodiscard]] bool splits_k() const { return reduction != Reduction::none || cluster_splits > 1; }
