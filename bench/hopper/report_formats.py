@@ -1,0 +1,62 @@
+"""Turns timings of quantised and gated products into the table and the plot of docs/performance.md."""
+
+import argparse
+import csv
+import statistics
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from report import Row, print_table, size
+
+PEERS = {
+    "torch": "PyTorch",
+    "torch_bf16": "PyTorch, bf16 weights",
+    "deepgemm": "DeepGEMM",
+    "humming": "Humming",
+    "vllm": "vLLM",
+}
+
+
+def speedup(row: Row) -> float:
+    return min(float(row[peer]) for peer in PEERS if row[peer]) / float(row["heddle"])
+
+
+def print_summary(by_op: dict[str, list[Row]]) -> None:
+    groups = ["decode", "mid", "prefill"]
+    lines = []
+    for op, rows in by_op.items():
+        means = [
+            statistics.geometric_mean(speedup(r) for r in rows if r["group"] == group) for group in groups
+        ]
+        lines.append([op, *(f"{value:.2f}" for value in (*means, min(map(speedup, rows))))])
+    print_table(["", *groups, "worst shape"], lines)
+
+
+def plot(by_op: dict[str, list[Row]], path: Path) -> None:
+    figure = Figure(figsize=(13, 4), layout="constrained")
+    for axes, (op, rows) in zip(figure.subplots(1, len(by_op)), by_op.items(), strict=True):
+        for name, label in (PEERS | {"heddle": "Heddle"}).items():
+            shares = [float(row["floor"]) / float(row[name] or "nan") for row in rows]
+            style = {"marker": "D", "color": "black"} if name == "heddle" else {"marker": "o"}
+            axes.scatter(shares, range(len(rows)), label=label, **style)
+        axes.set_yticks(range(len(rows)), [size(row) for row in rows])
+        axes.set(title=op, xlabel="floor / time", xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5))
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
+    figure.savefig(path, dpi=80)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--plot", type=Path, help="the picture to write")
+    options = parser.parse_args()
+    by_op: dict[str, list[Row]] = {}
+    for row in csv.DictReader(options.results.read_text(encoding="utf-8").splitlines()):
+        by_op.setdefault(row["op"], []).append(row)
+    print_summary(by_op)
+    if options.plot:
+        plot(by_op, options.plot)
+
+
+if __name__ == "__main__":
+    main()
