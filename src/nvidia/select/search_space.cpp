@@ -179,7 +179,7 @@ class Lister {
     const bool has_one_tile = tiles <= clusters && (tile.is_huge() || tile.area() < 128 * 192);
     add(&Solution::store_buffers, has_one_tile || whole.blocks_per_sm > 1 ? 0 : kAuto);
     // Over many waves, one consumer's gate can hide behind another's main loop. Wider tiles would spill.
-    if (has_gate_ && loop_ == Loop::plain && tiles >= 8 * clusters && k_tiles >= 16 && !tile.fits &&
+    if (has_gate_ && loop_ == Loop::plain && tiles >= 8 * clusters && k_tiles >= 8 && !tile.fits &&
         tile.rows == 128 && (tile.columns == 128 || (tile.columns == 192 && tile.row_side == kB))) {
       Solution& turns = solutions_.emplace_back(whole);
       turns.ping_pong = true;
