@@ -25,7 +25,6 @@ def run(cli, folder, command, arch, sweeps, *options, status=0):
     [
         ("gfx1250", MXFP4, MX_TILE | {"TDMInst": 3, "PrefetchGL2": 2}),
         ("gfx1250", MXFP4 | EVERYTHING, MX_TILE | FOR_2026 | {"PrefetchGL2": 2, "ClusterDim": [2, 1]}),
-        ("gfx950", MXFP4 | EVERYTHING, MX_TILE | FOR_2026 | {"StreamK": 5, "StreamKFixupTreeReduction": 1}),
     ],
 )
 def test_scalars_that_do_not_fit_are_spilled_outside_the_main_loop(cli, tmp_path, arch, problem, parameters):
@@ -41,6 +40,15 @@ def test_scalars_that_do_not_fit_are_spilled_outside_the_main_loop(cli, tmp_path
     before, loop, after = re.split(r"(?m)^\.Lmain_loop(?:_end)?:$", Path(kernel["assembly"]).read_text())
     assert "v_writelane_b32" in before + after
     assert "lane_b32" not in loop
+
+
+def test_the_prefetch_across_tiles_gives_way_before_its_spills_outgrow_a_branch(cli, tmp_path):
+    solution = small_tile("gfx950", **MX_TILE | FOR_2026 | {"StreamK": 5, "StreamKFixupTreeReduction": 1})
+    sweeps = [sweep(MXFP4 | EVERYTHING, solution, [(70, 40, 1, 800)], ActivationArgs=[[{"Enum": "relu"}]])]
+    report = run(cli, tmp_path, "check", "gfx950", sweeps)
+    assert report["valid"]
+    assert report["results"]
+    assert report["kernels"][0]["superseded"] == ["PrefetchAcrossPersistent"]
 
 
 @pytest.mark.parametrize("launcher", ["Heddle", "hipBLASLt2024", "hipBLASLt2026"])
