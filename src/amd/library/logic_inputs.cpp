@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "amd/library/hipblaslt/launches.h"
+#include "amd/target/target.h"
 #include "support/parallel.h"
 #include "support/text.h"
 #include "tensile/logic_head.h"
