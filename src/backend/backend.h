@@ -48,10 +48,7 @@ class Backend {
     return {request.problem};
   }
   // Whether the vendor's own library is expected to be faster. Only the problem and the GPU decide.
-  [[nodiscard]] virtual bool expects_to_lose(const Request& /*request*/,
-                                             const Alignments& /*alignments*/) const {
-    return false;
-  }
+  [[nodiscard]] virtual bool expects_to_lose(const Request& /*request*/) const { return false; }
 
   // Every parameter that the pipeline of `given` honours, before planning derives any.
   [[nodiscard]] virtual Settings complete(const Settings& given) const = 0;

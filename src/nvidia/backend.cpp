@@ -30,8 +30,7 @@ class NvidiaBackend final : public Backend {
                                                             std::int64_t Shape::* size) const override {
     return nvidia::one_problem_per_kernel(request, size);
   }
-  [[nodiscard]] bool expects_to_lose(const Request& request,
-                                     const Alignments& /*alignments*/) const override {
+  [[nodiscard]] bool expects_to_lose(const Request& request) const override {
     return nvidia::expects_to_lose(request);
   }
 

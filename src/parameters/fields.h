@@ -12,20 +12,26 @@ namespace heddle {
 // Throws a Rejection that names the setting, unless its value asks for nothing.
 void refuse(const Setting& setting, const Pipeline& pipeline);
 
-// `base` with every setting that it has a field for, whatever its pipeline makes of that.
+// The settings come from respelled().
 template <typename Solution>
-Solution with_every_field(Solution base, const Settings& given) {
-  for (const auto& [parameter, value] : respelled(given)) {
+Solution with_respelled_fields(Solution base, const Settings& settings) {
+  for (const auto& [parameter, value] : settings) {
     if (const auto& set = parameter->on(base.pipeline()).set) set(&base, value);
   }
   return base;
+}
+
+// `base` with every setting that it has a field for, whatever its pipeline makes of that.
+template <typename Solution>
+Solution with_every_field(const Solution& base, const Settings& given) {
+  return with_respelled_fields(base, respelled(given));
 }
 
 // `base` with the settings that its pipeline honours. A refused one throws a Rejection that names it.
 template <typename Solution>
 Solution make_solution(const Settings& given, const Solution& base = {}) {
   const Settings settings = respelled(given);
-  Solution solution = with_every_field(base, settings);
+  Solution solution = with_respelled_fields(base, settings);
   const Pipeline& pipeline = solution.pipeline();
   for (const Setting& setting : settings) {
     const Treatment& treatment = setting.parameter->on(pipeline);

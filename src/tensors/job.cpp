@@ -19,8 +19,7 @@ Job::Job(const Form& form, Product product)
 }
 
 std::optional<Gemm> Job::load() const {
-  if (must_expect_to_win_ && backend_for(device_).expects_to_lose(request_, product_.alignments))
-    return std::nullopt;
+  if (must_expect_to_win_ && backend_for(device_).expects_to_lose(request_)) return std::nullopt;
   return make_gemm(device_, product_, request_);
 }
 
