@@ -1,17 +1,14 @@
 // Finds the file that holds Heddle's code in this process.
 #pragma once
 
-#include <filesystem>
 #include <string>
+#include <vector>
 
 namespace heddle {
 
-struct OwnBinary {
-  std::filesystem::path path;
-  bool is_program = false;  // as opposed to the C library or the Python module
-};
-
-OwnBinary own_binary();
+// The words that start this Heddle's program from any folder, whatever the PATH. `python` is the interpreter
+// that holds Heddle, and empty in the program itself.
+std::vector<std::string> own_command(const std::string& python);
 
 // Tells this build of Heddle from others, for what is kept of its output. Empty if the file is gone.
 const std::string& build_identity();

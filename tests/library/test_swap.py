@@ -136,6 +136,20 @@ def test_other_subcommands_stay_the_trees_own(cli, tmp_path):
     assert "own generator ran" in run_script(tmp_path / "tensilelite/tensilelite/__main__.py", "tune").stderr
 
 
+def test_the_python_package_is_found_without_the_path(python, tmp_path):
+    """The build may run in another shell, where the virtual environment is not active."""
+    script = make_tree(tmp_path, "script") / "tensilelite/Tensile/bin/TensileCreateLibrary"
+    printed = python(
+        f"""
+        import subprocess, sys
+        subprocess.run([sys.executable, "-m", "heddle", "swap", {str(tmp_path)!r}], check=True)
+        subprocess.run([sys.executable, {str(script)!r}, "--help"], check=True)
+        """,
+        PATH="/nowhere",
+    )
+    assert "TensileCreateLibrary [OPTIONS]" in printed
+
+
 def test_a_program_that_is_gone(cli, tmp_path):
     script = make_tree(tmp_path, "script") / "tensilelite/Tensile/bin/TensileCreateLibrary"
     cli("swap", tmp_path)

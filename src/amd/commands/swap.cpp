@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "amd/commands/library_command.h"
+#include "cli/program.h"
 #include "support/error.h"
 #include "support/own_binary.h"
 
@@ -47,10 +48,8 @@ class Swap final : public cli::Command {
 
  private:
   [[nodiscard]] std::vector<std::filesystem::path> swap(const SourceTree& tree) const {
-    SwapCommand command{.flags = {"--hipblaslt=" + tree.root().string()}};
-    // The Python package has no program of its own, but a script of that name on the PATH.
-    const OwnBinary binary = own_binary();
-    command.program = binary.is_program ? canonical(binary.path).string() : "heddle";
+    SwapCommand command{.program = own_command(cli::python_interpreter()),
+                        .flags = {"--hipblaslt=" + tree.root().string()}};
     if (!rocm_.empty()) command.flags.push_back("--rocm=" + rocm_);
     if (allow_partial_) command.flags.emplace_back("--allow-partial");
     if (check_) command.build_flags.emplace_back("--check");

@@ -49,7 +49,8 @@ std::string python_bytes(std::string_view word) {
 }
 
 std::string hook_for(const EntryPoint& entry, const SwapCommand& command) {
-  std::vector<std::string> words = {command.program, std::string(entry.command)};
+  std::vector<std::string> words = command.program;
+  words.emplace_back(entry.command);
   words.insert(words.end(), command.flags.begin(), command.flags.end());
   if (entry.command == kCreateLibrary)
     words.insert(words.end(), command.build_flags.begin(), command.build_flags.end());

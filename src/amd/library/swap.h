@@ -13,7 +13,7 @@ namespace heddle::amd {
 
 // What the scripts will run. The flags go ahead of CMake's own.
 struct SwapCommand {
-  std::string program = {};
+  std::vector<std::string> program = {};  // the words that start Heddle
   std::vector<std::string> flags = {};
   std::vector<std::string> build_flags = {};  // not for the check of the logic files
 };

@@ -48,8 +48,7 @@ Json describe_card(hip::Gpu& gpu) {
 std::vector<std::string> command_for(const Part& part, const TestOptions& options) {
   const std::string ordinal = std::to_string(options.ordinal);
   if (!part.run) return {options.python, "-m", "heddle._against_torch", ordinal};
-  std::vector<std::string> words = {own_binary().path};
-  if (!options.python.empty()) words = {options.python, "-m", "heddle"};
+  std::vector<std::string> words = own_command(options.python);
   words.insert(words.end(), {"selftest", "--gpu", ordinal, "--in-process", std::string(part.name)});
   return words;
 }
