@@ -78,6 +78,7 @@ nav:
           - internals/scheduling.md
           - internals/schedule-search.md
           - internals/amd-selection.md
+          - internals/emulator-code.md
           - internals/cycle-model.md
       - Hopper:
           - internals/hopper.md
