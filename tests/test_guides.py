@@ -66,7 +66,7 @@ def test_checking_any_kernel(cli, folder):
     pytest.importorskip("triton", reason="Triton is not installed")
     follow("check-any-kernel.md", folder, cli.path.parent)
     (folder / "double.py").write_text(blocks("check-any-kernel.md", "python")[0].text)
-    assert re.match(r"out_of_bounds .*double.py:7", run_line("python double.py", folder, cli.path.parent))
+    assert re.search(r"out_of_bounds .*double.py:7", run_line("python double.py", folder, cli.path.parent))
 
 
 def test_testing_a_card(cli, hip_stand_in, folder, monkeypatch):

@@ -80,9 +80,8 @@ def _add_sources(report: dict[str, Any], assembly: str) -> None:
     files = {number: os.path.join(*filter(None, parts)) for number, *parts in named}
     for finding in report["findings"] + report["warnings"]:
         for site in finding["instructions"]:
-            marks = (
-                re.match(r"\s*\.loc\s+(\d+) ([1-9]\d*)", line) for line in lines[site.get("line", 0) :: -1]
-            )
+            earlier = reversed(lines[: site.get("line", 0)])
+            marks = (re.match(r"\s*\.loc\s+(\d+) ([1-9]\d*)", line) for line in earlier)
             if mark := next(filter(None, marks), None):
                 site["source"] = f"{files[mark[1]]}:{mark[2]}"
 

@@ -148,9 +148,17 @@ def test_strict_code_runs_on_a0(cli, tmp_path, form):
     assert cli.json("emulate", cluster_launch(tmp_path, kernel, code=str(path), stepping="B0"))["valid"]
 
 
-def test_strict_assembly_keeps_its_line_numbers(cli, tmp_path):
-    launch = write_launch(tmp_path, "gfx1250", "global_store_b32 v1, v9, s[4:5]", np.zeros(32, np.uint32))
-    source = (tmp_path / "k.s").read_text().replace("gfx1250", "gfx1250-strict:xnack-")
+@pytest.mark.parametrize(
+    ("arch", "store", "target"),
+    [
+        ("gfx1250", "global_store_b32", "amdgcn-amd-amdhsa--gfx1250-strict:xnack-"),
+        ("gfx942", "global_store_dword", "amdgpu9.42-amd-amdhsa-unknown-gfx942"),
+        ("gfx950", "global_store_dword", "amdgpu9.50-amd-amdhsa-unknown-gfx950:sramecc+:xnack-"),
+    ],
+)
+def test_assembly_of_a_later_llvm_keeps_its_line_numbers(cli, tmp_path, arch, store, target):
+    launch = write_launch(tmp_path, arch, f"{store} v1, v9, s[4:5]", np.zeros(64, np.uint32))
+    source = (tmp_path / "k.s").read_text().replace(f"amdgcn-amd-amdhsa--{arch}", target)
     (tmp_path / "k.s").write_text(source)
     (site,) = cli.json("emulate", launch, status=1)["findings"][0]["instructions"]
     assert source.splitlines()[site["line"] - 1] == site["text"]

@@ -70,3 +70,12 @@ def test_a_wrong_call_is_refused():
         heddle.emulate_triton(scale, (1,), arch="sm_90a")
     with pytest.raises(TypeError, match="BLOCK"):
         heddle.emulate_triton(scale, (1,), x, x, None, 4, 1, 2.0, arch="gfx942")
+
+
+def test_a_mark_behind_an_instruction_is_not_its_source():
+    from heddle._triton import _add_sources
+
+    site = {"line": 3}
+    assembly = '.file 1 "k.py"\n.loc 1 7 5\nbuffer_store_dword\n.loc 1 5 1\ns_endpgm'
+    _add_sources({"findings": [{"instructions": [site]}], "warnings": []}, assembly)
+    assert site["source"] == "k.py:7"

@@ -112,7 +112,9 @@ std::vector<std::string> decoder_features(const Gpu& gpu) {
 struct TargetId {
   const Gpu* gpu = nullptr;
   std::vector<std::string> features;
-  llvm::StringRef strict;  // the target's whole name in the text, if it ends in -strict
+  bool is_strict = false;
+  llvm::StringRef in_text;  // the target's whole name, between its quotes
+  std::string for_llvm;     // the same as LLVM 22 spells it: later versions have other triples, and -strict
 };
 
 // Reads a line such as `.amdgcn_target "amdgcn-amd-amdhsa--gfx950:sramecc+:xnack-"`, and the wave size.
@@ -133,13 +135,17 @@ TargetId target_named_in(llvm::StringRef text, std::string_view name) {
   }
   llvm::StringRef processor = parts[0];
   const bool is_strict = !quoted.empty() && processor.consume_back("-strict");
-  TargetId id{emulated_gpu(processor)};
+  TargetId id{.gpu = emulated_gpu(processor),
+              .is_strict = is_strict,
+              .in_text = quoted,
+              .for_llvm = triple().str() + "--" + processor.str()};
   if (id.gpu == nullptr || (is_strict && id.gpu->strict_elf_machine == 0))
     throw InputError("{}: written for '{}'; the emulator runs {}", name, parts[0].str(),
                      emulated_gpu_names());
-  if (is_strict) return {.gpu = id.gpu, .strict = quoted};
+  if (is_strict) return id;
   if (is_wave64) id.features = wave_features(with_wave_size(*id.gpu, 64));
   for (const llvm::StringRef feature : llvm::drop_begin(parts)) {
+    id.for_llvm += ":" + feature.str();
     if (feature.drop_back(feature.empty() ? 0 : 1) != "xnack" && !feature.starts_with("sramecc")) continue;
     id.features.push_back(feature.back() + feature.drop_back().str());
   }
@@ -256,11 +262,8 @@ std::string assemble(std::string_view saved, std::string_view name) {
     throw InputError("{}: neither an ELF code object nor UTF-8 assembly: it holds NUL bytes", name);
   refuse_huge_repetitions(text, name);
   const TargetId id = target_named_in(text, name);
-  const std::string processor(id.gpu->name);
-  // LLVM 22 lacks the -strict targets, so it gets the plain one, and the ELF flag is set afterwards.
-  if (!id.strict.empty())
-    source.replace(id.strict.data() - text.data(), id.strict.size(), triple().str() + "--" + processor);
-  Tables tables(processor, id.features);
+  if (!id.in_text.empty()) source.replace(id.in_text.data() - text.data(), id.in_text.size(), id.for_llvm);
+  Tables tables(id.gpu->name, id.features);
   tables.options.MCSaveTempLabels = true;
 
   Diagnostics diagnostics;
@@ -302,7 +305,7 @@ std::string assemble(std::string_view saved, std::string_view name) {
   parser->setTargetParser(*target_parser);
   if (parser->Run(false) || context.hadError())
     throw InputError("{}:{}: {}", name, diagnostics.error_line, diagnostics.first_error);
-  if (!id.strict.empty())
+  if (id.is_strict)
     object.bytes.at(offsetof(llvm::ELF::Elf64_Ehdr, e_flags)) = static_cast<char>(id.gpu->strict_elf_machine);
   return std::move(object.bytes);
 }
