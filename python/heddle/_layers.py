@@ -178,4 +178,5 @@ def from_pretrained(name: str | PathLike[str], **options: Any) -> Any:
         ValueError: The checkpoint is quantised in a way that Heddle does not serve. The message names it.
     """
     import_module("torch")
+    imported("transformers.utils.versions").require_version("transformers>=5.7")  # its experts take plugins
     return fuse(imported("heddle._pretrained").load(name, options))

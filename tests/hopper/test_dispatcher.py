@@ -114,6 +114,8 @@ def test_a_traced_layer_follows_its_input(torch, normal, layers, tracer):
     example, x = normal(24, 64), normal(24, 64)
     with torch.no_grad():
         if tracer == "jit":
+            if not hasattr(torch.jit, "save"):
+                pytest.skip("this PyTorch has no TorchScript")
             saved = io.BytesIO()
             torch.jit.save(torch.jit.trace(ours, example), saved)
             traced = torch.jit.load(io.BytesIO(saved.getvalue()))
@@ -136,7 +138,7 @@ def test_a_traced_layer_follows_its_input(torch, normal, layers, tracer):
 def test_tools_that_read_the_python_code(torch, normal, layers):
     stock, ours = layers
     x, w = normal(24, 64), normal(64, 40)
-    for convert in (torch.jit.script, torch.fx.symbolic_trace):
+    for convert in filter(None, (getattr(torch.jit, "script", None), torch.fx.symbolic_trace)):
         assert_near(convert(ours)(x), stock(x))
     traced = torch.fx.symbolic_trace(lambda a, b: heddle.matmul(a, b, alpha=2.0, activation="relu"))
     assert_near(traced(x, w), (2 * x @ w).relu())

@@ -43,7 +43,8 @@ def gpu_only_overloads(torch, device):
 
     library = torch.library.Library("aten", "IMPL")
     dtyped = [f"{name}.dtype{end}" for name in ("mm", "addmm", "bmm", "baddbmm") for end in ("", "_out")]
-    for name in (*dtyped, "_scaled_mm_v2", "_scaled_mm_v2.out"):
+    scaled = ("_scaled_mm_v2", "_scaled_mm_v2.out") if hasattr(torch.ops.aten, "_scaled_mm_v2") else ()
+    for name in (*dtyped, *scaled):
         if not torch._C._dispatch_has_computed_kernel_for_dispatch_key(f"aten::{name}", device.upper()):
             library.impl(name, refuse, "CPU")
     yield
