@@ -79,6 +79,7 @@ Status run(const std::vector<std::string>& words, bool as_json, std::ostream& ou
   for (const CommandEntry& entry : entries) {
     CLI::App* subcommand = app.add_subcommand(entry.name, entry.summary);
     by_name[entry.name] = entry.make();
+    if (std::ranges::count(words, entry.name) == 0) continue;  // declaring every flag takes a millisecond
     for (const Option& option : by_name[entry.name]->options()) declare(*subcommand, option);
     for (const Mode& mode : modes()) {
       if (mode.command == entry.name) declare(*subcommand, {mode.flag, &mode_values[&mode], mode.help});

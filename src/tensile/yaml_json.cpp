@@ -11,6 +11,10 @@
 namespace heddle::tensile {
 namespace {
 
+bool is_word(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(text, [](char c) { return is_ascii_alnum(c) || c == '_'; });
+}
+
 // Whether every YAML reader takes `text` for a string even without quotes.
 bool is_bare_word(const std::string& text) {
   bool truth = false;
@@ -66,10 +70,23 @@ std::string yaml_file(const Json& json, const std::string& comment) {
   return std::string(out.c_str()) + "\n";
 }
 
+// The emitter takes microseconds to see that a word needs no quotes, and each kernel's file has such a line.
 std::string yaml_line(const Json& json) {
-  YAML::Emitter out;
-  emit(out, json, YAML::Flow);
-  return out.c_str();
+  if (json.is_string()) {
+    const auto& text = json.get_ref<const std::string&>();
+    if (is_word(text) && is_bare_word(text)) return text;
+    YAML::Emitter out;
+    emit(out, json, YAML::Flow);
+    return out.c_str();
+  }
+  if (json.is_primitive()) return json.dump();
+  std::string line = json.is_array() ? "[" : "{";
+  for (const auto& item : json.items()) {
+    if (line.size() > 1) line += ", ";
+    if (json.is_object()) line += (is_word(item.key()) ? item.key() : yaml_line(item.key())) + ": ";
+    line += yaml_line(item.value());
+  }
+  return line + (json.is_array() ? ']' : '}');
 }
 
 }  // namespace heddle::tensile

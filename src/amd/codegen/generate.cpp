@@ -138,7 +138,9 @@ bool spills_too_much_to_prefetch(const Context& context) {
 std::optional<Compiled> build(Plan plan, const Choice& choice, const std::string& name,
                               const Options& options) {
   plan.solution = choice.solution;
+  constexpr std::size_t kUsualInstructions = 4096;
   Context context(plan);
+  context.program.code.reserve(kUsualInstructions);
   context.packing = choice.packing;
   const Accumulators accumulators(context);
   if (!lower_kernel(context, accumulators)) return std::nullopt;

@@ -1,6 +1,7 @@
 #include "amd/plan/index.h"
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 #include <numeric>
 
@@ -23,8 +24,35 @@ auto with_function(Index::Op op, const Use& use) {
   }
 }
 
+// The loops of this file have no branch, so that the compiler vectorises them.
 bool all_equal(const std::vector<int>& values) {
-  return std::ranges::adjacent_find(values, std::not_equal_to()) == values.end();
+  int differences = 0;
+  for (const int value : values) differences |= value ^ values.front();
+  return differences == 0;
+}
+
+// At least one of the two depends on the thread.
+std::vector<int> values_of(Index::Op op, const Index& a, const Index& b) {
+  std::vector<int> values =
+      a.is_constant() ? std::vector<int>(b.node()->values.size(), a.at(0)) : a.node()->values;
+  const int constant = b.is_constant() ? b.at(0) : 0;
+  const bool divides = op == Index::Op::divide || op == Index::Op::modulo;
+  if (divides && constant > 0 && std::has_single_bit<unsigned>(constant)) {
+    const int shift = std::countr_zero<unsigned>(constant);
+    const auto quotient = [=](int value) { return (value + (value < 0 ? constant - 1 : 0)) >> shift; };
+    for (int& value : values)
+      value = op == Index::Op::divide ? quotient(value) : value - (quotient(value) << shift);
+    return values;
+  }
+  with_function(op, [&](auto function) {
+    if (b.is_constant()) {
+      for (int& value : values) value = function(value, constant);
+    } else {
+      std::ranges::transform(values, b.node()->values, values.begin(), function);
+    }
+    return 0;
+  });
+  return values;
 }
 
 bool is_variable(const Index& index) { return !index.is_constant() && index.node()->values.empty(); }
@@ -60,8 +88,9 @@ int Index::max() const { return is_constant() ? constant_ : std::ranges::max(nod
 std::optional<int> Index::offset_from(const Index& other) const {
   if (is_constant() != other.is_constant()) return std::nullopt;
   const int offset = at(0) - other.at(0);
-  const auto same = [offset](int a, int b) { return a - b == offset; };
-  if (is_constant() || std::ranges::equal(node_->values, other.node_->values, same)) return offset;
+  if (is_constant() || (node_->values.size() == other.node_->values.size() &&
+                        all_equal(values_of(Op::subtract, *this, other))))
+    return offset;
   return std::nullopt;
 }
 
@@ -78,15 +107,7 @@ Index Index::combine(Op op, const Index& a, const Index& b) {
   Node node{.op = op, .left = a, .right = b, .uniform = uniform(a) && uniform(b)};
   if (is_variable(a) || is_variable(b)) return Index(std::move(node));
 
-  node.values.resize((a.is_constant() ? b : a).node_->values.size());
-  with_function(op, [&](auto function) {
-    const int* left = a.is_constant() ? nullptr : a.node_->values.data();
-    const int* right = b.is_constant() ? nullptr : b.node_->values.data();
-    for (std::size_t i = 0; i < node.values.size(); ++i) {
-      node.values[i] = function(left ? left[i] : a.constant_, right ? right[i] : b.constant_);
-    }
-    return 0;
-  });
+  node.values = values_of(op, a, b);
   if (!a.is_constant() && node.values == a.node_->values) return a;
   return Index(std::move(node));
 }

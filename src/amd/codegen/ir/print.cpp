@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <iterator>
 #include <utility>
 
@@ -18,22 +19,27 @@ void append(std::string& out, fmt::format_string<Args...> format, Args&&... args
   fmt::format_to(std::back_inserter(out), format, std::forward<Args>(args)...);
 }
 
-void print_number(std::string& out, int number) {
-  const fmt::format_int digits(number);
-  out.append(digits.data(), digits.size());
+void print_number(std::string& out, std::string_view prefix, std::int64_t number, int base = 10) {
+  std::array<char, 32> text;
+  char* end =
+      std::to_chars(std::ranges::copy(prefix, text.data()).out, text.data() + text.size(), number, base).ptr;
+  out.append(text.data(), end - text.data());
+}
+
+// Most of a listing is these, and they have at most four digits.
+void print_register_number(std::string& out, int number) {
+  if (number >= 10) print_register_number(out, number / 10);
+  out += static_cast<char>('0' + number % 10);
 }
 
 void print_range(std::string& out, std::string_view prefix, int first, int count) {
-  out += prefix;
-  if (count == 1) {
-    print_number(out, first);
-  } else {
-    out += '[';
-    print_number(out, first);
-    out += ':';
-    print_number(out, first + count - 1);
-    out += ']';
-  }
+  for (const char letter : prefix) out += letter;
+  if (count == 1) return print_register_number(out, first);
+  out += '[';
+  print_register_number(out, first);
+  out += ':';
+  print_register_number(out, first + count - 1);
+  out += ']';
 }
 
 void print_operand(std::string& out, const Target& target, const Operand& operand) {
@@ -42,14 +48,15 @@ void print_operand(std::string& out, const Target& target, const Operand& operan
   const Reg& reg = operand.reg;
   const std::string_view prefix = kFiles.at(static_cast<int>(reg.file));
   if (operand.is_literal()) {
-    append(out, "{:#x}", static_cast<std::uint32_t>(operand.value));
+    print_number(out, "0x", static_cast<std::uint32_t>(operand.value), 16);
   } else if (operand.is_constant()) {
-    print_number(out, operand.value);
+    print_number(out, "", operand.value);
   } else if (reg.file == File::special) {
     out += reg == kNull && !target.encoding.has_null_register ? "0" : kSpecials.at(reg.first);
     if ((reg == kExec || reg == kVcc) && target.lanes == 32) out += "_lo";
   } else if (reg.is_virtual()) {
-    print_range(out, fmt::format("%{}{}.", prefix, reg.id), reg.first, reg.count);
+    append(out, "%{}{}", prefix, reg.id);
+    print_range(out, ".", reg.first, reg.count);
   } else {
     // s_set_vgpr_msb supplies the rest of the number.
     print_range(out, prefix, reg.first % kRegistersPerBank, reg.count);
@@ -145,9 +152,9 @@ void print(std::string& out, const Target& target, const Instruction& instructio
     append(out, " {}", labels->at(instruction.label()));
     return;
   }
-  std::string_view separator = " ";
-  for (const Operand& operand : instruction.operands()) {
-    out += std::exchange(separator, ", ");
+  for (bool is_first = true; const Operand& operand : instruction.operands()) {
+    if (!std::exchange(is_first, false)) out += ',';
+    out += ' ';
     print_operand(out, target, operand);
   }
   if (instruction.matrix != nullptr) {
@@ -155,7 +162,7 @@ void print(std::string& out, const Target& target, const Instruction& instructio
                                            : print_mfma_modifiers(out, instruction);
   }
   if (op.has(kBuffer)) out += " offen";
-  if (instruction.offset != 0) append(out, " offset:{}", instruction.offset);
+  if (instruction.offset != 0) print_number(out, " offset:", instruction.offset);
   print_cache_policy(out, target, instruction);
   if (op.has(kToLds)) out += " lds";
 }
@@ -176,7 +183,7 @@ std::string listing(const Program& program) {
       print(out, *program.target, instruction, &program.labels);
       if (!instruction.comment.empty()) {
         out.resize(std::max(out.size(), start + kCommentColumn), ' ');
-        out += " ; " + instruction.comment;
+        out.append(" ; ").append(instruction.comment);
       }
     }
     out += '\n';

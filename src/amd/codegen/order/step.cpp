@@ -17,6 +17,12 @@ constexpr int kBarrierSlots = 3;
 
 bool is_matrix(const Step& step) { return step.chain == kMatrixChain; }
 
+std::size_t instruction_count(const std::vector<Step>& steps) {
+  std::size_t count = 0;
+  for (const Step& step : steps) count += step.code.size();
+  return count;
+}
+
 int issue_slots(const Step& step) {
   int slots = 0;
   for (const Instruction& instruction : step.code) {
@@ -40,9 +46,10 @@ void add_dependencies(std::vector<Step>& steps) {
     const auto touch = [&](const Reg& reg, bool writes) {
       for (int i = 0; (reg.is_virtual() || reg == kM0) && i < reg.count; ++i) {
         Uses& uses = registers[reg.id * 1024 + reg.first + i];
-        step.after.push_back(uses.writer);
+        if (step.after.empty() || step.after.back() != uses.writer) step.after.push_back(uses.writer);
         if (writes) step.after.insert(step.after.end(), uses.readers.begin(), uses.readers.end());
-        writes ? void(uses = {index}) : uses.readers.push_back(index);
+        if (writes) uses.writer = index;
+        writes ? uses.readers.clear() : uses.readers.push_back(index);
       }
     };
     for (const Instruction& instruction : step.code) {
@@ -82,6 +89,7 @@ class Interleaver {
       if (step.after.empty() && !is_matrix(step)) ready_.emplace(step.target_gap, index);
     }
     std::ranges::reverse(matrix_);
+    code_.reserve(instruction_count(steps_));
   }
 
   Code run(int slots) {
@@ -172,6 +180,7 @@ double Steps::spread(const std::vector<int>& chosen, double first, double spacin
 
 Code Steps::serial() && {
   Code code;
+  code.reserve(instruction_count(steps_));
   for (Step& step : steps_) std::ranges::move(step.code, std::back_inserter(code));
   return code;
 }

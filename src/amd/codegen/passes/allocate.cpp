@@ -3,7 +3,6 @@
 // is not worth running.
 #include <algorithm>
 #include <numeric>
-#include <tuple>
 
 #include "amd/codegen/passes/lives.h"
 #include "amd/codegen/passes/passes.h"
@@ -22,6 +21,7 @@ class RegisterFile {
     int first = std::max(reg.fixed, 0);
     while (reg.fixed < 0 && !fits(first, reg.count, life)) first += alignment;
     busy_.resize(std::max<int>(size(), first + reg.count));
+    blockers_.resize(busy_.size());
     for (int i = first; i < first + reg.count; ++i)
       busy_[i].insert(first_ending_after(busy_[i], life.first), life);
     return first;
@@ -34,16 +34,23 @@ class RegisterFile {
     return std::ranges::lower_bound(lives, time, {}, &Life::last);
   }
 
-  [[nodiscard]] bool fits(int first, int count, const Life& life) const {
+  bool fits(int first, int count, const Life& life) {
+    const auto overlaps = [&](const Life& other) {
+      return other.first <= life.last && life.first <= other.last;
+    };
+    if (first < size() && overlaps(blockers_[first])) return false;
     if (first / kRegistersPerBank != (first + count - 1) / kRegistersPerBank) return false;
     for (int i = first; i < std::min(first + count, size()); ++i) {
       const auto next = first_ending_after(busy_[i], life.first);
-      if (next != busy_[i].end() && next->first <= life.last) return false;
+      if (next == busy_[i].end() || !overlaps(*next)) continue;
+      blockers_[i] = *next;
+      return false;
     }
     return true;
   }
 
   std::vector<std::vector<Life>> busy_;  // by register, in order of time
+  std::vector<Life> blockers_;           // by register, the life that was last in the way; it mostly is again
 };
 
 void check_limits(const Target& target, const RegisterCounts& counts, int vector_budget) {
@@ -65,13 +72,15 @@ Allocation allocate_registers(const Program& program, int vector_budget) {
   std::vector<int> order(life.size());
   std::iota(order.begin(), order.end(), 0);
   std::erase_if(order, [&](int id) { return life[id].last < 0; });
-  const auto urgency = [&](int id) {
+  std::vector<std::uint64_t> urgencies(life.size());
+  for (const int id : order) {
     const VirtualRegister& reg = program.registers[id];
     // Named tuples first, so that single registers fill the holes between them and make none.
     const bool tuple = reg.count > 1 && !reg.name.empty();
-    return std::tuple(reg.fixed >= 0, reg.low, tuple, life[id].last - life[id].first);
-  };
-  std::ranges::stable_sort(order, std::greater(), urgency);
+    const std::uint64_t rank = (reg.fixed >= 0 ? 4 : 0) + (reg.low ? 2 : 0) + (tuple ? 1 : 0);
+    urgencies[id] = rank << 32 | (life[id].last - life[id].first);
+  }
+  std::ranges::stable_sort(order, std::greater(), [&](int id) { return urgencies[id]; });
 
   Allocation allocation{.first = std::vector<int>(life.size(), -1)};
   RegisterFile scalars;

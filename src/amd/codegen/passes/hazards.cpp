@@ -1,6 +1,7 @@
 // Keeps apart the pairs of instructions that the hardware does not interlock, by idle cycles ahead of the
 // second. Runs on physical registers in their final order, and looks back along every path and back edge.
 #include <algorithm>
+#include <climits>
 
 #include "amd/codegen/passes/passes.h"
 #include "amd/codegen/passes/register_mask.h"
@@ -9,6 +10,7 @@ namespace heddle::amd {
 namespace {
 
 constexpr int kLongestGap = 20;
+constexpr int kLongestGapWithoutMatrix = 5;
 constexpr int kLongestNop = 8;
 
 // A rule returns the wait states that must lie between two instructions. Hazard, in target.h, describes each.
@@ -101,25 +103,47 @@ constexpr auto kRules = std::to_array<std::pair<Hazard, Rule>>({
     {kTransOverlap, transcendental},
 });
 
+// No rule asks for more wait states behind the instruction.
+int longest_gap_after(const Hazards& gaps, const Instruction& first) {
+  if (first.in(Unit::matrix)) return kLongestGap;
+  if (first.in(Unit::valu)) {
+    const auto is_per_lane = [](const Operand& written) { return written.reg.per_lane(); };
+    return std::ranges::all_of(first.results(), is_per_lane) ? 2 : kLongestGapWithoutMatrix;
+  }
+  if (first.in(Unit::store)) return gaps.wide_store_gap;
+  return first.writes(kM0) ? 1 : 0;
+}
+
 class GapFinder {
  public:
   explicit GapFinder(const Program& program)
       : hazards_(program.target->hazards),
         code_(program.code),
-        masks_(code_.begin(), code_.end()),
         jumps_to_(program.labels.size()),
         idle_(code_.size()) {
-    for (int i = 0; i < std::ssize(code_); ++i) {
-      if (code_[i].jumps()) jumps_to_[code_[i].label()].push_back(i);
+    summaries_.reserve(code_.size());
+    for (int i = 0; const Instruction& each : code_) {
+      summaries_.push_back({InstructionMasks(each), wait_states(each),
+                            each.is(isa::label) ? kLabel : longest_gap_after(hazards_, each)});
+      if (each.jumps()) jumps_to_[each.label()].push_back(i);
+      ++i;
     }
   }
 
   // The idle wait states to put ahead of each instruction.
   std::vector<int> find() {
+    std::vector<int> since_matrix(code_.size() + 1,
+                                  kLongestGap);  // the fewest wait states on any path, or fewer
     for (int i = 0; i < std::ssize(code_); ++i) {
       const Instruction& second = code_[i];
+      if (second.is(isa::label)) {
+        for (const int jump : jumps_to_[second.label()])
+          since_matrix[i] = std::min(since_matrix[i], jump < i ? since_matrix[jump] : 0);
+      }
+      since_matrix[i + 1] = second.in(Unit::matrix) ? 0 : since_matrix[i] + summaries_[i].wait_states;
+      horizon_ = since_matrix[i] < kLongestGap ? kLongestGap : kLongestGapWithoutMatrix;
       if (hazards_.vector_wait_states
-              ? wait_states(second) == 0
+              ? summaries_[i].wait_states == 0
               : second.operand_count == 0 || second.in(Unit::marker) || second.in(Unit::salu))
         continue;
       seen_.clear();
@@ -129,6 +153,15 @@ class GapFinder {
   }
 
  private:
+  static constexpr int kLabel = INT_MAX;
+
+  // All that the search needs of most instructions that it passes.
+  struct Summary {
+    InstructionMasks masks;
+    int wait_states;
+    int reach;  // its longest gap, or kLabel
+  };
+
   [[nodiscard]] int wait_states(const Instruction& instruction) const {
     if (hazards_.vector_wait_states)
       return instruction.in(Unit::valu) || instruction.in(Unit::matrix) ? 1 : 0;
@@ -172,31 +205,33 @@ class GapFinder {
   // `position` back. `passed` wait states lie between `position` and `second`.
   int shortfall(int second, int position, int passed) {
     int missing = 0;
-    for (; position >= 0 && passed < kLongestGap; --position) {
+    for (; position >= 0 && passed < horizon_; --position) {
+      const Summary& summary = summaries_[position];
       const Instruction& first = code_[position];
-      if (first.is(isa::label)) {
+      if (summary.reach == kLabel) {
         if (std::ranges::count(seen_, std::pair(position, passed)) > 0) break;
         seen_.emplace_back(position, passed);
         for (const int jump : jumps_to_[first.label()])
           missing = std::max(missing, shortfall(second, jump, passed));
         if (position > 0 && !code_[position - 1].falls_through()) break;
-      } else if (masks_[second].may_depend_on(masks_[position])) {
+      } else if (passed < summary.reach && summaries_[second].masks.may_depend_on(summary.masks)) {
         for (const auto& [hazard, rule] : kRules) {
           if ((hazards_.present & hazard) != 0)
             missing = std::max(missing, rule(hazards_, first, code_[second]) - passed);
         }
       }
-      passed += wait_states(first) + idle_[position];
+      passed += summary.wait_states + idle_[position];
     }
     return missing;
   }
 
   const Hazards& hazards_;
   const Code& code_;
-  std::vector<InstructionMasks> masks_;
+  std::vector<Summary> summaries_;
   std::vector<std::vector<int>> jumps_to_;
   std::vector<int> idle_;
   std::vector<std::pair<int, int>> seen_;
+  int horizon_ = 0;  // how many wait states the search goes back
 };
 
 }  // namespace

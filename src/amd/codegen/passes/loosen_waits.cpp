@@ -36,6 +36,7 @@ void loosen_lds_waits(const Program& program, const std::vector<Wait>& required,
   const std::vector<InstructionMasks> masks(program.code.begin(), program.code.end());
   walk_paths(program, PendingAccesses{}, [&](int position, PendingAccesses& state) {
     const Instruction& instruction = program.code[position];
+    if (state.open.empty() && !instruction.in(Unit::lds_read) && !instruction.in(Unit::lds_write)) return;
     const std::optional<Wait> given = wait_of(instruction);
     std::erase_if(state.open, [&](PendingAccess& access) {
       if (given && access.younger >= given->allowed[kLds]) return true;

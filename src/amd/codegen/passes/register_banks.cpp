@@ -47,6 +47,7 @@ bool ends_with_access(const Code& code) {
 }  // namespace
 
 void select_register_banks(Program& program) {
+  if (program.target->vgprs <= kRegistersPerBank) return;
   Code& code = program.code;
   std::vector<Banks> needed(code.size());
   std::ranges::transform(code, needed.begin(), needed_banks);

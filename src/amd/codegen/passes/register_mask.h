@@ -20,7 +20,8 @@ class RegisterMask {
     for (const Operand& operand : operands) {
       const Reg& reg = operand.reg;
       if (operand.is_constant()) continue;
-      if (reg == kM0 || reg == kExec) files_.fill(kAll);  // instructions read these without naming them
+      // Instructions read these without naming them.
+      if (reg.file == File::special && (reg == kM0 || reg == kExec)) files_.fill(kAll);
       const int first = reg.first / kPerBit;
       const int more = std::clamp((reg.first + reg.count - 1) / kPerBit - first, 0, 63);
       files_[reg.file == File::vector        ? 0
@@ -45,7 +46,9 @@ class RegisterMask {
 
 struct InstructionMasks {
   explicit InstructionMasks(const Instruction& instruction)
-      : named(instruction.operands()), written(instruction.results()) {}
+      : named(instruction.operands().subspan(instruction.op->results)), written(instruction.results()) {
+    named |= written;
+  }
 
   // Unless this is true, neither instruction writes a register that the other uses.
   [[nodiscard]] bool may_depend_on(const InstructionMasks& other) const {

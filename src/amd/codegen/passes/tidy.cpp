@@ -3,6 +3,7 @@
 // counts their instructions. Runs on virtual registers.
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <span>
 #include <utility>
 #include <vector>
@@ -36,20 +37,22 @@ bool mentions(const Instruction& instruction, const Reg& reg) {
 // A value that has no name, and is computed only to be copied, is computed into the copy's target.
 void fold_copies(Program& program, const std::vector<bool>& may_change, std::vector<bool>& dropped) {
   Code& code = program.code;
-  std::vector<std::vector<int>> counts(program.registers.size());  // of mentions, by register and word
+  std::vector<int> starts = {0};  // by register, where its words are in `counts`
+  for (const VirtualRegister& reg : program.registers)
+    starts.push_back(starts.back() + (reg.file == File::scalar ? reg.count : 0));
+  std::vector<int> counts(starts.back());  // of mentions
   for (const Instruction& instruction : code) {
     for (const Operand& operand : instruction.operands()) {
       const Reg& reg = operand.reg;
       if (!reg.is_virtual() || reg.file != File::scalar) continue;
-      counts[reg.id].resize(program.registers[reg.id].count);
-      for (int i = 0; i < reg.count; ++i) ++counts[reg.id][reg.first + i];
+      for (int i = 0; i < reg.count; ++i) ++counts[starts[reg.id] + reg.first + i];
     }
   }
   for (int at = 0; at < std::ssize(code); ++at) {
     const Reg to = code[at].operand[0].reg;
     const Reg from = code[at].operand[1].reg;
     if (!may_change[at] || !code[at].is(isa::s_mov_b32) || !to.is_virtual() || !from.is_virtual() ||
-        counts[from.id][from.first] != 2 || !program.registers[from.id].name.empty())
+        counts[starts[from.id] + from.first] != 2 || !program.registers[from.id].name.empty())
       continue;
     for (int i = at - 1; i >= std::max(0, at - kLongestReach); --i) {
       Instruction& earlier = code[i];
@@ -104,18 +107,21 @@ void share_results(Program& program, const std::vector<bool>& may_change, std::v
     rename(code[at]);
     if (!may_change[at] || !is_value(at) || feeds_scc(code, at)) continue;
     const std::span sources = code[at].sources();
-    for (int i = at - 1; i >= std::max(0, at - kLongestReach) && !dropped[at]; --i) {
+    const auto changes_sources = [&](int i) {
+      return !dropped[i] && std::ranges::any_of(sources, [&](const Operand& source) {
+        return !source.is_constant() && code[i].writes(source.reg);
+      });
+    };
+    for (int i = at - 1; i >= std::max(0, at - kLongestReach); --i) {
       const Instruction& earlier = code[i];
-      if (dropped[i]) continue;
-      const auto is_changed = [&](const Operand& source) {
-        return !source.is_constant() && earlier.writes(source.reg);
-      };
-      if (earlier.is(isa::label) || earlier.in(Unit::branch) || std::ranges::any_of(sources, is_changed))
-        break;
-      if (earlier.op != code[at].op || !is_value(i) || !std::ranges::equal(earlier.sources(), sources))
+      if (earlier.is(isa::label) || earlier.in(Unit::branch)) break;  // neither has been dropped yet
+      if (earlier.op != code[at].op || !std::ranges::equal(earlier.sources(), sources) || !is_value(i))
         continue;
-      replacement[code[at].operand[0].reg.id] = earlier.operand[0].reg.id;
-      dropped[at] = true;
+      if (std::ranges::none_of(std::views::iota(i, at), changes_sources)) {
+        replacement[code[at].operand[0].reg.id] = earlier.operand[0].reg.id;
+        dropped[at] = true;
+      }
+      break;
     }
   }
   for (Instruction& instruction : code) rename(instruction);  // a use may stand ahead of its value

@@ -50,6 +50,7 @@ struct State {
   std::array<std::vector<Outstanding>, kCounterCount> queues;
   std::array<int, kCounterCount> most{};           // that can be outstanding on any path
   std::array<RegisterMask, kCounterCount> loaded;  // covers what the instructions in each queue write
+  RegisterMask any_loaded;                         // covers those of all queues
 
   [[nodiscard]] static bool alike(const State& /*other*/) { return true; }
   bool absorb(const State& other) {
@@ -60,6 +61,7 @@ struct State {
       most[counter] = std::max(most[counter], other.most[counter]);
       loaded[counter] |= other.loaded[counter];
     }
+    any_loaded |= other.any_loaded;
     return changed;
   }
 };
@@ -105,14 +107,17 @@ class RegisterWaits {
  private:
   void visit(int position, State& state) {
     const Instruction& instruction = program_.code[position];
-    retire(waits_[position], position, state);
-    if (const std::optional<Wait> given = wait_of(instruction)) retire(*given, position, state);
+    if (waits_[position].allowed != Wait{}.allowed) retire(waits_[position], position, state);
     if (instruction.in(Unit::marker)) return;
-    for (int counter = 0; counter < kCounterCount; ++counter) {
-      if (counter == kAddresses || state.loaded[counter].meets(masks_[position].named))
-        tighten(position, counter, state);
+    if (const std::optional<Wait> given = wait_of(instruction)) retire(*given, position, state);
+    const RegisterMask& named = masks_[position].named;
+    if (state.any_loaded.meets(named)) {
+      for (int counter = 0; counter < kAddresses; ++counter) {
+        if (state.loaded[counter].meets(named)) tighten(position, counter, state);
+      }
     }
-    issue(position, state);
+    if (!state.queues[kAddresses].empty()) tighten(position, kAddresses, state);
+    if (!instruction.in(Unit::salu) && !instruction.in(Unit::valu)) issue(position, state);
   }
 
   void retire(const Wait& wait, int position, State& state) {
@@ -129,6 +134,8 @@ class RegisterWaits {
                       [&](const Outstanding& o) { return program_.code[o.position].in(Unit::scalar_load); });
       }
     }
+    state.any_loaded = {};
+    for (const RegisterMask& loaded : state.loaded) state.any_loaded |= loaded;
   }
 
   static bool must_follow(const Instruction& later, const Instruction& earlier, int counter) {
@@ -171,8 +178,11 @@ class RegisterWaits {
       std::erase_if(queue, [&](const Outstanding& o) { return o.position == position; });
       for (Outstanding& o : queue)
         o.younger = in_order(counter) ? std::min(o.younger + 1, kMostOutstanding) : 0;
-      queue.push_back({position});
+      // Nothing waits for a store, and a long epilogue has hundreds. LDS writes count for their age.
+      if (instruction.op->results > 0 || counter == kLds || counter == kAddresses)
+        queue.push_back({position});
       state.loaded[counter] |= masks_[position].written;
+      state.any_loaded |= masks_[position].written;
       state.most[counter] = in_order(counter) ? std::min(state.most[counter] + 1, kMostOutstanding + 1) : 1;
     };
     if (const auto counter = counter_of(*program_.target, instruction)) push(*counter);
