@@ -11,9 +11,11 @@ namespace heddle {
 inline std::string with_line_feeds(std::string_view text) {
   std::string result;
   result.reserve(text.size());
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    if (!text.substr(at).starts_with("\r\n")) result += text[at] == '\r' ? '\n' : text[at];
+  for (std::size_t end = 0; (end = text.find('\r')) != std::string_view::npos; text.remove_prefix(end + 1)) {
+    result += text.substr(0, end);
+    if (!text.substr(end).starts_with("\r\n")) result += '\n';
   }
+  result += text;
   return result;
 }
 

@@ -4,10 +4,12 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include <algorithm>
 #include <fstream>
 #include <sstream>
 #include <vector>
 
+#include "support/line_ends.h"
 #include "tensile/config.h"
 #include "tensile/logic.h"
 #include "tensile/yaml.h"
@@ -80,8 +82,10 @@ class TargetFinder final : public YAML::EventHandler {
 
 // A pipe can be read only once, so it has no head.
 std::string head_of(const std::filesystem::path& path, std::size_t bytes) {
-  if (std::error_code absent; !is_regular_file(path, absent)) return "";
-  std::string head(bytes, '\0');
+  std::error_code not_regular;
+  const std::uintmax_t size = file_size(path, not_regular);
+  if (not_regular) return "";
+  std::string head(std::min<std::uintmax_t>(bytes, size), '\0');
   head.resize(std::ifstream(path, std::ios::binary).read(head.data(), std::ssize(head)).gcount());
   return head;
 }
@@ -95,7 +99,7 @@ bool is_logic_file(const std::filesystem::path& path) {
 }
 
 std::optional<std::string> peek_logic_target(const std::filesystem::path& path) {
-  const std::string head = head_of(path, kLogicHeadBytes);
+  const std::string head = with_line_feeds(head_of(path, kLogicHeadBytes));
   std::istringstream lines(head.substr(0, head.rfind('\n') + 1));
   try {
     TargetFinder finder;

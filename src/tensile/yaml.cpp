@@ -14,6 +14,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "support/line_ends.h"
 #include "support/spelling.h"
 #include "support/text.h"
 #include "tensile/yaml_guard.h"
@@ -192,17 +193,14 @@ class TreeBuilder final : public YAML::EventHandler {
   bool finished_ = false;
 };
 
-// YAML lets a bare CR end a line, but yaml-cpp does not. Returns a converted copy if all lines end that way.
-std::optional<std::istringstream> with_line_feeds(std::istream& text) {
+// YAML lets a bare CR end a line, but yaml-cpp does not. Other files are not converted, as they may be huge.
+bool has_only_carriage_returns(std::istream& text) {
   const auto holds = [&](char end) {
     const bool found = !text.ignore(std::numeric_limits<std::streamsize>::max(), end).eof();
     text.seekg(0);
     return found;
   };
-  if (holds('\n') || !holds('\r')) return std::nullopt;
-  std::string all(std::istreambuf_iterator<char>(text), {});
-  std::ranges::replace(all, '\r', '\n');
-  return std::istringstream(std::move(all));
+  return !holds('\n') && holds('\r');
 }
 
 // The "096" of [4,096] is such a number, and some YAML readers take it for octal.
@@ -223,7 +221,9 @@ Document::Document(const std::string& text, std::string file, const RepeatRule& 
 Document::Document(std::istream&& saved, std::string file, const ItemTaker& take,
                    const RepeatRule& may_replace)
     : file_(std::move(file)) {
-  std::optional<std::istringstream> mended = with_line_feeds(saved);
+  std::optional<std::istringstream> mended;
+  if (has_only_carriage_returns(saved))
+    mended.emplace(with_line_feeds(std::string(std::istreambuf_iterator<char>(saved), {})));
   std::istream& text = mended ? *mended : saved;
   const int open_bracket_line = guard_yaml(text, file_);
   TreeBuilder builder(file_, nodes_, take, may_replace);

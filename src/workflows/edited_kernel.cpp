@@ -9,6 +9,7 @@
 #include "backend/backend.h"
 #include "backend/hand_written.h"
 #include "support/files.h"
+#include "support/line_ends.h"
 #include "support/text.h"
 #include "tensile/problem_type.h"
 #include "tensile/yaml_json.h"
@@ -41,9 +42,7 @@ bool is_assembly_file(const std::filesystem::path& file) {
 }
 
 tensile::Sweep sweep_of_assembly(const std::filesystem::path& file) {
-  const std::string assembly = read_file(file);
-  if (assembly.find('\n') == std::string::npos && assembly.find('\r') != std::string::npos)
-    throw InputError("{}: its lines end in carriage returns alone; save it with LF or CRLF", file.string());
+  const std::string assembly = with_line_feeds(read_file(file));
   const std::size_t mark = assembly.rfind(kConfigMark);
   if (mark == std::string::npos) {
     throw InputError(
@@ -57,7 +56,7 @@ tensile::Sweep sweep_of_assembly(const std::filesystem::path& file) {
   // Leading empty lines make an error name the line of the assembly.
   const std::string text =
       std::string(std::ranges::count(std::string_view(assembly).substr(0, start), '\n'), '\n') +
-      assembly.substr(start, assembly.find_first_of("\r\n", start) - start);
+      assembly.substr(start, assembly.find('\n', start) - start);
   tensile::Config config = tensile::parse_config(text, file.string(), std::nullopt);
   if (config.sweeps.size() != 1 || config.sweeps.front().solutions.count() != 1 ||
       !same_letters(file.extension().string(), backend_for(config.sweeps.front().arch).facts.assembly_suffix))

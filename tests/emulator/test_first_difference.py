@@ -158,13 +158,13 @@ def test_a_file_with_windows_line_ends(cli, tmp_path, kernels):
     assert blamed(checked(cli, tmp_path, [f"{each}\r" for each in lines]))["instructions"][0]["line"] == line
 
 
-def test_a_file_that_an_editor_indented_and_renamed_is_checked(cli, tmp_path, kernels):
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_a_file_that_an_editor_indented_and_renamed_is_checked(cli, tmp_path, kernels, end):
     line, lines = with_lds_offset_changed(kernels["gfx942"])
-    (tmp_path / "K.S").write_bytes("\r\n".join([*lines[:-1], "\t" + lines[-1]]).encode())
+    (tmp_path / "K.S").write_bytes(end.join([*lines[:-1], "\t" + lines[-1]]).encode())
     assert blamed(cli.json("check", tmp_path / "K.S", "--quick", status=1))["instructions"][0]["line"] == line
 
 
-@pytest.mark.parametrize(("end", "cause"), [("\r", "carriage returns"), ("\x1b[0m\n", "colour codes")])
-def test_a_file_that_the_assembler_cannot_read_is_refused_with_the_cause(cli, tmp_path, kernels, end, cause):
-    (tmp_path / "k.s").write_bytes("".join(line + end for line in kernels["gfx942"]).encode())
-    assert cause in cli.json("check", tmp_path / "k.s", status=2)["message"]
+def test_a_file_with_colour_codes_is_refused_with_the_cause(cli, tmp_path, kernels):
+    (tmp_path / "k.s").write_text("".join(line + "\x1b[0m\n" for line in kernels["gfx942"]))
+    assert "colour codes" in cli.json("check", tmp_path / "k.s", status=2)["message"]

@@ -11,6 +11,7 @@
 #include "parameters/fields.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/line_ends.h"
 #include "support/math.h"
 #include "support/text.h"
 #include "tensile/sweep.h"
@@ -128,7 +129,7 @@ CustomKernel read_custom_kernel(const std::filesystem::path& folder, const std::
   CustomKernel kernel{file_below(folder, name + ".s").string()};
   if (std::error_code absent; !std::filesystem::exists(kernel.file, absent))
     reject_invalid("CustomKernelName: there is no {}", kernel.file);
-  kernel.assembly = read_file(kernel.file);
+  kernel.assembly = with_line_feeds(read_file(kernel.file));
   const tensile::Document metadata(metadata_lines(kernel.assembly), kernel.file);
   const tensile::Node* config = metadata.root().find("custom.config");
   if (config == nullptr) metadata.root().fail("the kernel's metadata has no custom.config");
