@@ -22,18 +22,21 @@ std::string effects_of(const Instruction& instruction) {
   std::string text = fmt::format("{} {} {:x} {}", instruction.mnemonic, instruction.bytes, instruction.word,
                                  instruction.half ? instruction.half->reg : -1);
   for (const Operand& operand : instruction.operands)
-    text += fmt::format(" {}/{}/{}", static_cast<int>(operand.kind), operand.reg, operand.count);
+    text += fmt::format(" {}/{}/{}/{}", static_cast<int>(operand.kind), operand.reg, operand.count,
+                        operand.value);
   for (const RegisterList* list : {&instruction.reads, &instruction.writes}) {
     std::set<std::string> names;
-    for (const auto [first, count, is_vector] : *list)
-      names.insert(fmt::format("{}{}+{}", is_vector ? 'v' : 's', first, count));
+    for (const auto [first, count, is_vector] : *list) {
+      for (int i = 0; i < count; ++i) names.insert(fmt::format("{}{}", is_vector ? 'v' : 's', first + i));
+    }
     text += fmt::format("; {}", fmt::join(names, " "));
   }
   return text;
 }
 
 TEST(LintDecoder, APatternGivesWhatLlvmDecodes) {
-  constexpr std::array<u32, 10> kFamilies = {0x00, 0x1F, 0x31, 0x33, 0x34, 0x35, 0x36, 0x37, 0x38, 0x3B};
+  constexpr std::array<u32, 15> kFamilies = {0x00, 0x1F, 0x20, 0x23, 0x2C, 0x2D, 0x2F, 0x31,
+                                             0x33, 0x34, 0x35, 0x36, 0x37, 0x38, 0x3B};
   std::mt19937 random(1);
   for (const Gpu& gpu : all_gpus()) {
     Decoder decoder(gpu);
@@ -48,6 +51,8 @@ TEST(LintDecoder, APatternGivesWhatLlvmDecodes) {
           word = random() % 3 == 0 ? with_field(word, 8 * byte, 8, 0) : word;
       }
       if (trial % 8 != 0) words[0] = with_field(words[0], 26, 6, kFamilies[random() % kFamilies.size()]);
+      if (trial % 16 == 1) words[0] = with_field(words[0], 23, 9, 0x17D + random() % 3);  // SOP1, SOPC, SOPP
+      if (trial % 5 == 0) words[trial % 2] = with_field(words[trial % 2], 0, 9, 255);     // a literal
       const std::string_view code(reinterpret_cast<const char*>(words.data()), sizeof words);
       const u32 mode = gpu.vgpr_msb && trial % 2 == 0 ? 0x1B : 0;
       const Decoded decoded = decoder.decode(code, mode);
@@ -59,6 +64,7 @@ TEST(LintDecoder, APatternGivesWhatLlvmDecodes) {
       const auto bytes = static_cast<u8>(disassembler.decode(code, text));
       Instruction whole{.text = text, .bytes = bytes, .word = words[0], .register_mode = mode};
       bind_alone(gpu, whole);
+      ASSERT_EQ(steps[0].unit, whole.unit) << gpu.name << ": " << text;
       ASSERT_EQ(effects_of(steps[0]), effects_of(whole)) << gpu.name << ": " << text;
     }
     EXPECT_GT(restored, 500) << gpu.name;

@@ -144,7 +144,7 @@ void Decoded::append_to(std::vector<Step>& steps) const {
 
 Decoded Decoder::decode(std::string_view code, u32 register_mode) {
   // A register index would move the pattern's numbers; the bits of s_set_vgpr_msb lie above them.
-  if (const Pattern pattern(code); pattern.replaces_any() && (register_mode == 0 || gpu_.vgpr_msb)) {
+  if (const Pattern pattern(gpu_, code); pattern.replaces_any() && (register_mode == 0 || gpu_.vgpr_msb)) {
     const Step& step = step_of(pattern.code(), register_mode);
     if (step.is_pattern && pattern.fits(step)) return {&step, pattern};
   }
@@ -172,10 +172,10 @@ const Step& Decoder::step_of(std::string_view code, u32 register_mode) {
   step.bytes = std::max<std::size_t>(bytes, 4);
   step.register_mode = register_mode;
   bind_step(gpu_, step);
-  step.is_pattern = Pattern(code).is_shown_by(step);
+  step.is_pattern = Pattern(gpu_, code).is_shown_by(step);
   if (step.matrix != nullptr) entry.owner = std::move(step.execute);
   step.execute = nullptr;
-  if (step.unit != Unit::invalid) memos_.back()->publish(key_of(code.substr(0, bytes), context), step);
+  if (bytes != 0) memos_.back()->publish(key_of(code.substr(0, bytes), context), step);
   return step;
 }
 

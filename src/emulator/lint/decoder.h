@@ -58,7 +58,7 @@ class Footprint {
 };
 
 // An instruction at its place in a kernel. It has no `execute`, and its `index` is its place in its block.
-// Its `text` and `modifiers` may have the registers and the offset of its pattern.
+// Its `text` and `modifiers` may have the registers and constants of its pattern.
 struct Step : Instruction {
   Footprint written;
   Footprint used;  // read or written
