@@ -124,23 +124,30 @@ def test_a_fault_in_a_late_turn_of_a_loop(lint, turn):
 
 
 @pytest.mark.parametrize(
-    ("block", "mask", "expected"),
-    [(128, 0x3FF, ""), (192, 0x3FF, "missing_wait"), (None, 127, ""), (None, 128, "missing_wait")],
+    ("block", "mask", "end", "expected"),
+    [
+        (128, 0x3FF, "", ""),
+        (192, 0x3FF, "", "missing_wait"),
+        (None, 127, "", ""),
+        (None, 128, "", "missing_wait"),
+        (128, 0x3FF, "v_add_u32 v0, 64, v0; s_cmp_eq_u32 s4, 0; s_cbranch_scc1 entry", "unchecked"),
+    ],
 )
-def test_branches_on_the_number_of_the_wave(cli, tmp_path, block, mask, expected):
+def test_branches_on_the_number_of_the_wave(cli, tmp_path, block, mask, end, expected):
     """Waves 0 and 1 wait."""
     body = f"""
         v_and_b32 v6, {mask}, v0; v_lshrrev_b32 v6, 6, v6; s_nop 0; v_readfirstlane_b32 s6, v6; load v3
         s_cmp_eq_u32 s6, 0; s_cbranch_scc0 a; wait 0
         a:; s_cmp_eq_u32 s6, 1; s_cbranch_scc0 b; wait 0
-        b:; {USE}"""
+        b:; {USE}; {end}"""
     entry = {".name": "k", ".symbol": "k.kd", ".reqd_workgroup_size": [block, 1, 1], ".wavefront_size": 64}
     sizes = ("kernarg_segment_size", "kernarg_segment_align", "sgpr_count", "vgpr_count")
     entry |= {f".{name}": 8 for name in sizes} | {".max_flat_workgroup_size": 256}
     entry |= {".group_segment_fixed_size": 4096, ".private_segment_fixed_size": 0}
     document = json.dumps({"amdhsa.version": [1, 2], "amdhsa.kernels": [entry]})
     metadata = f".amdgpu_metadata\n---\n{document}\n...\n.end_amdgpu_metadata\n" if block else ""
-    (tmp_path / "k.s").write_text(assembly("gfx942", spelled("gfx942", body)) + metadata)
+    code = assembly("gfx942", spelled("gfx942", body)).replace("\nk:", "\nk:\nentry:")
+    (tmp_path / "k.s").write_text(code + metadata)
     (kernel,) = cli.json("lint", tmp_path / "k.s", status=1 if expected else 0)["kernels"]
     assert verdict(kernel) == expected
 
@@ -199,9 +206,13 @@ MAYBE = "s_cmp_eq_u32 s4, 0; s_cbranch_scc1"
         ("gfx942", "v_add_co_u32 v3, vcc, v1, v2; v_mov_b32 v3, vcc_lo", "hazard"),
         ("gfx1100", f"v_rcp_f32 v3, v1; {MAYBE} a; s_waitcnt_depctr 0xfff; a:; {USE}", "hazard"),
         ("gfx1100", f"v_rcp_f32 v3, v1; {MAYBE} a; s_nop 0; a:; s_waitcnt_depctr 0xfff; {USE}", ""),
+        ("gfx1100", f"v_rcp_f32 v3, v1; {MAYBE} a; s_nop 0; a:; {MAYBE} b; {USE}; b:", "hazard"),
         ("gfx1250", f"v_rcp_f32 v3, v1; {MAYBE} a; v_nop; a:; {USE}", "hazard"),
         ("gfx1250", "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1; s_set_vgpr_msb 0", "hazard"),
         ("gfx942", "s_load_dword s6, s[0:1], 0; s_load_dword s7, s[0:1], 4; s_waitcnt lgkmcnt(1); s_mov_b32 s8, s6", "missing_wait"),
+        ("gfx942", "s_memtime s[6:7]; s_mov_b32 s8, s6", "missing_wait"),
+        ("gfx942", "s_memrealtime s[6:7]; s_waitcnt lgkmcnt(0); s_mov_b32 s8, s6", ""),
+        ("gfx1201", "s_sendmsg_rtn_b32 s6, sendmsg(MSG_RTN_GET_REALTIME); s_mov_b32 s8, s6", "missing_wait"),
         ("gfx942", "load v3; load v3", ""),
         ("gfx1201", "load v3; load v3", "missing_wait"),
         ("gfx1201", f"ds_load_b32 v3, v1; wait 0; {USE}", "missing_wait"),
@@ -229,6 +240,8 @@ MAYBE = "s_cmp_eq_u32 s4, 0; s_cbranch_scc1"
         ("gfx942", "s_setpc_b64 s[4:5]", "unchecked"),
         ("gfx942", f"{MAYBE} a; .long 0xffffffff; a:", "unchecked"),
         ("gfx942", "s_branch a; .long 0xffffffff; a:", ""),
+        ("gfx1201", ".long 0xbe8052ff, 300", "unchecked"),
+        ("gfx1250", ".long 0xbe8057fe, 300, 0", "unchecked"),
         ("gfx942", "s_branch 1000", "unchecked"),
         ("gfx942", "f:; s_call_b64 s[14:15], f", "unchecked"),
         ("gfx942", "s_set_gpr_idx_on s4, gpr_idx(SRC0); v_mov_b32 v3, v1; s_set_gpr_idx_off", "unchecked"),

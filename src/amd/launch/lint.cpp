@@ -11,8 +11,10 @@ namespace heddle::amd {
 
 LintResult lint_code(const KernelCode& code) {
   namespace lint = emulator::lint;
-  lint::KernelReport report = lint::lint(code.code_object, "the kernel").at(0);
-  if (report.valid()) return {};
+  std::vector<lint::KernelReport> reports = lint::lint(code.code_object, "the kernel");
+  const auto faulty = std::ranges::find_if_not(reports, &lint::KernelReport::valid);
+  if (faulty == reports.end()) return {};
+  lint::KernelReport report = std::move(*faulty);
   // Assembling is slow, but gives the lines.
   if (!code.assembly.empty()) {
     std::vector<lint::KernelReport> all = lint::lint(code.assembly, report.kernel);

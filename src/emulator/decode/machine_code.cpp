@@ -222,6 +222,15 @@ bool selects_reserved_part(u32 first, u32 second) {
          (!is_comparison && (is_all_ones(8, 7) || is_all_ones(11, 3)));
 }
 
+// LLVM crashes in decoding a barrier instruction whose number is a literal, which the hardware does not take.
+bool names_barrier_by_literal(const Gpu& gpu, u32 word) {
+  constexpr u32 kSop1 = 0x17D;
+  constexpr u32 kFirstLiteral = 254;
+  const u64 opcode = field(word, 8, 8);
+  return gpu.split_barriers && word >> 23 == kSop1 && field(word, 0, 8) >= kFirstLiteral &&
+         ((opcode >= 78 && opcode <= 82) || opcode == 87);
+}
+
 struct Diagnostics {
   std::string first_error;
   int error_line = 0;
@@ -345,7 +354,7 @@ std::size_t Disassembler::decode(std::string_view code, std::string& text) {
   std::array<u32, AmpleSyntax::kBytes / 4> words = {};
   const std::size_t available = code.copy(reinterpret_cast<char*>(words.data()), sizeof words);
   fill_ignored_fields(parts_->gpu, words.data());
-  if (selects_reserved_part(words[0], words[1])) return 0;
+  if (selects_reserved_part(words[0], words[1]) || names_barrier_by_literal(parts_->gpu, words[0])) return 0;
   llvm::MCInst instruction;
   u64 size = 0;
   const llvm::ArrayRef bytes(reinterpret_cast<const u8*>(words.data()), sizeof words);

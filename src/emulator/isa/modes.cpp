@@ -93,6 +93,7 @@ void bind_clock(Binding& binding) {
   binding.write(0);
   binding.executes(Unit::salu, [](Wave& wave, const Instruction& self) {
     wave.registers.set(self.operands[0], wave.workgroup.steps);
+    if (self.queue != Queue::none) wave.issue(self);
   });
 }
 

@@ -105,7 +105,8 @@ class Graph::Builder {
       placed.offset = offset;
       offset += placed.bytes;
     }
-    if (graph_.heeds_scalars && entry->first.first == entry_) bound_wave_numbers(kernel_, block);
+    if (graph_.heeds_scalars && entry->first.first == entry_)
+      bounds_wave_numbers_ |= bound_wave_numbers(kernel_, block);
     return block;
   }
 
@@ -126,6 +127,8 @@ class Graph::Builder {
     std::optional<Scalars> scalars;
     if (graph_.heeds_scalars && !take(source, when, offset, scalars.emplace(before))) return;
     if (!holds_code(offset)) return give_up(from, "a path leaves the kernel's code; is s_endpgm missing?");
+    if (offset == entry_ && source.offset >= entry_ && from != kRoot && bounds_wave_numbers_)
+      give_up(from, "it leads back to the code that reads the wave's number");
     const auto [entry, is_new] = numbers_.try_emplace({offset, context}, graph_.nodes.size());
     const Edge edge{entry->second, when};
     if (std::ranges::count(source.edges, edge) == 0) source.edges.push_back(edge);
@@ -284,6 +287,7 @@ class Graph::Builder {
   std::set<std::tuple<u32, u32, u32>> waiting_;  // where its outermost call is, where it is, and the node
   std::vector<Decoded> decoded_;
   std::size_t steps_ = 0;
+  bool bounds_wave_numbers_ = false;
 };
 
 Graph::Graph(const Kernel& kernel, u32 start, std::span<const u64> others, bool heeds_scalars)

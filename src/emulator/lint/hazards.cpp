@@ -18,6 +18,7 @@ class HazardWalk {
     graph_.spend(origin.block->size());
     trail_ = {{node, 0}};
     seen_.clear();
+    dismissed_.clear();
     rules::HazardWindow window;
     for (const Step& step : *origin.block) append(window, step, 0);
     const u32 own = window.count();
@@ -27,18 +28,33 @@ class HazardWalk {
       open.pop_back();
       if (!before.may_violate(own)) continue;
       for (const Edge& edge : graph_.nodes[trail_[from].node].edges) {
-        if (!seen_.emplace(edge.to, before.signature()).second) continue;
+        if (const auto [leg, is_new] = seen_.try_emplace({edge.to, before.signature()}, trail_.size());
+            !is_new) {
+          trail_[leg->second].is_shared = true;
+          continue;
+        }
         trail_.push_back({edge.to, from});
         if (window = before; run_on(window, own)) open.emplace_back(trail_.size() - 1, window);
       }
+    }
+    // A path that cannot be taken may have stood for one that can.
+    for (const auto& [leg, path, violation] : dismissed_) {
+      u32 at = leg;
+      while (at != 0 && !trail_[at].is_shared) at = trail_[at].parent;
+      if (at != 0) report(path, violation);
     }
   }
 
  private:
   struct Leg {
     u32 node;
-    u32 parent;  // in the trail
+    u32 parent;              // in the trail
+    bool is_shared = false;  // another path gets there with the same window, and is not followed further
   };
+
+  void report(const Path& path, const rules::Violation& violation) {
+    reporter_.add(FindingKind::hazard, path, violation.message(gpu_), violation.hazard.is_warning);
+  }
 
   // Returns whether the window's first `own` instructions still matter at the end of the latest leg.
   bool run_on(rules::HazardWindow& window, u32 own) {
@@ -62,8 +78,11 @@ class HazardWalk {
       Path path{{trail_[leg].node}, violation.first->index, step.index};
       for (u32 at = leg; at != 0;) path.nodes.push_back(trail_[at = trail_[at].parent].node);
       std::ranges::reverse(path.nodes);
-      if (is_possible(graph_, path))
-        reporter_.add(FindingKind::hazard, path, violation.message(gpu_), violation.hazard.is_warning);
+      if (is_possible(graph_, path)) {
+        report(path, violation);
+      } else {
+        dismissed_.emplace_back(leg, std::move(path), violation);
+      }
     }
   }
 
@@ -72,7 +91,8 @@ class HazardWalk {
   Stepping stepping_;
   Reporter& reporter_;
   std::vector<Leg> trail_;
-  std::set<std::pair<u32, u64>> seen_;
+  std::map<std::pair<u32, u64>, u32> seen_;  // by node and window, the leg
+  std::vector<std::tuple<u32, Path, rules::Violation>> dismissed_;
 };
 
 // A write of MODE always ends its block.

@@ -5,7 +5,7 @@
 
 namespace heddle::emulator::lint {
 
-void bound_wave_numbers(const Kernel& kernel, Block& entry) {
+bool bound_wave_numbers(const Kernel& kernel, Block& entry) {
   std::map<u16, u32> largest;  // by vector register
   if (const auto found = kernel.object->signatures.find(kernel.name);
       found != kernel.object->signatures.end()) {
@@ -13,7 +13,7 @@ void bound_wave_numbers(const Kernel& kernel, Block& entry) {
     if (block && (*block)[1] == 1 && (*block)[2] == 1) largest[0] = (*block)[0] - 1;
   }
   for (Step& step : entry) {
-    if (step.writes.overlaps({kExec, 2, false})) return;  // from here on, a write may leave lanes out
+    if (step.writes.overlaps({kExec, 2, false})) break;  // from here on, a write may leave lanes out
     const auto source = [&](int index) {
       const Operand& operand = step.operands[index];
       if (operand.is_constant()) return static_cast<u32>(operand.value);
@@ -31,6 +31,7 @@ void bound_wave_numbers(const Kernel& kernel, Block& entry) {
     std::erase_if(largest, [&](const auto& each) { return step.writes.overlaps({each.first, 1, true}); });
     if (result != UINT32_MAX) largest[step.operands[0].reg] = result;
   }
+  return std::ranges::any_of(entry, [](const Step& step) { return step.largest_result != UINT32_MAX; });
 }
 
 }  // namespace heddle::emulator::lint

@@ -6,7 +6,8 @@
 
 namespace heddle::emulator::lint {
 
-// Sets `largest_result` of the steps that read such a number in the kernel's first block.
-void bound_wave_numbers(const Kernel& kernel, Block& entry);
+// Sets `largest_result` of the steps that read such a number in the kernel's first block. Returns whether
+// there are any. That holds only as a wave starts, and not if it comes back to the block.
+bool bound_wave_numbers(const Kernel& kernel, Block& entry);
 
 }  // namespace heddle::emulator::lint

@@ -15,6 +15,10 @@ constexpr std::array<std::string_view, kCounters> kCounterNames = {"load", "stor
 constexpr std::array<std::string_view, 4> kOtherWaits = {"s_wait_xcnt", "s_wait_expcnt", "s_wait_samplecnt",
                                                          "s_wait_bvhcnt"};
 
+// Their results arrive later, as those of scalar loads do.
+constexpr std::array<std::string_view, 5> kLikeScalarLoads = {
+    "s_barrier_signal_isfirst", "s_memtime", "s_memrealtime", "s_sendmsg_rtn_b32", "s_sendmsg_rtn_b64"};
+
 Queue vector_memory_queue(const Gpu& gpu, const Instruction& instruction) {
   const std::string_view name = instruction.mnemonic;
   if (gpu.async_lds_loads && instruction.writes_lds) return Queue::async_load;
@@ -33,7 +37,8 @@ Queue queue_of(const Gpu& gpu, const Instruction& instruction) {
     case Unit::lds: return Queue::lds;
     case Unit::tensor: return Queue::tensor;
     case Unit::scalar_memory: return Queue::scalar;
-    default: return instruction.mnemonic == "s_barrier_signal_isfirst" ? Queue::scalar : Queue::none;
+    default:
+      return std::ranges::count(kLikeScalarLoads, instruction.mnemonic) != 0 ? Queue::scalar : Queue::none;
   }
 }
 
