@@ -65,6 +65,8 @@ struct Launch {
   std::string arguments;  // the bytes of the kernel-argument segment
 
   std::vector<Dim3> workgroups;  // run only these, and the rest of their clusters; empty: the whole grid
+  // How many of the grid's workgroups each of those stands for in the cycle model; by default 1.
+  std::map<Dim3, std::uint64_t> stands_for;
   std::uint64_t order_seed = 0;  // 0: workgroups start in rising order; otherwise shuffled
   int threads = 0;               // 0: one for each core
   bool model_cycles = true;

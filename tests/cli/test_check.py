@@ -111,3 +111,34 @@ def test_every_element_is_checked_if_the_file_says_so(cli, tmp_path):
         return result["tiles_checked"]
 
     assert tiles_checked(128) < tiles_checked(-1) == 16 * 17
+
+
+def cycles_of(cli, config, *flags):
+    return [result["cycles"] for result in cli.json("check", config, "--quick", *flags)["results"]]
+
+
+def test_cycles_depend_on_neither_alpha_nor_the_sample(cli, tmp_path):
+    """At an edge a workgroup runs more instructions and loads less, so it cannot stand for the others."""
+    tiles = [[16, 16, 16, 1, 1, 6, 4, 4, 1], [16, 16, 16, 1, 1, 6, 1, 1, 4]]
+    config = write_config(
+        tmp_path,
+        sizes=[(1280, 784, 1, 256), (4352, 2000, 1, 64)],
+        top={"GlobalParameters": {"Architecture": "gfx942"}},
+        MatrixInstruction=tiles,
+        UseSubtileImpl=[False],
+        GlobalReadVectorWidthA=[2],
+    )
+    usual = cycles_of(cli, config, "--beta=0", "--alpha=1", "--tiles=4")
+    assert cycles_of(cli, config, "--beta=0", "--alpha=1.5", "--tiles=4") == pytest.approx(usual, rel=0.02)
+    assert cycles_of(cli, config, "--beta=0", "--alpha=1", "--tiles=24") == pytest.approx(usual, rel=0.01)
+
+
+def test_strides_of_whole_cache_lines_cost_the_same(cli, tmp_path):
+    config = write_config(
+        tmp_path,
+        sizes=[(64, 32, 1, 64)],
+        MatrixInstruction=[[16, 16, 32, 1, 1, 2, 1, 2, 2]],
+        UseSubtileImpl=[False],
+    )
+    strides = [64 * lines for lines in (1, 21, 36, 37, 55)]
+    assert len({cycles_of(cli, config, "--ldc", ld, "--ldd", ld)[0] for ld in strides}) == 1

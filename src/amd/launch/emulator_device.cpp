@@ -154,6 +154,7 @@ class EmulatorDevice final : public Device {
   // Restricts the launch to the sample, and returns whether anything is left to run.
   bool narrow_down(emulator::Launch& launch, const Sample& sample, const Scratch& scratch) {
     for (const Grid& workgroup : sample.workgroups) launch.workgroups.push_back(narrowed(workgroup));
+    for (const auto& [workgroup, count] : sample.stands_for) launch.stands_for[narrowed(workgroup)] = count;
     for (const std::int64_t flag : sample.raised_flags)
       write(scratch.flags + kAmaxFlagBytes + 4 * flag, "\1");
     stores_elsewhere_ = stores_elsewhere_ || sample.stores_elsewhere;

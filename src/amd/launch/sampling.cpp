@@ -27,6 +27,41 @@ Sample of_reduction(const Shape& shape, std::span<const Patch> patches) {
   return {.workgroups = {workgroups.begin(), workgroups.end()}, .stores_elsewhere = true};
 }
 
+// Counts the workgroups of the interior, of each of the two far edges and of their corner, and shares each
+// count among the sample's workgroups there.
+class EdgeCensus {
+ public:
+  EdgeCensus(const Plan& plan, const Shape& shape) {
+    for (const Side side : kSides)
+      whole_[side] = shape.rows(side) / plan.output.extent[side] / plan.solution.cluster_dim[side];
+  }
+
+  // `sampled` is null for a workgroup that is not run.
+  void add(const Assignment& work, const Grid* sampled) {
+    Region& region = regions_[{work.cluster[kA] >= whole_[kA], work.cluster[kB] >= whole_[kB]}];
+    ++region.count;
+    if (sampled != nullptr) region.sampled.push_back(*sampled);
+  }
+
+  [[nodiscard]] std::map<Grid, std::int64_t> shares() const {
+    std::map<Grid, std::int64_t> shares;
+    for (const auto& [edges, region] : regions_) {
+      for (std::int64_t extra = 0; const Grid& workgroup : region.sampled)
+        shares[workgroup] = (region.count + extra++) / std::ssize(region.sampled);
+    }
+    return shares;
+  }
+
+ private:
+  struct Region {
+    std::int64_t count = 0;
+    std::vector<Grid> sampled;
+  };
+
+  PerSide<std::int64_t> whole_ = {};  // the clusters that lie inside the output
+  std::map<PerSide<bool>, Region> regions_;
+};
+
 }  // namespace
 
 Call with_affordable_workers(const Plan& plan, Call call, std::span<const Patch> patches) {
@@ -76,6 +111,7 @@ Sample sample_of(const Launches& launches, const Dispatch& dispatch, std::span<c
   const std::int64_t width = dispatch.grid[0] / cluster_m;
   const std::int64_t height = dispatch.grid[1] / cluster_n;
   const std::int64_t count = width * height * dispatch.grid[2];
+  EdgeCensus census(plan, shape);
   for (std::int64_t launched = 0; launched < count; ++launched) {
     const std::int64_t serial = launch_serial(plan, split, launched, count);
     const std::int64_t worker = worker_of(split.stream, plan.solution.stream_k_xcc_mapping, serial);
@@ -89,7 +125,12 @@ Sample sample_of(const Launches& launches, const Dispatch& dispatch, std::span<c
       for (int i = 0; i < cluster_m * cluster_n; ++i)
         sample.raised_flags.push_back(worker * cluster_m * cluster_n + i);
     }
+    if (!streams && serial >= own.first_workgroup) {
+      census.add(assignment(plan, shape, split, serial - own.first_workgroup),
+                 runs ? &sample.workgroups.back() : nullptr);
+    }
   }
+  sample.stands_for = census.shares();
   return sample;
 }
 

@@ -1,12 +1,17 @@
 // Chooses the workgroups of a large call that some tiles of D depend on, for the emulator to run alone.
 #pragma once
 
+#include <map>
+
 #include "amd/launch/dispatch.h"
 
 namespace heddle::amd {
 
 struct Sample {
   std::vector<Grid> workgroups;
+  // For some of them, how many of the grid's workgroups they stand for: a sample has more than its share of
+  // the edges.
+  std::map<Grid, std::int64_t> stands_for;
   // Words of the flags to raise beforehand: Stream-K's workers go on to other tiles, and would wait there for
   // workers that are not run.
   std::vector<std::int64_t> raised_flags;

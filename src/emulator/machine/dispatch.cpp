@@ -36,7 +36,10 @@ class Results {
       if (by_cluster->size() > kMaxClustersReported) by_cluster->erase(std::prev(by_cluster->end()));
     }
     if (!launch_.request.model_cycles) return;
-    for (const auto& workgroup : cluster.workgroups) add_trace(*workgroup);
+    const std::map<Dim3, u64>& weights = launch_.request.stands_for;
+    const auto weight = weights.find(cluster.workgroups.front()->id);
+    for (const auto& workgroup : cluster.workgroups)
+      add_trace(*workgroup, weight == weights.end() ? 1 : weight->second);
   }
 
   Run finish() {
@@ -49,7 +52,7 @@ class Results {
       if (const matrix::Operation* op = instruction.matrix)
         run_.multiply_adds += executions * op->blocks * op->m * op->n * op->k;
     }
-    for (auto& [steps, sample] : samples_) run_.profile.traces.push_back(std::move(sample.trace));
+    for (auto& [effort, sample] : samples_) run_.profile.traces.push_back(std::move(sample.trace));
     if (run_.workgroups > 0) timing::estimate(launch_.kernel, launch_.request, run_.profile, run_);
     return std::move(run_);
   }
@@ -57,19 +60,39 @@ class Results {
  private:
   static constexpr std::size_t kMaxClustersReported = 1024;
 
+  // The instructions that a workgroup ran, and the lines of memory that they touched. One at an edge of the
+  // output has more of the first and fewer of the second, and either may set its pace.
+  using Effort = std::pair<u64, u64>;
+
   struct Sample {
-    u32 workgroup = UINT32_MAX;
+    std::pair<Effort, i64> rank = {{}, INT64_MIN};
     WorkgroupTrace trace;
   };
 
-  // The first workgroup stands for all whose step counts agree in their leading bits.
-  void add_trace(Workgroup& workgroup) {
-    constexpr int kLeadingBits = 3;
-    const int dropped = std::max(0, static_cast<int>(std::bit_width(workgroup.steps)) - kLeadingBits);
-    Sample& sample = samples_[workgroup.steps >> dropped << dropped];
-    ++sample.trace.workgroups;
-    if (workgroup.number > sample.workgroup) return;
-    sample.workgroup = workgroup.number;
+  [[nodiscard]] Effort effort_of(const Workgroup& workgroup) const {
+    Effort effort = {workgroup.steps, 0};
+    for (const auto& wave : workgroup.waves) {
+      for (const Step& step : wave->trace) {
+        if (launch_.kernel.instructions[step.instruction].unit != Unit::lds) effort.second += step.amount;
+      }
+    }
+    return effort;
+  }
+
+  static u64 leading_bits(u64 count) {
+    constexpr int kKept = 5;
+    const int dropped = std::max(0, static_cast<int>(std::bit_width(count)) - kKept);
+    return count >> dropped << dropped;
+  }
+
+  // Of the workgroups whose efforts agree in their leading bits, the first with the greatest stands for all.
+  void add_trace(Workgroup& workgroup, u64 weight) {
+    const Effort effort = effort_of(workgroup);
+    Sample& sample = samples_[{leading_bits(effort.first), leading_bits(effort.second)}];
+    sample.trace.workgroups += weight;
+    const std::pair rank(effort, -i64{workgroup.number});
+    if (rank < sample.rank) return;
+    sample.rank = rank;
     sample.trace.waves.clear();
     for (const auto& wave : workgroup.waves) sample.trace.waves.push_back(std::move(wave->trace));
   }
@@ -87,8 +110,8 @@ class Results {
   const LaunchState& launch_;
   std::mutex mutex_;
   Run run_;
-  std::map<u32, Findings> findings_, warnings_;    // by cluster
-  std::map<u64, Sample, std::greater<>> samples_;  // by steps
+  std::map<u32, Findings> findings_, warnings_;  // by cluster
+  std::map<Effort, Sample, std::greater<>> samples_;
 };
 
 class Dispatcher {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "emulator/machine/workgroup.h"
 
 namespace heddle::emulator {
@@ -21,12 +23,16 @@ u32 GlobalAccess::number() {
   return number_;
 }
 
-Buffer* GlobalAccess::locate(u64 address, u32 bytes, bool writes) {
+void GlobalAccess::count_lines(u64 address, u32 bytes) {
   for (u64 line = address / 128; line <= (address + bytes - 1) / 128; ++line) {
-    u64& recent = recent_lines_[(line * 0x9E3779B97F4A7C15) >> 60];
-    lines_ += static_cast<u32>(recent != line);
-    recent = line;
+    const bool is_latest = line == recent_lines_[(lines_ - 1) % recent_lines_.size()];  // as most are
+    if (!is_latest && std::ranges::count(recent_lines_, line) == 0)
+      recent_lines_[lines_++ % recent_lines_.size()] = line;
   }
+}
+
+Buffer* GlobalAccess::locate(u64 address, u32 bytes, bool writes) {
+  count_lines(address, bytes);
   Buffer* buffer = space_.nearest(address);
   if (buffer != nullptr && buffer->holds(address, bytes) && !(writes && buffer->options.read_only))
     return buffer;

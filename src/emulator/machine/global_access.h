@@ -20,10 +20,11 @@ class GlobalAccess {
   // Replaces 4 or 8 bytes by what `change` makes of them, and returns the old ones.
   u64 update(u64 address, u32 bytes, const std::function<u64(u64)>& change);
 
-  // The 128-byte lines touched, where neighbouring accesses to one count once.
+  // The 128-byte lines touched, where one that is among the last 16 does not count again.
   [[nodiscard]] u32 lines() const { return lines_; }
 
  private:
+  void count_lines(u64 address, u32 bytes);
   Buffer* locate(u64 address, u32 bytes, bool writes);
   void report_outside(const Buffer* nearest, u64 address, u32 bytes, bool writes) const;
   void store_in(Page& page, u64 page_address, u32 offset, u32 bytes, const u8* data, const Buffer& buffer);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <span>
 
 #include "emulator/timing/compute_unit.h"
 #include "emulator/timing/timing.h"
@@ -19,22 +20,33 @@ Tally run_whole(const Model& model, const WorkgroupTrace& workgroup, int copies,
   return unit.tally();
 }
 
+// A kind of workgroup, and a compute unit's round of it.
+struct KindOfRound {
+  const WorkgroupTrace* workgroup;
+  Tally tally;
+};
+
+// The slowest comes first.
+std::vector<KindOfRound> kinds_of_round(const Model& model, const Profile& profile, int resident) {
+  std::vector<KindOfRound> kinds;
+  for (const WorkgroupTrace& kind : profile.traces)
+    kinds.push_back({&kind, run_whole(model, kind, resident)});
+  std::ranges::stable_sort(kinds, std::greater{}, [](const KindOfRound& kind) { return kind.tally.cycles; });
+  return kinds;
+}
+
 // The busiest compute unit takes its `share` of the workgroups in rounds of `resident`. Its first round is
-// of the longest kind, and the others are average.
-double later_rounds(const Model& model, const Profile& profile, const Tally& first_round, u64 share,
-                    int resident) {
+// of the slowest kind, and the others are average.
+double later_rounds(const Model& model, std::span<const KindOfRound> kinds, u64 share, int resident) {
   const u64 full_rounds = share / resident - 1;
   const int rest = static_cast<int>(share % resident);
   double cycles = 0;
   double workgroups = 0;
-  for (const WorkgroupTrace& kind : profile.traces) {
-    const auto weight = static_cast<double>(kind.workgroups);
+  for (const auto& [workgroup, round] : kinds) {
+    const auto weight = static_cast<double>(workgroup->workgroups);
     workgroups += weight;
-    if (full_rounds != 0) {
-      const Tally round = &kind == &profile.traces.front() ? first_round : run_whole(model, kind, resident);
-      cycles += weight * full_rounds * round.cycles;
-    }
-    if (rest != 0) cycles += weight * run_whole(model, kind, rest).cycles;
+    cycles += weight * full_rounds * round.cycles;
+    if (rest != 0) cycles += weight * run_whole(model, *workgroup, rest).cycles;
   }
   return cycles / std::max(workgroups, 1.0);
 }
@@ -45,18 +57,18 @@ struct MainLoop {
 };
 
 // In a kernel that has matrix instructions, a loop without any is not the main one.
-MainLoop find_main_loop(const Model& model, const Profile& profile) {
+MainLoop find_main_loop(const Model& model, std::span<const KindOfRound> kinds) {
   const bool multiplies = std::ranges::any_of(model.costs, [](const Cost& cost) { return cost.matrix != 0; });
   const auto is_main = [&](const std::optional<Iteration>& iteration) {
     return iteration && (iteration->matrix_cycles != 0 || !multiplies);
   };
-  for (const WorkgroupTrace& workgroup : profile.traces) {
+  for (const KindOfRound& kind : kinds) {
     Iterations iterations;
-    for (const WaveTrace& wave : workgroup.waves)
+    for (const WaveTrace& wave : kind.workgroup->waves)
       iterations.push_back(main_loop_iteration(model.kernel, model.costs, wave));
-    if (std::ranges::any_of(iterations, is_main)) return {&workgroup, std::move(iterations)};
+    if (std::ranges::any_of(iterations, is_main)) return {kind.workgroup, std::move(iterations)};
   }
-  return {&profile.traces.front(), {}};
+  return {kinds.front().workgroup, {}};
 }
 
 u64 read_conflicts(const Kernel& kernel, const Profile& profile, const MainLoop& loop) {
@@ -132,19 +144,19 @@ void estimate(const Kernel& kernel, const Launch& launch, const Profile& profile
   const Machine machine = machine_of(*kernel.gpu, launch.timing);
   if (profile.traces.empty()) return;
   const Model model{kernel, machine, costs_of(kernel, launch.stepping, machine)};
-  const WorkgroupTrace& longest = profile.traces.front();
 
   const double grid = static_cast<double>(launch.grid[0]) * launch.grid[1] * launch.grid[2];
   const int units =
       launch.timing.compute_units != 0 ? launch.timing.compute_units : kernel.gpu->compute_units;
   const auto share = static_cast<u64>(std::clamp(std::ceil(grid / units), 1.0, 1e15));
   const int resident = static_cast<int>(std::min<u64>(share, std::max(1, profile.workgroups_per_unit)));
-  const Tally whole =
-      run_whole(model, longest, resident, launch.timing.timeline ? &run.first_round.turns : nullptr);
+  const std::vector<KindOfRound> kinds = kinds_of_round(model, profile, resident);
+  const auto& [slowest, whole] = kinds.front();
+  if (launch.timing.timeline) run_whole(model, *slowest, resident, &run.first_round.turns);
   run.first_round.cycles = whole.cycles;
-  run.cycles = whole.cycles + std::llround(later_rounds(model, profile, whole, share, resident));
+  run.cycles = whole.cycles + std::llround(later_rounds(model, kinds, share, resident));
 
-  const MainLoop found = find_main_loop(model, profile);
+  const MainLoop found = find_main_loop(model, kinds);
   run.main_loop_read_conflict_cycles = read_conflicts(kernel, profile, found);
   std::optional<SteadyState> loop =
       settle(model, *found.workgroup, resident, found.iterations, launch.timing.timeline);

@@ -17,14 +17,15 @@ struct Step {
 
 using WaveTrace = std::vector<Step>;
 
-// One workgroup's waves, standing for all the workgroups that ran about as many instructions.
+// One workgroup's waves, standing for all the workgroups that ran about as many instructions and touched
+// about as much memory.
 struct WorkgroupTrace {
   std::vector<WaveTrace> waves;
-  u64 workgroups = 0;  // how many of the workgroups that were run it stands for
+  u64 workgroups = 0;  // how many it stands for
 };
 
 struct Profile {
-  std::vector<WorkgroupTrace> traces;  // a few at most, the longest first; none unless Launch::model_cycles
+  std::vector<WorkgroupTrace> traces;  // the most instructions first; none unless Launch::model_cycles
   // By instruction, summed over all the waves that were run.
   std::vector<u64> executions;
   std::vector<u64> lds_conflict_cycles;
