@@ -85,9 +85,7 @@ def sweeps(heddle: Path, folder: Path, seeds: range) -> None:
         config, checked = folder / f"{seed}.yaml", folder / f"{seed}.json"
         config.write_text(yaml.safe_dump(random_sweep(seed)))
         if not checked.exists():
-            report, _ = run(
-                heddle, "check", config, "--quick", "--alpha=1", "--beta=0", "--pad=0", "--tiles=4"
-            )
+            report, _ = run(heddle, "check", config, "--quick", "--pad=0", "--tiles=4")
             checked.write_text(json.dumps({each["kernel"]: each["cycles"] for each in report["results"]}))
         cycles = json.loads(checked.read_text())
         if not cycles:

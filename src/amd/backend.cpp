@@ -7,6 +7,7 @@
 #include "amd/search/custom_schedule.h"
 #include "amd/select/choose.h"
 #include "amd/workflows/hand_written.h"
+#include "amd/workflows/source_tree.h"
 #include "backend/hand_written.h"
 #include "parameters/fields.h"
 
@@ -42,6 +43,10 @@ class AmdBackend final : public Backend {
                                                                   const std::filesystem::path& folder,
                                                                   Settings& given) const override {
     return names_hand_written(given) ? amd::plan_hand_written(arch, type, folder, given) : nullptr;
+  }
+  [[nodiscard]] LibraryContext library_context(Arch arch, const std::filesystem::path& logic) const override {
+    const LibraryDefaults defaults(logic, arch);
+    return {std::string(release_of(defaults.loader).launcher_name()), defaults.custom_kernels};
   }
 
   [[nodiscard]] Arch arch_of_gpu(int ordinal) const override { return hip::Gpu::get(ordinal).arch(); }

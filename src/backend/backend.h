@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -62,6 +63,16 @@ class Backend {
                                                                   const std::filesystem::path& /*folder*/,
                                                                   Settings& /*given*/) const {
     return nullptr;
+  }
+
+  // What the vendor's library would build a logic file's solutions with. Either part may be empty.
+  struct LibraryContext {
+    std::string launcher;  // a value of the parameter Launcher
+    std::filesystem::path custom_kernels;
+  };
+  [[nodiscard]] virtual LibraryContext library_context(Arch /*arch*/,
+                                                       const std::filesystem::path& /*logic*/) const {
+    return {};
   }
 
   // These two throw a NoDevice if there is no such GPU.

@@ -81,8 +81,6 @@ std::size_t make_plans(heddle_device device, int ordinal, const heddle_problem* 
   std::vector<std::unique_ptr<heddle_plan>> made;
   for (heddle::Gemm& gemm :
        make_gemms(id, product, heddle::capi::request_from(whole, id, product), plans.size())) {
-    // A program that was built with an earlier header may count on the emulator's needing no workspace.
-    if (id.emulated && !heddle::capi::knows_workspace_limit(whole)) gemm.workspace_bytes = 0;
     const heddle::Choice choice = gemm.kernels->choice;
     made.push_back(std::make_unique<heddle_plan>(heddle_plan{
         std::move(gemm), describe(id, choice), to_string(backend_for(id).complete(choice.solution))}));

@@ -165,7 +165,7 @@ heddle_problem completed(const heddle_problem* given) {
                                    {offsetof(heddle_problem, gate), offsetof(heddle_problem, grouping),
                                     offsetof(heddle_problem, workspace_limit)},
                                    "start from heddle_make_problem()");
-  if (!knows_workspace_limit(whole)) whole.workspace_limit = SIZE_MAX;
+  if (whole.struct_bytes <= offsetof(heddle_problem, workspace_limit)) whole.workspace_limit = SIZE_MAX;
   return whole;
 }
 

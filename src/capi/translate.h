@@ -28,10 +28,6 @@ Settings settings_from(const char* solution);
 std::vector<weights::HostTensor> tensors_from(const heddle_stored_weight& given);
 void describe(const weights::Packer& packer, heddle_weight* weight);
 
-inline bool knows_workspace_limit(const heddle_problem& given) {
-  return given.struct_bytes > offsetof(heddle_problem, workspace_limit);
-}
-
 inline Address address_of(const void* pointer) { return reinterpret_cast<Address>(pointer); }
 
 }  // namespace heddle::capi

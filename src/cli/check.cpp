@@ -133,11 +133,7 @@ class Check final : public SweepCommand {
     std::erase_if(configs_, is_assembly_file);
     tensile::Config config = configs_.empty() ? tensile::Config{} : read();
     for (const std::string& file : files) {
-      const tensile::Sweep& sweep = config.sweeps.emplace_back(sweep_of_assembly(file));
-      if (!arch_.empty() && parse_arch(arch_) != sweep.arch)
-        throw InputError("{}: it is written for {}, and --arch cannot change that", sweep.place,
-                         name(sweep.arch));
-      assemblies_[sweep.place] = file;
+      assemblies_[config.sweeps.emplace_back(sweep_of_assembly(file, arch_)).place] = file;
     }
     return config;
   }

@@ -44,7 +44,9 @@ std::vector<Option> SweepCommand::sweep_options() {
       {"--arch", &arch_, arch_choices() + "; overrides the files' target"},
       {"--sample", &sample_, "Take at most this many valid solutions, evenly spaced through the sweeps"},
       {"-j,--jobs", &threads_, "Threads (default: one a core)"},
-      {"--custom-kernels", &custom_kernels_, "The folder of the hand-written .s files that configs name"},
+      {"--custom-kernels", &custom_kernels_,
+       "The folder of the hand-written .s files that solutions name (default: that of the source tree around "
+       "a logic file)"},
       {"--full-waits", &generator_.full_waits, "For debugging: wait right behind every memory instruction"},
       {"--no-interleave", &generator_.no_interleave,
        "For debugging: put nothing between matrix instructions"},
@@ -55,7 +57,7 @@ std::vector<Option> SweepCommand::sweep_options() {
 
 tensile::Config SweepCommand::read() const {
   if (configs_.empty()) throw InputError("name at least one CONFIG");
-  return read_configs(configs_, arch_, choice_);
+  return read_configs(configs_, arch_, choice_, custom_kernels_);
 }
 
 SweepOptions SweepCommand::make_options() const {
@@ -63,8 +65,7 @@ SweepOptions SweepCommand::make_options() const {
   check_threads(threads_);
   SweepOptions options{.sample = static_cast<std::uint64_t>(std::max<std::int64_t>(sample_, 0)),
                        .threads = threads_,
-                       .generator = generator_,
-                       .custom_kernels = custom_kernels_};
+                       .generator = generator_};
   options.progress = show_progress;
   if (print_after_passes_) {
     options.threads = 1;
@@ -83,7 +84,7 @@ SweepCounts SweepCommand::sweep(const tensile::Config& config, bool repeat_acros
   options.lints = !folder_.empty();
   for (const char* list : {"kernels", "rejected"}) long_lists[list];
   Outputs outputs;
-  protect_configs(outputs, configs_, config, custom_kernels_);
+  protect_configs(outputs, configs_, config);
   const auto work_then_report = [&](BuiltKernel& built, int threads) {
     const KernelFiles files = folder_.empty() ? KernelFiles{} : write_kernel(built, folder_, outputs);
     Piece piece = work(built, threads);

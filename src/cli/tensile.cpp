@@ -29,8 +29,8 @@ class Tensile final : public TuneCommand {
         {"--gpu-targets", &targets_, "The same as --arch"},
         {.names = "--global-parameters",
          .value = &globals_,
-         .help = "NAME=VALUE ...; Architecture and NumElementsToValidate are honoured, and the others are "
-                 "superseded",
+         .help = "NAME=VALUE ...; Architecture, NumElementsToValidate, DataInitTypeAlpha and "
+                 "DataInitTypeBeta are honoured, and the others are superseded",
          .is_greedy = true},
         {"--use-cache", &uses_cache_, "Keep the sizes that the folder already has"},
         {"--logic-format", &logic_format_, "Only yaml"},
@@ -78,6 +78,13 @@ class Tensile final : public TuneCommand {
       if (elements_to_validate_.value_or(-2) < -1)
         throw InputError("NumElementsToValidate takes -1 or a number of elements, not '{}'",
                          excerpt(assignment.substr(sign + 1)));
+      return;
+    }
+    if (name == "DataInitTypeAlpha" || name == "DataInitTypeBeta") {
+      const std::optional<unsigned> way = number_in<unsigned>(std::string_view(assignment).substr(sign + 1));
+      if (!way) throw InputError("{} takes a number, not '{}'", name, excerpt(assignment.substr(sign + 1)));
+      name == "DataInitTypeBeta" ? beta_ = tensile::TimedScalars::beta_for(*way)
+                                 : alpha_ = tensile::TimedScalars::alpha_for(*way);
       return;
     }
     if (name != "Architecture") {

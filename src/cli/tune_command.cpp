@@ -9,6 +9,7 @@
 #include "backend/backend.h"
 #include "cli/progress.h"
 #include "cli/sweep_command.h"
+#include "tensile/logic_head.h"
 #include "workflows/config_inputs.h"
 #include "workflows/sweeps.h"
 
@@ -67,7 +68,7 @@ std::vector<Option> TuneCommand::tuning_options() {
       {"--arch", &arch_, arch_choices() + "; overrides the file's target"},
       {"--budget", &budget_, "Seconds for the whole run (default: 10 a size)"},
       {"--exhaustive", &options_.is_exhaustive, "Time or model every candidate, however long that takes"},
-      {"--estimate", &estimates_, "Rank by the cost model even if there is a GPU"},
+      {"--estimate", &estimates_, "Rank by models even if there is a GPU"},
       {"--compute-units", &compute_units_,
        "Of the card to tune for (default: the GPU's, or the target's usual number)"},
       {"--restart", &options_.is_fresh,
@@ -82,7 +83,7 @@ ShapeList TuneCommand::listed_problems(Arch arch, const std::vector<Shape>& size
   ShapeList list = file_.empty() ? ShapeList{} : read_shape_list(file_, arch, product_, is_row_major_);
   for (Shape size : sizes) {
     if (is_row_major_) std::swap(size.m, size.n);
-    list.problems.push_back({product_.type(arch), size});
+    list.problems.push_back({{product_.type(arch), size}});
   }
   if (list.problems.empty()) throw InputError("name a config or a CSV of shapes, or pass --size");
   return list;
@@ -94,12 +95,12 @@ std::unique_ptr<Device> TuneCommand::open_gpu(Arch arch, std::string& text) cons
     auto gpu = backend_for(arch).open_gpu(arch, gpu_ordinal_);
     const int units = gpu->properties()->compute_units;
     if (compute_units_ == 0 || compute_units_ == units) return gpu;
-    text += fmt::format("Ranking by the cost model, since the GPU has {} compute units, not {}\n", units,
-                        compute_units_);
+    text +=
+        fmt::format("Ranking by models, since the GPU has {} compute units, not {}\n", units, compute_units_);
     return nullptr;
   } catch (const NoDevice& absent) {
     if (gpu_ordinal_ != 0) throw;
-    text += fmt::format("Ranking by the cost model, since {}\n", absent.what());
+    text += fmt::format("Ranking by models, since {}\n", absent.what());
     return nullptr;
   }
 }
@@ -123,6 +124,12 @@ Status TuneCommand::tune(const tune::OutputFolders& folders, Json& json, std::st
         "--row-major, --dtype, --out-dtype and --transpose are for lists of shapes; a config has a "
         "ProblemType");
   }
+  if (is_config && tensile::is_logic_file(file_)) {
+    throw InputError(
+        "{} is a logic file: tune a list of sizes --against its folder, `heddle export` a solution as a "
+        "config, or run TensileRetuneLibrary",
+        file_);
+  }
   tensile::Config config = is_config ? read_configs({&file_, 1}, arch_) : tensile::Config{};
   if (is_config && config.sweeps.empty()) throw InputError("{}: the config has no sweep", file_);
   if (!is_config && arch_.empty()) throw InputError("no target is named: pass --arch ({})", arch_choices());
@@ -145,6 +152,8 @@ Status TuneCommand::tune(const tune::OutputFolders& folders, Json& json, std::st
   const auto gpu = open_gpu(arch, text);
   std::vector<std::string> notes = list.notes;
   settle_validation(config, gpu != nullptr, notes);
+  for (tensile::Sweep& sweep : config.sweeps)
+    sweep.scalars = {alpha_.value_or(sweep.scalars.alpha), beta_.value_or(sweep.scalars.beta)};
   tune::PlanningOptions planning = planning_options(gpu.get(), start);
   if (against_) planning.baseline_of = against_->open(arch, options_, outputs, json, text);
   const tune::SearchSpace space = is_config ? tune::space_of(config, sizes, earlier, planning)

@@ -45,6 +45,7 @@ class TuneCommand : public Command {
   bool is_row_major_ = false;
   int gpu_ordinal_ = 0;
   std::optional<std::int64_t> elements_to_validate_;  // instead of the config's
+  std::optional<double> alpha_, beta_;                // likewise
   tune::TuneOptions options_;
   std::unique_ptr<AgainstOptions> against_;  // may be null
 

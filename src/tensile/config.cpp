@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <span>
 
+#include "parameters/table.h"
 #include "support/spelling.h"
 #include "support/text.h"
 #include "tensile/keys.h"
@@ -20,7 +21,9 @@ using namespace std::string_view_literals;
 
 constexpr std::array kTopKeys = {"GlobalParameters"sv, "BenchmarkProblems"sv, "LibraryLogic"sv,
                                  "LibraryClient"sv, "TestParameters"sv};
-constexpr std::array kGlobalKeys = {"Architecture"sv, "ISA"sv, "MaxLDS"sv, "NumElementsToValidate"sv};
+constexpr std::array kGlobalKeys = {
+    "Architecture"sv,    "ISA"sv, "MaxLDS"sv, "NumElementsToValidate"sv, "DataInitTypeAlpha"sv,
+    "DataInitTypeBeta"sv};
 // The common keys of TensileLite's own tools. They have no effect, and are listed to catch misspellings.
 constexpr auto kClientKeys = std::to_array<std::string_view>(
     {// How its client benchmarks.
@@ -83,7 +86,8 @@ constexpr auto kOtherClientKeys = std::to_array<std::string_view>({"PerformanceM
 constexpr auto kClientPrefixes =
     std::to_array<std::string_view>({"CMake", "CpuOnly", "CSV", "DataInit", "Emit", "Force", "Icache",
                                      "Library", "PerfModel", "Print", "Split", "StinkyTofu", "Validat"});
-constexpr std::array kLogicKeys = {"ArchitectureName"sv, "ScheduleName"sv, "DeviceNames"sv, "LibraryType"sv};
+constexpr std::array kLogicKeys = {"ArchitectureName"sv, "ScheduleName"sv, "DeviceNames"sv, "LibraryType"sv,
+                                   "Launcher"sv};
 constexpr std::array kObsoleteKeys = {"InitialSolutionParameters"sv, "BenchmarkForkParameters"sv,
                                       "JoinParameters"sv, "BenchmarkJoinParameters"sv};
 constexpr std::array kSweepKeys = {"BenchmarkCommonParameters"sv, "ForkParameters"sv, "CustomKernels"sv,
@@ -169,13 +173,25 @@ LogicHeader read_logic_header(const Node& root) {
   return header;
 }
 
+TimedScalars read_scalars(const Node& root) {
+  const auto read = [&](std::string_view key) {
+    const Node* way = find(root, "GlobalParameters", key);
+    return way == nullptr ? TimedScalars::kOther : static_cast<double>(way->integer(key, 0, kMaxSize));
+  };
+  return {TimedScalars::alpha_for(read("DataInitTypeAlpha")),
+          TimedScalars::beta_for(read("DataInitTypeBeta"))};
+}
+
 // Returns a sweep with only the settings that all sweeps of the file share.
 Sweep read_globals(const Node& root, std::optional<Arch> arch, std::vector<std::string>& unused) {
   check_outer_keys(&root, kTopKeys, "a config", unused);
   check_outer_keys(root.find("GlobalParameters"), kGlobalKeys, "GlobalParameters", unused);
   check_outer_keys(root.find("LibraryLogic"), kLogicKeys, "LibraryLogic", unused);
   if (root.find("BenchmarkProblems") == nullptr) root.fail("the config has no BenchmarkProblems");
-  Sweep common{.logic_header = read_logic_header(root)};
+  Sweep common{.scalars = read_scalars(root), .logic_header = read_logic_header(root)};
+  // Here, unlike in a sweep, TensileLite passes over a key that it does not know.
+  if (const Node* launcher = find(root, "LibraryLogic", "Launcher"))
+    common.solutions.add_constant(read_setting(parameter_table().named("Launcher"), *launcher));
   if (const Node* limit = find(root, "GlobalParameters", "MaxLDS")) {
     if (const auto bytes = limit->integer("MaxLDS", -1, kMaxSize); bytes > 0)
       common.max_lds_bytes = static_cast<int>(bytes);

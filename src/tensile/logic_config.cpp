@@ -98,13 +98,16 @@ Json exact_sizes(const Logic& logic, std::span<const Shape> sizes) {
   return list;
 }
 
-std::string config_text(const Logic& logic, std::span<const std::size_t> positions,
-                        const Json& problem_sizes) {
+std::string config_text(const Logic& logic, std::span<const std::size_t> positions, const Json& problem_sizes,
+                        std::string_view launcher) {
   Json group = Json::array();
+  bool has_generated = false;
   for (const std::size_t position : positions) {
     const LogicSolution& solution = logic.solutions[position];
     if (solution.refusal) throw InputError("{}: {}", logic.place(solution), solution.refusal->what());
     group.push_back(config_parameters(solution.given));
+    if (!launcher.empty()) group.back().erase("Launcher");
+    has_generated = has_generated || !group.back().contains("CustomKernelName");
   }
   Json sweep;
   Json& fork = sweep["ForkParameters"] = Json::array();
@@ -123,14 +126,16 @@ std::string config_text(const Logic& logic, std::span<const std::size_t> positio
   if (!logic.header.device_names.empty()) header["DeviceNames"] = logic.header.device_names;
   header["LibraryType"] =
       name(logic.library_type == LibraryType::grid_based ? logic.library_type : LibraryType::equality);
+  if (!launcher.empty() && has_generated) header["Launcher"] = launcher;
   return yaml_file(config, "");
 }
 
-Config config_of(const Logic& logic, const LogicChoice& choice, std::optional<Arch> arch) {
+Config config_of(const Logic& logic, const LogicChoice& choice, std::optional<Arch> arch,
+                 std::string_view launcher) {
   Config all{.unused = {logic.unknown_keys.begin(), logic.unknown_keys.end()}};
   for (const std::size_t position : choice.positions_in(logic)) {
     const std::string text =
-        config_text(logic, {&position, 1}, exact_sizes(logic, sizes_of(logic, position, choice)));
+        config_text(logic, {&position, 1}, exact_sizes(logic, sizes_of(logic, position, choice)), launcher);
     Sweep& sweep = all.sweeps.emplace_back(parse_config(text, logic.file, arch).sweeps.at(0));
     sweep.place = logic.place(logic.solutions[position]);
   }

@@ -53,9 +53,11 @@ LogicEdit::LogicEdit(const std::filesystem::path& path)
       root_(parse_logic(text_, path.string())),
       logic_(read_logic(path)),
       solutions_(item_of(root_, kSolutionsItem)),
-      all_(logic_.solutions),
-      sizes_(logic_.rows) {
-  if (!sizes_.empty()) rows_ = item_of(root_, kSizesItem);
+      all_(logic_.solutions) {
+  if (!logic_.rows.empty()) rows_ = item_of(root_, kSizesItem);
+  for (const LogicRow& row : logic_.rows)
+    listings_.emplace(row.key(logic_.library_type),
+                      Listing{listings_.size(), all_[row.winner].index, row.gflops});
 }
 
 Json LogicEdit::solution(std::size_t position) const {
@@ -68,21 +70,36 @@ Json LogicEdit::solution(std::size_t position) const {
   return keys;
 }
 
+bool LogicEdit::is_same_at(std::size_t own_position, const LogicEdit& other, std::size_t position) const {
+  const LogicSolution& own = all_[own_position];
+  const LogicSolution& theirs = other.all_[position];
+  if (own.refusal || theirs.refusal) return solution(own_position) == other.solution(position);
+  // A key that Heddle does not know may matter to the TensileLite that wrote it.
+  const auto differs = [&](const std::string& key) {
+    const Json stated = other.solution(position).value(key, Json());
+    return !stated.is_null() && solution(own_position).value(key, Json()) != stated;
+  };
+  return std::ranges::is_permutation(own.given, theirs.given) &&
+         std::ranges::none_of(other.logic_.unknown_keys, differs);
+}
+
+bool LogicEdit::is_same(int index, const LogicEdit& other, std::size_t position) const {
+  return is_same_at(std::ranges::find(all_, index, &LogicSolution::index) - all_.begin(), other, position);
+}
+
 int LogicEdit::take_solution(const LogicEdit& from, std::size_t position) {
-  LogicSolution taken = from.all_[position];
-  taken.index = 0;
-  Json keys = from.solution(position);
+  const auto [taken, is_new] = taken_.try_emplace({from.logic_.file, position});
+  if (!is_new) return taken->second;
   for (std::size_t i = 0; i < all_.size(); ++i) {
-    const LogicSolution& own = all_[i];
-    // A key that Heddle does not know may matter to the TensileLite that wrote it.
-    const auto differs = [&](const std::string& key) {
-      return keys.contains(key) && solution(i).value(key, Json()) != keys[key];
-    };
-    if (!own.refusal && !taken.refusal && std::ranges::is_permutation(own.given, taken.given) &&
-        std::ranges::none_of(from.logic_.unknown_keys, differs))
-      return own.index;
-    taken.index = std::max(taken.index, own.index + 1);
+    if (is_same_at(i, from, position)) return taken->second = all_[i].index;
   }
+  return taken->second = append_solution(from, position);
+}
+
+int LogicEdit::append_solution(const LogicEdit& from, std::size_t position) {
+  LogicSolution taken = from.all_[position];
+  taken.index = all_.empty() ? 0 : std::ranges::max_element(all_, {}, &LogicSolution::index)->index + 1;
+  Json keys = from.solution(position);
   keys["SolutionIndex"] = taken.index;
   // TensileLite demands that a solution's copy of the problem type agree with the file's.
   if (keys.contains("ProblemType") || (!solutions_.empty() && solutions_.front().contains("ProblemType")))
@@ -108,29 +125,26 @@ bool LogicEdit::complete_solution(std::size_t position, const Json& keys) {
   return has_grown;
 }
 
-std::optional<double> LogicEdit::speed_of(const LogicRow& size) const {
-  const auto key = [&](const LogicRow& row) { return row.key(logic_.library_type); };
-  const auto found = std::ranges::find(sizes_, key(size), key);
-  return found == sizes_.end() ? std::nullopt : std::optional(found->gflops);
+std::optional<LogicEdit::Listing> LogicEdit::listing_of(const LogicRow& size) const {
+  std::optional<Listing> best;
+  for (auto [entry, end] = listings_.equal_range(size.key(logic_.library_type)); entry != end; ++entry) {
+    if (!best || entry->second.gflops > best->gflops) best = entry->second;
+  }
+  return best;
 }
 
-bool LogicEdit::put_row(const LogicRow& size, int winner, double gflops) {
-  const Json result = {winner, gflops};
+void LogicEdit::put_row(const LogicRow& size, int winner, double gflops) {
   const std::vector<std::int64_t> key = size.key(logic_.library_type);
-  bool is_listed = false;
-  bool has_changed = false;
-  for (std::size_t i = 0; i < sizes_.size(); ++i) {
-    if (sizes_[i].key(logic_.library_type) != key) continue;
-    is_listed = true;
-    sizes_[i].gflops = gflops;
-    has_changed = std::exchange(rows_[i][1], result) != result || has_changed;
+  if (!listings_.contains(key)) {
+    Json listed = key;
+    if (!logic_.type.batched && key.size() == 4) listed.erase(2);
+    listings_.emplace(key, Listing{.row = rows_.size()});
+    rows_.push_back(Json::array({listed}));
   }
-  if (is_listed) return has_changed;
-  Json listed = key;
-  if (!logic_.type.batched && key.size() == 4) listed.erase(2);
-  rows_.push_back(Json::array({listed, result}));
-  sizes_.emplace_back(size).gflops = gflops;
-  return true;
+  for (auto [entry, end] = listings_.equal_range(key); entry != end; ++entry) {
+    entry->second = {entry->second.row, winner, gflops};
+    rows_[entry->second.row][1] = {winner, gflops};
+  }
 }
 
 void LogicEdit::set_library_type(LibraryType type) {

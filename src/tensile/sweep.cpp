@@ -138,7 +138,7 @@ void SolutionSpace::read_parameters(const Node& list, std::string_view what,
 }
 
 void SolutionSpace::read_constants(const Node& map, std::string_view what) {
-  for (const Setting& setting : read_pairs(map, what, nullptr)) put_axis({{setting}});
+  for (const Setting& setting : read_pairs(map, what, nullptr)) add_constant(setting);
 }
 
 void SolutionSpace::read_custom_kernels(const Node& list) {

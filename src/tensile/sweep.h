@@ -24,6 +24,7 @@ class SolutionSpace {
   void read_parameters(const Node& list, std::string_view what, std::vector<std::string>& unused);
   // Adds `name: value` pairs that hold for every solution.
   void read_constants(const Node& map, std::string_view what);
+  void add_constant(const Setting& setting) { put_axis({{setting}}); }
   void read_custom_kernels(const Node& list);
   // Must be called after the readers above. Throws an InputError at `sweep` if there are too many solutions.
   void finish(const Node& sweep);

@@ -1,7 +1,6 @@
 // The files that a run on configs reads, and so may not replace.
 #pragma once
 
-#include <filesystem>
 #include <span>
 #include <string>
 
@@ -12,7 +11,6 @@ namespace heddle {
 
 // Protects the configs at `paths`, which were read into `config`, and the schedule tables and hand-written
 // kernels that any of their solutions names.
-void protect_configs(Outputs& outputs, std::span<const std::string> paths, const tensile::Config& config,
-                     const std::filesystem::path& custom_kernels = {});
+void protect_configs(Outputs& outputs, std::span<const std::string> paths, const tensile::Config& config);
 
 }  // namespace heddle

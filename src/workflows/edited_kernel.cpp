@@ -41,7 +41,11 @@ bool is_assembly_file(const std::filesystem::path& file) {
   return same_letters(file.extension().string(), ".s");
 }
 
+<<<<<<< Updated upstream
 tensile::Sweep sweep_of_assembly(const std::filesystem::path& file) {
+=======
+tensile::Sweep sweep_of_assembly(const std::filesystem::path& file, std::string_view arch) {
+>>>>>>> Stashed changes
   const std::string assembly = with_line_feeds(read_file(file));
   const std::size_t mark = assembly.rfind(kConfigMark);
   if (mark == std::string::npos) {
@@ -62,7 +66,11 @@ tensile::Sweep sweep_of_assembly(const std::filesystem::path& file) {
       !same_letters(file.extension().string(), backend_for(config.sweeps.front().arch).facts.assembly_suffix))
     throw InputError("{}: its config must hold one solution, for a GPU that has such assembly",
                      file.string());
-  return std::move(config.sweeps.front());
+  tensile::Sweep& sweep = config.sweeps.front();
+  if (!arch.empty() && parse_arch(arch) != sweep.arch)
+    throw InputError("{}: it is written for {}, and --arch cannot change that", sweep.place,
+                     name(sweep.arch));
+  return std::move(sweep);
 }
 
 std::filesystem::path write_launch(const SavedLaunch& saved, const std::filesystem::path& folder,

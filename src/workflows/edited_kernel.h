@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 
 #include "backend/device.h"
 #include "support/outputs.h"
@@ -18,8 +19,9 @@ std::string config_comment(const BuiltKernel& built);
 
 bool is_assembly_file(const std::filesystem::path& file);
 
-// Reads the config from the last line of `file`. Throws an InputError.
-tensile::Sweep sweep_of_assembly(const std::filesystem::path& file);
+// Reads the config from the last line of `file`. `arch` is the target that the user names, if any. Throws an
+// InputError.
+tensile::Sweep sweep_of_assembly(const std::filesystem::path& file, std::string_view arch);
 
 // Writes launch.json and its files to `folder`, and returns its path. The launch runs `edited` where it
 // lies, so that further edits reach it; if that is empty, a copy of `code`. `original` may be null.

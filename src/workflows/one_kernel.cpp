@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "backend/backend.h"
+#include "backend/hand_written.h"
 #include "support/text.h"
 
 namespace heddle {
@@ -18,7 +19,7 @@ std::optional<std::uint64_t> kernel_number(std::string_view which) {
 }  // namespace
 
 BuiltKernel one_kernel(const tensile::Config& config, std::string_view which, const Settings& overrides,
-                       const std::string& custom_kernels) {
+                       bool takes_hand_written) {
   const std::optional<std::uint64_t> number = kernel_number(which);
   if (number == 0) throw InputError("kernels are numbered from 1");
   std::unordered_set<std::string> names;
@@ -33,9 +34,13 @@ BuiltKernel one_kernel(const tensile::Config& config, std::string_view which, co
       BuiltKernel built{&sweep, sweep.solutions.at(index)};
       for (const Setting& setting : overrides) built.given.put(setting);
       try {
-        if (!sweep.refusal && !custom_kernels.empty())
-          built.kernel =
-              backend_for(sweep.arch).plan_hand_written(sweep.arch, sweep.type, custom_kernels, built.given);
+        if (!takes_hand_written && names_hand_written(built.given))
+          reject_unsupported(
+              "this command is for generated kernels; `compare`, `check` and `lint` take a hand-written one");
+        if (!sweep.refusal) {
+          built.kernel = backend_for(sweep.arch)
+                             .plan_hand_written(sweep.arch, sweep.type, sweep.custom_kernels, built.given);
+        }
         if (!built.kernel) built.kernel = plan_solution(sweep, built.given);
         const std::string& name = built.kernel->name;
         if (names.contains(name)) continue;

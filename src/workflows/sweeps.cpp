@@ -134,7 +134,7 @@ class Walk {
     guarded(attempt, [&](BuiltKernel& built) {
       if (!sweep.refusal) {
         built.kernel = backend_for(sweep.arch)
-                           .plan_hand_written(sweep.arch, sweep.type, options_.custom_kernels, built.given);
+                           .plan_hand_written(sweep.arch, sweep.type, sweep.custom_kernels, built.given);
       }
       if (!built.kernel) built.kernel = plan_solution(sweep, built.given);
     });
@@ -228,8 +228,28 @@ SweepCounts for_each_kernel(std::span<const tensile::Sweep> sweeps, const SweepO
   return walk.counts();
 }
 
+namespace {
+
+// Solutions of a logic file, as its library has them.
+tensile::Config library_config(const std::string& path, const tensile::LogicChoice& choice,
+                               std::optional<Arch> target) {
+  const tensile::Logic logic = tensile::read_logic(path);
+  const Arch arch = target.value_or(logic.arch);
+  Backend::LibraryContext library;
+  try {
+    library = backend_for(arch).library_context(arch, path);
+  } catch (const Rejection&) {  // NOLINT(bugprone-empty-catch): planning says that the build lacks the target
+  }
+  tensile::Config config = tensile::config_of(logic, choice, target, library.launcher);
+  for (tensile::Sweep& sweep : config.sweeps) sweep.custom_kernels = library.custom_kernels;
+  return config;
+}
+
+}  // namespace
+
 tensile::Config read_configs(std::span<const std::string> paths, std::string_view arch,
-                             const tensile::LogicChoice& choice) {
+                             const tensile::LogicChoice& choice,
+                             const std::filesystem::path& custom_kernels) {
   const std::optional<Arch> target = arch.empty() ? std::nullopt : std::optional(parse_arch(arch));
   tensile::Config all;
   for (const std::string& path : paths) {
@@ -238,10 +258,13 @@ tensile::Config read_configs(std::span<const std::string> paths, std::string_vie
       throw InputError("{} is not a logic file, from which {} would choose", path,
                        choice.solution != -1 ? "--solution" : "--size");
     tensile::Config config =
-        is_logic ? tensile::config_of(tensile::read_logic(path), choice, target)
+        is_logic ? library_config(path, choice, target)
                  : tensile::parse_config(read_file(path, tensile::kMaxConfigBytes), path, target);
     std::ranges::move(config.sweeps, std::back_inserter(all.sweeps));
     std::ranges::move(config.unused, std::back_inserter(all.unused));
+  }
+  for (tensile::Sweep& sweep : all.sweeps) {
+    if (!custom_kernels.empty()) sweep.custom_kernels = custom_kernels;
   }
   std::ranges::sort(all.unused);
   all.unused.erase(std::unique(all.unused.begin(), all.unused.end()), all.unused.end());

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <span>
@@ -26,7 +27,6 @@ struct SweepOptions {
   bool repeat_across_sweeps = false;  // a kernel that an earlier sweep had is no duplicate
   bool lints = false;
   GenerateOptions generator;
-  std::string custom_kernels;  // the folder of hand-written kernels, if there is one
   std::function<void(std::string_view stage, std::uint64_t done, std::uint64_t total)> progress;
 };
 
@@ -67,8 +67,9 @@ SweepCounts for_each_kernel(std::span<const tensile::Sweep> sweeps, const SweepO
                             const std::function<void(const RejectedSolution&)>& rejected);
 
 // The sweeps of all these files. `arch` is a name that overrides their targets, or empty. Of a logic
-// file it takes what `choice` says.
+// file it takes what `choice` says, and by default the hand-written kernels of the source tree around it.
 tensile::Config read_configs(std::span<const std::string> paths, std::string_view arch,
-                             const tensile::LogicChoice& choice = {});
+                             const tensile::LogicChoice& choice = {},
+                             const std::filesystem::path& custom_kernels = {});
 
 }  // namespace heddle

@@ -14,6 +14,7 @@ MXFP4 = BF16_TN | {"DataType": "F4", "DestDataType": "S", "MXBlockA": 32, "MXBlo
 PREFETCHING = {"StreamK": 3, "PrefetchAcrossPersistent": 1, "StreamKGrid": 3}
 MX_TILE = {"MatrixInstruction": [16, 16, 128, 1, 1, 1, 1, 2, 2], "DepthU": 256, **PREFETCHING}
 FOR_2026 = {"Launcher": "hipBLASLt2026"}
+FOR_STREAM_K = EVERYTHING | {"OutputAmaxD": False}  # hipBLASLt has one buffer for the flags of both
 
 
 def run(cli, folder, command, arch, sweeps, *options, status=0):
@@ -24,7 +25,7 @@ def run(cli, folder, command, arch, sweeps, *options, status=0):
     ("arch", "problem", "parameters"),
     [
         ("gfx1250", MXFP4, MX_TILE | {"TDMInst": 3, "PrefetchGL2": 2}),
-        ("gfx1250", MXFP4 | EVERYTHING, MX_TILE | FOR_2026 | {"PrefetchGL2": 2, "ClusterDim": [2, 1]}),
+        ("gfx1250", MXFP4 | FOR_STREAM_K, MX_TILE | FOR_2026 | {"PrefetchGL2": 2, "ClusterDim": [2, 1]}),
     ],
 )
 def test_scalars_that_do_not_fit_are_spilled_outside_the_main_loop(cli, tmp_path, arch, problem, parameters):
@@ -44,7 +45,7 @@ def test_scalars_that_do_not_fit_are_spilled_outside_the_main_loop(cli, tmp_path
 
 def test_the_prefetch_across_tiles_gives_way_before_its_spills_outgrow_a_branch(cli, tmp_path):
     solution = small_tile("gfx950", **MX_TILE | FOR_2026 | {"StreamK": 5, "StreamKFixupTreeReduction": 1})
-    sweeps = [sweep(MXFP4 | EVERYTHING, solution, [(70, 40, 1, 800)], ActivationArgs=[[{"Enum": "relu"}]])]
+    sweeps = [sweep(MXFP4 | FOR_STREAM_K, solution, [(70, 40, 1, 800)], ActivationArgs=[[{"Enum": "relu"}]])]
     report = run(cli, tmp_path, "check", "gfx950", sweeps)
     assert report["valid"]
     assert report["results"]
@@ -64,7 +65,12 @@ def test_every_stream_k_mode_suits_every_launcher(cli, tmp_path, launcher):
     ]
     report = run(cli, tmp_path, "check", "gfx942", sweeps)
     assert report["valid"]
-    assert len(report["kernels"]) == len(sweeps)
+    modes = [kernel["parameters"]["StreamK"] for kernel in report["kernels"]]
+    assert (
+        set(modes)
+        == {"Heddle": {1, 2, 3, 4, 5}, "hipBLASLt2024": {1, 2, 3}, "hipBLASLt2026": {3, 4, 5}}[launcher]
+    )
+    assert not report["rejected"]
 
 
 def advised(reason):

@@ -36,6 +36,12 @@ def test_a_fault_names_its_line(cli, assembly):
     assert "; config:" in cli.json("check", assembly, status=2)["message"]
 
 
+@pytest.mark.parametrize("line_end", [b"\r\n", b"\r"])
+def test_any_line_ends_serve(cli, assembly, line_end):
+    assembly.write_bytes(assembly.read_bytes().replace(b"\n", line_end))
+    assert cli.json("check", assembly, "--quick")["valid"]
+
+
 def test_its_target_is_fixed(cli, assembly):
     assert "written for gfx942" in cli.json("check", assembly, "--arch", "gfx950", status=2)["message"]
 

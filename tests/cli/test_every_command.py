@@ -87,7 +87,8 @@ def assert_shows_its_loop(cli, folder, config):
     if "input" in shown:
         assert cli.json("schedule", config)["slots"]
     else:
-        assert "classic pipeline has no slots" in cli.json("schedule", config, status=2)["message"]
+        assert cli.json("schedule", config)["instructions"] == {"main": shown["instructions"]["main"]}
+        assert "has no slots" in cli.json("schedule", config, "--stages", status=2)["message"]
 
 
 def assert_makes_a_library(cli, folder, logic):

@@ -94,11 +94,17 @@ def test_types(cli, tmp_path, kind, values):
 )
 def test_a_bad_command_of_a_script_is_named(cli, tmp_path, command, cause):
     launch = write_launch(tmp_path, "gfx942", loop("gfx942"))
-    (tmp_path / "script").write_bytes(f"\ufeff# first\r\n\r\nstep\t2 ; go\r\n{command}".encode())
+    (tmp_path / "script").write_bytes(f"\ufeff# first\r\n\r\nstep\t1 ; s # go\r\n{command}".encode())
     message = cli("emulate", launch, "--script", tmp_path / "script", status=2).stderr
     assert "script:4: " in message
     assert cause in message
     assert not (tmp_path / "out.bin").exists()
+
+
+def test_semicolons_part_commands(cli, tmp_path):
+    launch = write_launch(tmp_path, "gfx942", loop("gfx942"))
+    session = cli.json("emulate", launch, "--do", "break stored; c;; p s12 # a; b")["session"]
+    assert [each["command"] for each in session] == ["break stored", "c", "p s12"]
 
 
 def test_the_prompt_outlives_a_mistake(cli, tmp_path):

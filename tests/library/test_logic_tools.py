@@ -99,10 +99,24 @@ def test_every_shipped_solution_exports_and_builds_the_library_s_instructions(cl
     assert len(built) > 200
     for kernel in built:
         exported = generated(cli, tmp_path / "out", tmp_path / f"c_{kernel['logic_index']}.yaml")
-        wanted = kernel
-        if "GlobalSplitUAlgorithm" in kernel["superseded"]:  # the library changed it for its loader
-            wanted = generated(cli, tmp_path / "direct", path, "--solution", kernel["logic_index"])
-        assert instructions(exported) == instructions(wanted), kernel["logic_index"]
+        assert instructions(exported) == instructions(kernel), kernel["logic_index"]
+
+
+@pytest.mark.parametrize("release", [(), ("--rocm", "6.3"), ("--rocm", "7.1")])
+def test_a_solution_comes_out_with_the_work_split_that_its_library_gives_it(cli, tmp_path, release):
+    split = {"GlobalSplitU": 2, "GlobalSplitUAlgorithm": "MultipleBufferSingleKernel"}
+    solutions = [solution((1, 1), k=16, **split), solution((1, 1), k=16, StreamK=3)]
+    path = write(tmp_path / "a.yaml", solutions, {A: 0, B: 1}, "gfx942")
+    for kernel in cli.json("library", path, "-o", tmp_path / "out", "--keep-assembly", *release)["kernels"]:
+        choice = ("--solution", kernel["logic_index"])
+        cli("export", path, *choice, *release, "-o", tmp_path / "c.yaml")
+        assert "Launcher" not in str(yaml.safe_load((tmp_path / "c.yaml").read_text())["BenchmarkProblems"])
+        for source in [(tmp_path / "c.yaml",)] + ([] if release else [(path, *choice)]):
+            again = generated(cli, tmp_path / "k", *source)
+            assert (again["name"], instructions(again)) == (kernel["name"], instructions(kernel))
+            assert ("GlobalSplitUAlgorithm" in again["superseded"]) == (
+                "GlobalSplitUAlgorithm" in kernel["superseded"]
+            )
 
 
 def test_select_names_the_file_and_the_rule(cli, shipped, tmp_path):
@@ -252,7 +266,7 @@ def test_retuning_finds_the_better_of_a_file_s_solutions(cli, tmp_path):
     [(256, 256, -1), (256, 64, -1), (64, 32, -1), (128, 256, 256), (64, 512, 512), (64, 0, 0)],
 )
 def test_a_stride_below_one_iteration_is_stored_as_tensilelite_takes_it(cli, tmp_path, depth, given, stored):
-    config = write_config(tmp_path, DepthU=[depth], StaggerUStride=[given])
+    config = write_config(tmp_path, DepthU=[depth], StaggerUStride=[given], Launcher=["hipBLASLt2026"])
     (logic,) = cli.json("tune", config, "-o", tmp_path / "tuned", "--estimate")["logic"]
     (winner,) = yaml.safe_load(Path(logic).read_text())[5]
     assert winner["StaggerUStride"] == stored
@@ -278,3 +292,20 @@ def test_a_merge_tells_solutions_apart_by_keys_that_heddle_does_not_know(cli, tm
     new = write(tmp_path / "new.yaml", [SMALL | {"OurOwnKnob": value}], {B: 0})
     assert cli.json("merge", base.parent, new, "-o", tmp_path / "out")["added"][0]["solution"] == index
     assert yaml.safe_load((tmp_path / "out/a.yaml").read_text())[5][index]["OurOwnKnob"] == value
+
+
+def test_a_file_merged_into_itself_or_its_estimates_change_nothing(cli, tmp_path):
+    base = write(tmp_path / "base/a.yaml", [SMALL, WIDE, SMALL], {A: 2, B: 1})
+    listed = yaml.safe_load(base.read_text())
+    listed[7].append([list(B), [0, 0.5]])  # a slower row for the same size
+    base.write_text(yaml.safe_dump(listed))
+    for new in (base, write(tmp_path / "estimates.yaml", [WIDE, SMALL], {A: 1, B: 0}, speed=0.0)):
+        merged = cli.json("merge", base.parent, new, "-o", tmp_path / "out")
+        assert (merged["kept"], contents(tmp_path / "out")) == (2, contents(base.parent))
+
+
+def test_select_needs_no_target_for_logic_that_has_one(cli, shipped):
+    for place in (shipped, shipped / "card/Equality/amd_bias.yaml"):
+        assert pick(cli, place, B)["logic_index"] == 1
+    write(shipped / "other.yaml", [SMALL], {A: 0}, "gfx942")
+    assert "gfx942, gfx950; pass --arch" in pick(cli, shipped, B, status=2)["message"]

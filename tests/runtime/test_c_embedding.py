@@ -65,8 +65,10 @@ class TestHip(Embedding):
         assert entries() == compiled
 
 
-def test_a_program_of_the_first_header_needs_no_workspace_on_an_emulator():
-    assert c_api.Plan(c_api.GFX950, 72, 40, 256, solution=b"GlobalSplitU=2").workspace_bytes == 0
+def test_a_program_of_the_first_header_has_no_limit_on_its_workspace():
+    assert (
+        c_api.Plan(c_api.GFX950, 72, 40, 256, solution=b"GlobalSplitU=2").workspace_bytes >= 2 * 72 * 40 * 4
+    )
     Card(c_api.GFX950).compile_ahead(*(c_api.make_problem(72, n, 256) for n in (40, 41)))
 
 

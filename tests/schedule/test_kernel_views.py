@@ -49,8 +49,8 @@ def test_kernel_of_a_config(cli, tmp_path):
     assert cli.json("schedule", config, "--kernel", "MT128x128x128")["k_steps"] == 4
     assert "the config has 3" in cli.json("schedule", config, "--kernel", 4, status=2)["message"]
     classic = ("schedule", config, "--set", "UseSubtileImpl: False")
-    assert "no slots" in cli.json(*classic, status=2)["message"]
-    assert cli.json(*classic, "--instructions", "main")["instructions"]["main"][0] == ".Lmain_loop:"
+    assert "no slots" in cli.json(*classic, "--stages", status=2)["message"]
+    assert cli.json(*classic)["instructions"]["main"][0] == ".Lmain_loop:"
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,18 @@ std::vector<std::string> problems_in(const std::string& text) {
   return all;
 }
 
+TEST(ShapeList, ReadsTheScalesAndScalarsThatHipblasltOf2024Logs) {
+  const std::string call = "hipblaslt-bench -m 1 -n 2 -k 3 --a_type f8_r --b_type f8_r ";
+  EXPECT_EQ(problems_in(call + "--scaleA s --scaleB s\n" + call + "--scaleA v --scaleB v"),
+            problems_in(call + "--scaleA 1 --scaleB 1\n" + call + "--scaleA 2 --scaleB 2"));
+  const auto scalars = [&](const std::string& options) {
+    return list_of(call + options).problems[0].scalars;
+  };
+  EXPECT_EQ(scalars(""), (tensile::TimedScalars{1, 0}));
+  EXPECT_EQ(scalars("--alpha 1.000000 --beta 1.000000"), (tensile::TimedScalars{1, 1}));
+  EXPECT_EQ(scalars("--alpha 0.125 --beta -1"), (tensile::TimedScalars{2, 2}));
+}
+
 TEST(ShapeList, ReadsAllThatHipblasltBenchPrints) {
   const std::string header =
       "transA,transB,grouped_gemm,batch_count,m,n,k,alpha,lda,stride_a,beta,ldb,a_type,b_type,c_type,d_type,"
@@ -44,8 +56,7 @@ TEST(ShapeList, ReadsAllThatHipblasltBenchPrints) {
                                              "8x16x32 Alik_Bljk_F8B8HS_BH_BiasS_AmaxD_A3_SABV_SCD"));
   const ShapeList list = list_of(text);
   EXPECT_EQ(list.problems[0].shape.operands[kA], (Strides{72, 9999}));
-  EXPECT_THAT(list.notes,
-              ElementsAre(HasSubstr("alpha, beta, hipblaslt-Gflops, us"), HasSubstr("1, 2, 5, 6")));
+  EXPECT_THAT(list.notes, ElementsAre(HasSubstr("read: hipblaslt-Gflops, us"), HasSubstr("1, 2, 5, 6")));
 }
 
 TEST(ShapeList, ReadsCommandLinesWithTheirOwnDefaults) {

@@ -183,6 +183,28 @@ def test_a_call_that_the_library_lacks_gets_its_winner(cli, tmp_path):
     assert picked(merged_library(cli, tmp_path), 64, 64, 512, bias="Float") == winner["kernel"]
 
 
+def test_an_activation_that_the_library_lacks_is_chosen_at_launch(cli, tmp_path):
+    write_tree(tmp_path)
+    (winner,) = tune(cli, tmp_path, shapes(tmp_path, "m,n,k,activation\n64,64,512,gelu\n"))["winners"]
+    call = ("--size", SIZE, "--activation", "gelu")
+    assert cli.json("select", "--library", merged_library(cli, tmp_path), *call)["kernel"] == winner["kernel"]
+
+
+def test_a_pick_that_heddle_cannot_build_keeps_its_size(cli, tmp_path):
+    tree = write_tree(tmp_path, SLOW | {"CustomKernelName": "Custom_by_hand"}, kind="Equality")
+    report = tune(cli, tmp_path)
+    (left,) = report["left_alone"]
+    assert (report["winners"], left["shipped"]["kernel"]) == ([], "Custom_by_hand")
+    assert "--custom-kernels" in left["reason"]
+    assert "--custom-kernels" in cli.json("select", "--library", tree, "--size", SIZE)["why_not_built"]
+
+
+def test_calls_that_differ_in_strides_share_their_row(cli, tmp_path):
+    write_tree(tmp_path)
+    calls = shapes(tmp_path, "m,n,k,lda\n64,64,512,512\n64,64,512,640\n")
+    assert len(tune(cli, tmp_path, calls)["winners"]) == 1
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [

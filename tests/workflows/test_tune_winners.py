@@ -221,7 +221,21 @@ def test_the_winner_has_the_fewest_cycles_of_its_sweep(cli, tmp_path, size):
         UseSubtileImpl=[False],
         LdsPadA=[0, -1],
     )
-    flags = ("--arch", "gfx942", "--quick", "--alpha", 1, "--beta", 0, "--pad", 0, "--tiles", 4)
+    flags = ("--arch", "gfx942", "--quick", "--pad", 0, "--tiles", 4)
     cycles = [result["cycles"] for result in cli.json("check", config, *flags)["results"]]
     (winner,) = cli.json("tune", config, "--arch", "gfx942", "-o", tmp_path, "--estimate")["winners"]
     assert winner["cycles"] == pytest.approx(min(cycles), rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("stated", "beta"), [({}, 2), ({"DataInitTypeBeta": 0}, 0), ({"DataInitTypeBeta": 1}, 1)]
+)
+def test_a_config_is_timed_with_its_beta(cli, tmp_path, stated, beta):
+    top = {"GlobalParameters": {"Architecture": "gfx950"} | stated}
+    config = write_config(tmp_path, sizes=[(128, 128, 1, 128)], top=top, DepthU=[64, 128])
+    (winner,) = cli.json("tune", config, "-o", tmp_path / "tuned", "--estimate")["winners"]
+    checked = cli.json("check", config, "--quick", "--pad=0", "--alpha=2", "--beta", beta)["results"]
+    assert winner["cycles"] == min(result["cycles"] for result in checked)
+    flags = ("--estimate", "--global-parameters", f"DataInitTypeBeta={beta}")
+    config = write_config(tmp_path, sizes=[(128, 128, 1, 128)], DepthU=[64, 128])
+    assert cli.json("Tensile", config, tmp_path / "out", *flags)["winners"][0]["cycles"] == winner["cycles"]

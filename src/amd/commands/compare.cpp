@@ -4,8 +4,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "amd/library/source_tree.h"
 #include "amd/workflows/comparison.h"
+#include "amd/workflows/source_tree.h"
 #include "backend/hand_written.h"
 #include "cli/command.h"
 #include "support/files.h"
@@ -61,7 +61,7 @@ class Compare final : public cli::Command {
 
  private:
   static bool is_logic_file(const std::string& file) {
-    return !is_assembly_file(file) && tensile::peek_logic_target(file).has_value();
+    return !is_assembly_file(file) && tensile::is_logic_file(file);
   }
 
   static void expect_count(const char* flag, const std::vector<std::string>& given, const char* files,
@@ -82,16 +82,17 @@ class Compare final : public cli::Command {
     const std::string& file = files_[side];
     tensile::Config& config = configs_[side];
     if (is_assembly_file(file)) {
-      config.sweeps.push_back(sweep_of_assembly(file));
+      config.sweeps.push_back(sweep_of_assembly(file, arch_));
       BuiltKernel built = one_kernel(config, "");
       built.kernel->adopt(read_file(file), file, built.code);
       return {std::move(built), false};
     }
     const bool is_logic = is_logic_file(file);
-    config = read_configs({&file, 1}, arch_, is_logic ? next_choice() : tensile::LogicChoice{});
     const auto tree = custom_kernels_.empty() ? SourceTree::around(file) : std::nullopt;
-    BuiltKernel built = one_kernel(config, is_logic ? "" : next_of(kernels_), {},
-                                   tree ? tree->custom_kernels().string() : custom_kernels_);
+    config = read_configs({&file, 1}, arch_, is_logic ? next_choice() : tensile::LogicChoice{},
+                          tree ? tree->custom_kernels().string() : custom_kernels_);
+    BuiltKernel built =
+        one_kernel(config, is_logic ? "" : next_of(kernels_), {}, /*takes_hand_written=*/true);
     const bool is_generated = !names_hand_written(built.given);
     return {std::move(built), is_generated};
   }

@@ -52,6 +52,9 @@ class Diff final : public cli::Command {
   }
 
   cli::Status run(Json& json, std::string& text) override {
+    for (const std::string& tree : trees_) {
+      if (!std::filesystem::exists(tree)) throw InputError("there is no folder or file {}", tree);
+    }
     if (std::filesystem::is_directory(trees_[0]) != std::filesystem::is_directory(trees_[1]))
       throw InputError("{} and {} must be two folders or two files", trees_[0], trees_[1]);
     std::map<std::string, std::array<std::filesystem::path, 2>> pairs;

@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "amd/target/target.h"
+#include "amd/workflows/source_tree.h"
 #include "cli/sweep_command.h"
 #include "support/outputs.h"
 #include "support/text.h"
@@ -15,9 +17,13 @@ namespace {
 
 // Several solutions get their indices behind the stem of `output`.
 cli::Status export_solutions(const std::string& file, const std::vector<tensile::LogicChoice>& choices,
-                             const std::filesystem::path& output, Json& json, std::string& text) {
+                             const std::filesystem::path& output, const std::string& rocm, Json& json,
+                             std::string& text) {
   if (!output.has_filename()) throw InputError("the config needs the name of a file");
   const tensile::Logic logic = tensile::read_logic(file);
+  const Release& release =
+      rocm.empty() ? release_of(LibraryDefaults(file, logic.arch).loader) : release_named(rocm);
+  const bool is_for_hipblaslt = !logic.refusal && is_supported(logic.arch);
   Outputs outputs;
   outputs.protect(file);
   for (const tensile::LogicChoice& choice : choices) {
@@ -29,7 +35,8 @@ cli::Status export_solutions(const std::string& file, const std::vector<tensile:
       path.replace_filename(
           fmt::format("{}_{}{}", output.stem().string(), index, output.extension().string()));
     const std::vector<Shape> sizes = tensile::sizes_of(logic, positions.front(), choice);
-    outputs.write(path, tensile::config_text(logic, positions, tensile::exact_sizes(logic, sizes)));
+    outputs.write(path, tensile::config_text(logic, positions, tensile::exact_sizes(logic, sizes),
+                                             is_for_hipblaslt ? release.launcher_name() : ""));
     json["configs"].push_back({{"config", path.string()}, {"logic_index", index}});
     text += fmt::format("Solution {}, with {}, written to {}\n", index, cli::counted(sizes.size(), "size"),
                         path.string());
@@ -41,19 +48,22 @@ cli::Status export_solutions(const std::string& file, const std::vector<tensile:
 class Export final : public cli::Command {
  public:
   std::vector<cli::Option> options() override {
-    return {{"LOGIC", &logic_, "A logic file", true},
-            cli::solution_option(choice_),
-            cli::winner_option(choice_),
-            {"-o,--output", &output_, "The config to write", true}};
+    return {
+        {"LOGIC", &logic_, "A logic file", true},
+        cli::solution_option(choice_),
+        cli::winner_option(choice_),
+        {"-o,--output", &output_, "The config to write", true},
+        {"--rocm", &rocm_, "The release whose library has the kernel (default: as for `heddle library`)"}};
   }
 
   cli::Status run(Json& json, std::string& text) override {
-    return export_solutions(logic_, {choice_}, output_, json, text);
+    return export_solutions(logic_, {choice_}, output_, rocm_, json, text);
   }
 
  private:
   std::string logic_;
   std::string output_;
+  std::string rocm_;
   tensile::LogicChoice choice_;
 };
 
@@ -81,7 +91,7 @@ class TensileLibLogicToYaml final : public cli::Command {
       choices.push_back({number_in<int>(trimmed(word)).value_or(-1)});
     if (choices.empty() || std::ranges::count(choices, -1, &tensile::LogicChoice::solution) > 0)
       throw InputError("--indices takes numbers such as 0,3,4, not '{}'", excerpt(words_[1]));
-    return export_solutions(words_[0], choices, words_[2], json, text);
+    return export_solutions(words_[0], choices, words_[2], "", json, text);
   }
 
  private:

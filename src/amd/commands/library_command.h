@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "amd/library/build.h"
-#include "amd/library/source_tree.h"
+#include "amd/workflows/source_tree.h"
 #include "cli/command.h"
 
 namespace heddle::amd {

@@ -114,14 +114,14 @@ class Schedule : public cli::Command {
     json["macro_tile"] = kernel.macro_tile;
     text += fmt::format("{}\n  {}, tile {}, {} VGPRs, {} AGPRs\n\n", kernel.name, name(kernel.arch),
                         fmt::join(kernel.macro_tile, "x"), built.code.vgprs, built.code.agprs);
-    const bool wants_state = (parts_.empty() && export_.empty() && !model_) || !after_.empty() || stages_ ||
-                             pause_ || dependency_order_;
-    if (wants_state && !input) {
+    const bool wants_passes = !after_.empty() || stages_ || pause_ || dependency_order_;
+    const bool wants_usual = parts_.empty() && export_.empty() && !model_;
+    if (wants_passes && !input)
       throw InputError(
           "the classic pipeline has no slots; use --instructions or --export, or set UseSubtileImpl");
-    }
+    if (wants_usual && !input) parts_ = "main";
     if (input) schedule::write_input(*input, json["input"]);
-    if (wants_state) show({*input}, json, text);
+    if (input && (wants_passes || wants_usual)) show({*input}, json, text);
     if (!parts_.empty()) list_instructions(built, json, text);
     if (model_) show_estimates(built, json, text);
     if (export_.empty()) return;

@@ -1,16 +1,19 @@
 // heddle select --library: which solution hipBLASLt would take from a library, or from a tree of logic files.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <set>
+#include <span>
 
 #include "amd/library/folder.h"
 #include "amd/library/hipblaslt/pick.h"
 #include "amd/library/hipblaslt/tree.h"
 #include "amd/library/logic_tree.h"
-#include "amd/library/source_tree.h"
 #include "amd/target/target.h"
+#include "amd/workflows/source_tree.h"
 #include "cli/select.h"
 #include "support/files.h"
 #include "workflows/selection.h"
@@ -73,10 +76,8 @@ void pick_from_library(const fs::path& root, const hipblaslt::LibraryCall& call,
 }
 
 void pick_from_logic(const fs::path& folder, const hipblaslt::LibraryCall& call, Json& json) {
-  LibraryOptions options{.logic = folder};
-  if (const std::optional<SourceTree> tree = SourceTree::around(folder))
-    options.custom_kernels = tree->custom_kernels();
-  LogicTree logic(options);
+  const LibraryDefaults defaults(folder, call.arch);
+  LogicTree logic({.logic = folder, .custom_kernels = defaults.custom_kernels, .loader = defaults.loader});
   const std::optional<LogicPick> pick = logic.pick(call.arch, call.compute_units, call.problem);
   if (!pick) return;
   json = {{"kernel", pick->kernel},
@@ -85,6 +86,20 @@ void pick_from_logic(const fs::path& folder, const hipblaslt::LibraryCall& call,
           {"reason", pick->reason},
           {"certain", has_sizes(pick->logic->library_type)},
           {"passed_over", pick->passed_over}};
+  if (!pick->why_not_built.empty()) json["why_not_built"] = pick->why_not_built;
+}
+
+// The one target of a built library, or of logic files.
+Arch only_target(const fs::path& folder, std::span<const LibraryRoot> roots) {
+  std::set<std::string> names;
+  for (const LibraryRoot& root : roots) names.emplace(name(root.arch));
+  if (roots.empty()) {
+    for (const tensile::Logic& header : read_logic_headers({.logic = folder}))
+      names.insert(header.architecture);
+  }
+  if (names.size() != 1)
+    throw InputError("{} has several targets, {}; pass --arch", folder.string(), fmt::join(names, ", "));
+  return parse_arch(*names.begin());
 }
 
 cli::Status select_from_library(const std::string& folder, cli::Command& select, Json& json,
@@ -93,12 +108,10 @@ cli::Status select_from_library(const std::string& folder, cli::Command& select,
       !select.value_of<std::vector<std::string>>("--tuning").empty())
     throw InputError("--solution, --batch-invariant and --tuning do not steer hipBLASLt; leave them out");
   if (select.value_of<std::string>("--size").empty()) throw InputError("--library needs a --size");
-  if (!fs::is_directory(folder)) throw InputError("--library: there is no folder {}", folder);
+  if (!fs::exists(folder)) throw InputError("--library: there is no folder {}", folder);
   const std::vector<LibraryRoot> roots = roots_in(folder);
   const auto& target = select.value_of<std::string>("--arch");
-  if (target.empty() && roots.size() != 1)
-    throw InputError("{} is not the built library of one target; pass --arch", folder);
-  const Arch arch = target.empty() ? roots.front().arch : parse_arch(target);
+  const Arch arch = target.empty() ? only_target(folder, roots) : parse_arch(target);
   const auto root = std::ranges::find(roots, arch, &LibraryRoot::arch);
   if (!is_supported(arch) || (root == roots.end() && !roots.empty()))
     throw InputError("{} has no library for {}", folder, name(arch));
@@ -117,6 +130,9 @@ cli::Status select_from_library(const std::string& folder, cli::Command& select,
   text = fmt::format(
       "{}\n  solution {} of {}\n  {}\n", json["kernel"].get<std::string>(), json["logic_index"].dump(),
       file.is_null() ? "a logic file that the library does not name" : file.get<std::string>(), reason);
+  if (json.contains("why_not_built"))
+    text += fmt::format("  a library that Heddle builds lacks it: {}\n",
+                        json["why_not_built"].get<std::string>());
   for (const Json& loser : json["passed_over"])
     text += fmt::format("  passed over: {}\n", loser.get<std::string>());
   return cli::Status::done;

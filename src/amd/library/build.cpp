@@ -299,8 +299,7 @@ std::optional<std::string> LibraryOptions::why_not_built(const std::string& targ
 }
 
 Launcher LibraryOptions::loader_for(Arch arch) const {
-  const bool suits_2024 = release_of(Launcher::hipblaslt_2024).knows(arch) && kern_args_version < 3;
-  return loader.value_or(suits_2024 ? Launcher::hipblaslt_2024 : Launcher::hipblaslt_2026);
+  return loader.value_or(usual_loader(arch, kern_args_version));
 }
 
 ServedType LibraryOptions::served_by(const Logic& logic) const {

@@ -8,6 +8,7 @@
 #include "amd/library/hipblaslt/tree.h"
 #include "amd/library/logic_inputs.h"
 #include "amd/library/scale_layout.h"
+#include "backend/hand_written.h"
 #include "support/parallel.h"
 
 namespace heddle::amd {
@@ -15,6 +16,18 @@ namespace {
 
 bool have_one_product(const ProblemType& a, const ProblemType& b) {
   return a.operands == b.operands && a.output == b.output && a.grouped == b.grouped;
+}
+
+// An entry that the loader offers for nearly every size.
+hipblaslt::LibrarySolution stand_in_for(const tensile::LogicSolution& solution) {
+  hipblaslt::LibrarySolution entry{.logic_index = solution.index, .macro_tile = {64, 64, 16}};
+  entry.kernel = names_hand_written(solution.given) ? to_string(*solution.given.find("CustomKernelName"))
+                                                    : "a kernel that Heddle cannot build";
+  entry.solution.matrix_instruction = {16, 16, 4, 1, 1, 4, 4, 1, 1};
+  entry.solution.wavefront_size = 64;
+  entry.solution.global_split_u = 1;
+  entry.solution.work_group[2] = 1;
+  return entry;
 }
 
 }  // namespace
@@ -46,24 +59,29 @@ hipblaslt::LibrarySource LogicTree::plan(const tensile::Logic& logic, const Kern
   source.served = required.served;
   source.lazy = false;
   if (hipblaslt::why_not_selectable(source)) return source;
+  // A tuned file's winners serve other problem types only where they can.
+  const bool keeps_sizes = has_sizes(source.table()) && required.served == options_.served_by(logic);
   std::vector<std::optional<hipblaslt::StoredSolution>> planned(logic.solutions.size());
+  std::vector<std::string> rejections(planned.size());
   parallel_for(planned.size(), thread_count(options_.threads), [&](std::size_t i) {
     LibraryOutcome outcome;
     outcome.start(logic, i);
     try {
-      if (logic.solutions[i].refusal) return;
+      if (logic.solutions[i].refusal) throw Rejection(*logic.solutions[i].refusal);
       plan_library_entry(required, options_, outcome);
-      planned[i] = hipblaslt::stored(required.served, outcome.entry);
-    } catch (const Rejection&) {
-      planned[i].reset();  // the library leaves it out too
+    } catch (const Rejection& rejection) {
+      if (!keeps_sizes) return;
+      rejections[i] = rejection.what();
+      outcome.entry = stand_in_for(logic.solutions[i]);
     }
+    planned[i] = hipblaslt::stored(required.served, outcome.entry);
   });
   std::vector<int> positions;
   for (std::size_t i = 0; i < planned.size(); ++i) {
     positions.push_back(static_cast<int>(source.solutions.size()));
     if (!planned[i]) continue;
     source.solutions.emplace_back(*planned[i]).index = static_cast<int>(branch.solutions.size());
-    branch.solutions.push_back({&logic, &logic.solutions[i], required, planned[i]->kernel});
+    branch.solutions.push_back({&logic, &logic.solutions[i], required, planned[i]->kernel, rejections[i]});
   }
   for (const tensile::LogicRow& row : logic.rows) {
     if (planned[row.winner] && has_sizes(source.table()))

@@ -1,5 +1,6 @@
 // Says which solution the library of a tree of logic files would pick, without building it. It reads in full
-// only the files of the products that it is asked about, and plans their solutions but generates none.
+// only the files of the products that it is asked about, and plans their solutions but generates none. A
+// solution that Heddle cannot build keeps its sizes, as it does in the library that TensileLite builds.
 #pragma once
 
 #include <deque>
@@ -17,6 +18,7 @@ struct LogicPick {
   const tensile::LogicSolution* solution = nullptr;
   KernelRequirements required;  // what its kernel was planned with
   std::string kernel;
+  std::string why_not_built = {};  // empty if Heddle can plan it
   std::string reason = {};
   std::vector<std::string> passed_over = {};
   bool is_exact = false;  // an Equality table lists the size

@@ -135,15 +135,14 @@ class TreeMerge {
     if (names.empty()) return add_file(from, kind);
     for (std::size_t i = 0; i < winners.solutions.size() && !has_sizes(kind); ++i)
       take_solution(from, i, names.front());
-    for (const tensile::LogicRow& row : winners.rows) {
-      bool is_listed = false;
-      for (const std::string& name : names) {
-        if (const auto speed = targets_.at(name).edit.speed_of(row)) {
-          is_listed = true;
-          take_row(from, row, name, speed);
-        }
-      }
-      if (!is_listed) take_row(from, row, names.front(), std::nullopt);
+    for (std::size_t i = 0; i < winners.rows.size(); ++i) {
+      const tensile::LogicRow& row = winners.rows[i];
+      if (from.listing_of(row)->row != i) continue;
+      std::vector<std::string> listing = names;
+      std::erase_if(listing,
+                    [&](const std::string& name) { return !targets_.at(name).edit.listing_of(row); });
+      for (const std::string& name : listing.empty() ? std::vector{names.front()} : listing)
+        take_row(from, row, name);
     }
   }
 
@@ -161,19 +160,21 @@ class TreeMerge {
     }
   }
 
-  void take_row(const LogicEdit& from, const tensile::LogicRow& row, const std::string& name,
-                std::optional<double> listed_speed) {
+  void take_row(const LogicEdit& from, const tensile::LogicRow& row, const std::string& name) {
     Target& target = targets_.at(name);
-    MergedSize size{name, row.text(target.kind)};
-    if (!options_.only_faster || !listed_speed || row.gflops > *listed_speed) {
-      size.solution = take_solution(from, row.winner, name);
-      if (target.edit.put_row(row, size.solution, options_.drops_speeds ? 0 : row.gflops)) {
-        target.is_changed = true;
-        (listed_speed ? summary_.replaced : summary_.added).push_back(std::move(size));
-        return;
-      }
+    const std::optional<LogicEdit::Listing> listed = target.edit.listing_of(row);
+    const double gflops = options_.drops_speeds ? 0 : row.gflops;
+    const bool has_winner = listed && target.edit.is_same(listed->winner, from, row.winner);
+    // An estimate states no speed, and must not wipe out one that was measured for the same winner.
+    if ((has_winner && (gflops == 0 || gflops == listed->gflops)) ||
+        (listed && options_.only_faster && row.gflops <= listed->gflops)) {
+      ++summary_.kept;
+      return;
     }
-    ++summary_.kept;
+    const int index = has_winner ? listed->winner : take_solution(from, row.winner, name);
+    target.edit.put_row(row, index, gflops);
+    target.is_changed = true;
+    (listed ? summary_.replaced : summary_.added).push_back({name, row.text(target.kind), index});
   }
 
   int take_solution(const LogicEdit& from, std::size_t position, const std::string& name) {

@@ -33,27 +33,34 @@ ShippedLibrary::ShippedLibrary(const LibraryOptions& options, double least_gain)
 tune::Baseline ShippedLibrary::baseline_of(const Request& call, const tensile::LogicHeader& header) {
   const std::optional<LogicPick> pick = tree_.pick(call.arch, call.compute_units, call.problem);
   const ProblemType& type = call.problem.type;
-  const KernelRequirements required =
-      pick ? pick->required
-           : KernelRequirements{.served = {call.arch,
-                                           options_.loader_for(call.arch),
-                                           type,
-                                           {.high_precision_accumulate = header.problem_type->value(
-                                                "HighPrecisionAccumulate", false)}},
-                                .compute_units = call.compute_units};
-  tune::Baseline baseline{.type = required.served.type,
-                          .activation = type.epilogue.activation,
-                          .header = header_for_winners(pick ? pick->logic->header : header),
-                          .release = std::string(required.served.release().name),
-                          .least_gain = least_gain_,
-                          .plan = [this, required, call](const Settings& solution) {
-                            return plan_offered(required, options_, solution, call);
-                          }};
+  // hipBLASLt offers a kernel with an activation only if it chooses among them at launch.
+  const bool has_fixed_activation = type.epilogue.activates() && !type.epilogue.any_activation;
+  KernelRequirements required{
+      .served = {call.arch,
+                 options_.loader_for(call.arch),
+                 type,
+                 {header.problem_type->value("HighPrecisionAccumulate", false), has_fixed_activation}},
+      .compute_units = call.compute_units};
+  if (has_fixed_activation) {
+    required.served.type.epilogue.activation = Activation::none;
+    required.served.type.epilogue.any_activation = true;
+  }
+  if (pick) required = pick->required;
+  tune::Baseline baseline{
+      .type = required.served.type,
+      .activation = type.epilogue.activation,
+      .header = header_for_winners(pick ? pick->logic->header : header, !pick && has_fixed_activation),
+      .release = std::string(required.served.release().name),
+      .least_gain = least_gain_,
+      .plan = [this, required, call](const Settings& solution) {
+        return plan_offered(required, options_, solution, call);
+      }};
   if (!pick) return baseline;
 
   baseline.pick = {pick->logic->file, pick->solution->index, pick->kernel,
                    pick->is_exact && pick->gflops > 0};
   baseline.solution = pick->solution->given;
+  baseline.why_not_built = pick->why_not_built;
   baseline.compute_units = pick->logic->compute_units;
   if (required.served.has_block_scales())
     baseline.scale_layout = kScaleFormatNames.at(static_cast<std::size_t>(required.scales));
@@ -95,11 +102,16 @@ const std::vector<ShippedLibrary::CostedSolution>& ShippedLibrary::solutions_of(
 
 // Only a row of an Equality table changes the pick of no other size.
 std::shared_ptr<const tensile::LogicHeader> ShippedLibrary::header_for_winners(
-    const tensile::LogicHeader& header) {
+    const tensile::LogicHeader& header, bool opens_activation) {
   auto& shared = headers_[&header];
   if (!shared) {
     tensile::LogicHeader exact = header;
     exact.library_type = tensile::LibraryType::equality;
+    if (opens_activation) {
+      Json type = *header.problem_type;
+      type["ActivationType"] = "hipblaslt_all";
+      exact.problem_type = std::make_shared<Json>(std::move(type));
+    }
     shared = std::make_shared<tensile::LogicHeader>(std::move(exact));
   }
   return shared;

@@ -28,7 +28,8 @@ class ShippedLibrary {
   // The distinct generated solutions of a file.
   const std::vector<CostedSolution>& solutions_of(const tensile::Logic& logic,
                                                   const KernelRequirements& required, const Request& call);
-  std::shared_ptr<const tensile::LogicHeader> header_for_winners(const tensile::LogicHeader& header);
+  std::shared_ptr<const tensile::LogicHeader> header_for_winners(const tensile::LogicHeader& header,
+                                                                 bool opens_activation);
 
   LibraryOptions options_;
   double least_gain_;

@@ -11,6 +11,7 @@
 #include "amd/library/check.h"
 #include "amd/library/hipblaslt/launches.h"
 #include "amd/plan/helpers.h"
+#include "amd/plan/launcher_fit.h"
 #include "amd/plan/release.h"
 #include "amd/plan/split.h"
 #include "amd/search/custom_schedule.h"
@@ -62,8 +63,7 @@ std::unique_ptr<Kernel> plan_generated(const KernelRequirements& required, const
     if (stated != ScaleFormat::automatic && stated != required.scales) replaced.emplace_back("MXScaleFormat");
   }
   solution.launcher = loader;
-  std::ranges::move(hipblaslt::fit_to_launcher(type, solution, !required.why_no_helpers),
-                    std::back_inserter(replaced));
+  std::ranges::move(fit_to_launcher(type, solution, !required.why_no_helpers), std::back_inserter(replaced));
   auto kernel = make_kernel(arch, type, solution);
   kernel->superseded.insert(kernel->superseded.end(), replaced.begin(), replaced.end());
   return kernel;
@@ -93,7 +93,7 @@ void describe_generated(const Kernel& kernel, hipblaslt::LibrarySolution& entry)
   Solution split_by_user = kernel.solution;
   split_by_user.global_split_u = 2;
   entry.support.splits =
-      kernel.solution.global_split_u != 0 && hipblaslt::fit_to_launcher(kernel.type, split_by_user).empty();
+      kernel.solution.global_split_u != 0 && fit_to_launcher(kernel.type, split_by_user).empty();
 }
 
 void describe_hand_written(const Kernel& kernel, hipblaslt::LibrarySolution& entry) {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "amd/library/source_tree.h"
+#include "amd/workflows/source_tree.h"
 
 namespace heddle::amd {
 

@@ -10,10 +10,8 @@ void add_launch_parameters(ParameterTable& table) {
   table.add("KernArgsVersion", Domain::range(0, 3), "The layout of the kernel's arguments")
       .field(&Solution::kern_args_version);
   table
-      .add("Launcher",
-           Domain::choice({"Heddle", "ROCm6.3", "hipBLASLt2024", "ROCm6.4", "ROCm7.0", "ROCm7.1", "ROCm7.2",
-                           "hipBLASLt2026"}),
-           "Whose host code the kernel suits; `heddle library` sets it")
+      .add("Launcher", Domain::choice({kLauncherNames.begin(), kLauncherNames.end()}),
+           "Whose host code the kernel and its work split are fitted to; `heddle library` sets it")
       .field(&Solution::launcher);
   table
       .add("MaxOccupancy", Domain::range(1, 64),

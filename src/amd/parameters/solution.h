@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "parameters/table.h"
@@ -31,8 +32,10 @@ enum class Launcher : std::uint8_t {
   rocm_7_0,
   rocm_7_1,
   rocm_7_2,
-  hipblaslt_2026
+  hipblaslt_2026,
 };
+inline constexpr std::array<std::string_view, 8> kLauncherNames = {
+    "Heddle", "ROCm6.3", "hipBLASLt2024", "ROCm6.4", "ROCm7.0", "ROCm7.1", "ROCm7.2", "hipBLASLt2026"};
 
 // TemporalHint and NonVolatile, which refine NonTemporal where memory instructions take hints.
 struct CacheHints {

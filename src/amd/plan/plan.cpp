@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "amd/plan/cache_policy.h"
+#include "amd/plan/launcher_fit.h"
 #include "amd/plan/stages.h"
 #include "amd/plan/swizzled.h"
 #include "support/math.h"
@@ -39,8 +40,10 @@ int Plan::vector_register_budget() const {
   return std::min(nameable, share / target->vgpr_unit * target->vgpr_unit);
 }
 
-Plan make_plan(Arch arch, const ProblemType& type, const Solution& solution) {
-  Plan plan{.target = &target_of(arch), .type = type, .solution = solution};
+Plan make_plan(Arch arch, const ProblemType& type, Solution solution) {
+  Plan plan{.target = &target_of(arch), .type = type};
+  plan.superseded = fit_to_launcher(type, solution);
+  plan.solution = solution;
   fit_to_complex(plan);
   check_problem(plan);
   supersede_dot_products(plan);

@@ -60,7 +60,7 @@ inline bool can_run_subtile(const Target& target) {
 }
 
 // Throws a Rejection.
-Plan make_plan(Arch arch, const ProblemType& type, const Solution& solution);
+Plan make_plan(Arch arch, const ProblemType& type, Solution solution);
 
 // Plans only what a launch needs, for a kernel that Heddle did not write. It does not check the solution,
 // whose MatrixInstruction must have nine entries.

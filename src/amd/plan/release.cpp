@@ -160,6 +160,12 @@ bool Release::knows(Arch arch) const { return std::ranges::count(targets, arch) 
 
 const Release& release_of(Launcher launcher) { return all_releases()[static_cast<std::size_t>(launcher)]; }
 
+Launcher usual_loader(Arch arch, int kern_args_version) {
+  const Release& of_2024 = release_of(Launcher::hipblaslt_2024);
+  const bool suits_2024 = of_2024.knows(arch) && kern_args_version <= of_2024.kern_args_version;
+  return suits_2024 ? Launcher::hipblaslt_2024 : Launcher::hipblaslt_2026;
+}
+
 std::span<const Release> hipblaslt_releases() { return all_releases().subspan(1); }
 
 const Release& release_named(std::string_view name) {

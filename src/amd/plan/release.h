@@ -86,9 +86,15 @@ struct Release {
   bool takes_hand_written_stream_k = false;
 
   [[nodiscard]] bool knows(Arch arch) const;
+  // As the parameter Launcher has it.
+  [[nodiscard]] std::string_view launcher_name() const {
+    return kLauncherNames.at(static_cast<std::size_t>(launcher));
+  }
 };
 
 const Release& release_of(Launcher launcher);
+// The loader that a library is written for if none is named.
+Launcher usual_loader(Arch arch, int kern_args_version = 2);
 // hipBLASLt's releases, the oldest first.
 std::span<const Release> hipblaslt_releases();
 // Takes a name, or a version of ROCm with its patch number. Throws an InputError that lists the names.

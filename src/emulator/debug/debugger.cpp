@@ -80,9 +80,13 @@ class Debugger final : public Observer {
   // Returns when one of them sets the launch going.
   void take_commands() {
     for (motion_ = Motion::stopped; motion_ == Motion::stopped;) {
-      const std::optional<std::string> line = console_.read();
-      if (!line) return quit({});
-      command_ = line->substr(0, line->find_first_of("#;\r"));
+      if (rest_of_line_.empty()) {
+        const std::optional<std::string> line = console_.read();
+        if (!line) return quit({});
+        rest_of_line_ = line->substr(0, line->find_first_of("#\r"));
+      }
+      command_ = rest_of_line_.substr(0, rest_of_line_.find(';'));
+      rest_of_line_.erase(0, command_.size() + 1);
       std::ranges::replace_if(command_, [](char c) { return c == '\t' || c == ','; }, ' ');
       command_ = std::string(trimmed(command_));
       if (command_.empty()) continue;
@@ -91,6 +95,7 @@ class Debugger final : public Observer {
       try {
         carry_out();
       } catch (const InputError& error) {
+        rest_of_line_.clear();
         console_.refuse(error);
         continue;
       }
@@ -216,7 +221,8 @@ class Debugger final : public Observer {
   u64 stops_left_ = 1;
   Wave* stopped_ = nullptr;  // the wave that was running, while commands are taken
 
-  std::string command_;  // that has no answer yet
+  std::string rest_of_line_;  // the commands behind a semicolon
+  std::string command_;       // that has no answer yet
   std::string text_;
   Json json_;
 };

@@ -54,12 +54,14 @@ constexpr auto kFieldNames = std::to_array<std::pair<Field, std::string_view>>({
     {Field::use_e, "usee"},
     {Field::aux_type, "auxtype"},
     {Field::amax, "amaxd"},
+    {Field::alpha, "alpha"},
+    {Field::beta, "beta"},
     {Field::quantised_type, "qdtypew"},
     {Field::unsupported, "groupedgemm swizzlea swizzleb bpreshuffle amaxscalea amaxscaleb batchmode sparse"},
     {Field::note, "note notes comment comments description remark remarks"},
     // Labels; what is given at launch; and names that could_change_problem() would suspect.
     {Field::inert,
-     "name layer group model label kernel kernelname parameters alpha alphai beta betai scaletype "
+     "name layer group model label kernel kernelname parameters alphai betai scaletype "
      "activationarg1 activationarg2 anystride libtype function"},
 });
 

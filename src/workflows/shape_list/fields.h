@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "tensile/config.h"
 #include "workflows/selection.h"
 
 namespace heddle::shape_list {
@@ -54,6 +55,8 @@ enum class Field : std::uint8_t {
   use_e,
   aux_type,
   amax,
+  alpha,
+  beta,
   quantised_type,  // AITER's type of both inputs, which then have a scale for each row
   unsupported,     // a feature that is refused unless it is off
   note,            // free text
@@ -81,6 +84,8 @@ using Fields = std::map<Field, NamedValue>;  // only the fields that are read an
 // Each throws an InputError that names the field.
 bool is_on(const NamedValue& flag);
 Problem problem_of(const Fields& fields, Arch arch, const PlainProduct& defaults);
+
+tensile::TimedScalars scalars_of(const Fields& fields);
 
 // The inverse of problem_type_name(). Throws an InputError.
 ProblemType problem_type_named(std::string_view name);

@@ -55,7 +55,8 @@ void ListBuilder::add(int line, const std::vector<NamedValue>& row, Order order)
     fail(line, "the list has more shapes than the limit of {}", kMaxListedShapes);
   try {
     const Fields fields = fields_to_read(row);
-    Problem& problem = problems_.emplace_back(problem_of(fields, arch_, defaults_));
+    Problem& problem =
+        problems_.emplace_back(ListedProblem{problem_of(fields, arch_, defaults_), scalars_of(fields)});
     if (is_row_major(fields, order)) std::swap(problem.shape.m, problem.shape.n);
     const auto has = [&](Field field) { return fields.contains(field); };
     if (order != Order::as_user_says && !has(Field::dtype) && !has(Field::a_type) &&

@@ -42,7 +42,7 @@ class ListBuilder {
   Arch arch_;
   PlainProduct defaults_;
   bool is_row_major_;
-  std::vector<Problem> problems_;
+  std::vector<ListedProblem> problems_;
   std::set<std::string> notes_;
   std::set<std::string> unread_;
   std::vector<int> skipped_lines_;

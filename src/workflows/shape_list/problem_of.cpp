@@ -179,8 +179,8 @@ class ProblemReader {
         type_.operands[side].scale_block = mode == "4" ? 16 : 32;
         continue;
       }
-      const bool is_vector = mode == "2" || mode == "vector";
-      if (!is_vector && !truth_in(mode) && mode != "scalar" && mode != "f32_r") {
+      const bool is_vector = mode == "2" || mode == "vector" || mode == "v";
+      if (!is_vector && !truth_in(mode) && mode != "scalar" && mode != "s" && mode != "f32_r") {
         throw InputError("{} must be 0, 1 (a scalar), 2 (a vector), or 3, 4 or 1001 (e8m0 blocks), not '{}'",
                          excerpt(given->name), excerpt(given->value));
       }
@@ -235,6 +235,18 @@ bool is_on(const NamedValue& flag) {
     throw InputError("{} must be True or False, or 1 or 0, not '{}'", excerpt(flag.name),
                      excerpt(flag.value));
   return *truth;
+}
+
+// They only steer the timing, so a value that is no number is no error.
+tensile::TimedScalars scalars_of(const Fields& fields) {
+  using tensile::TimedScalars;
+  const auto read = [&](Field field) {
+    const auto given = fields.find(field);
+    std::string number = given == fields.end() ? "0" : given->second.value;
+    std::ranges::replace(number, ',', '.');
+    return number_in<double>(number).value_or(TimedScalars::kOther);
+  };
+  return {TimedScalars::alpha_for(read(Field::alpha)), TimedScalars::beta_for(read(Field::beta))};
 }
 
 Problem problem_of(const Fields& fields, Arch arch, const PlainProduct& defaults) {

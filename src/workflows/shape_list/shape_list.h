@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tensile/config.h"
 #include "workflows/selection.h"
 
 namespace heddle {
@@ -14,9 +15,13 @@ namespace heddle {
 inline constexpr std::size_t kMaxShapeListBytes = std::size_t{16} << 20;
 inline constexpr std::size_t kMaxListedShapes = 100'000;
 
+struct ListedProblem : Problem {
+  tensile::TimedScalars scalars = {};
+};
+
 struct ShapeList {
-  std::vector<Problem> problems;   // column-major
-  std::vector<std::string> notes;  // sentences for the user: what was not read, and what was assumed
+  std::vector<ListedProblem> problems;  // column-major
+  std::vector<std::string> notes;       // sentences for the user: what was not read, and what was assumed
 };
 
 // Tells a list from a config by the extension of its name, or else by its contents.

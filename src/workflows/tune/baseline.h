@@ -24,6 +24,7 @@ struct ShippedPick {
 struct Baseline {
   std::optional<ShippedPick> pick;                     // none if no table of the library serves the call
   Settings solution;                                   // of the pick
+  std::string why_not_built;                           // empty if Heddle can build the pick
   ProblemType type;                                    // of the pick, or else of the call
   Activation activation = Activation::none;            // the call's, for a type that chooses one at launch
   std::shared_ptr<const tensile::LogicHeader> header;  // of the logic file for a winner

@@ -148,7 +148,7 @@ class Benchmark {
   }
 
   double timed(const BuiltCandidate& built, int repeats) {
-    if (!call_) call_ = stage_random(device_, *built.kernel, job_.request.problem.shape, job_.activation());
+    if (!call_) call_ = stage_random(device_, *built.kernel, job_.request.problem.shape, job_.arguments());
     return device_.time(*built.kernel, built.code, *call_, repeats).value();
   }
 

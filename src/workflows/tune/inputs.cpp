@@ -53,19 +53,16 @@ Shape shrunk(const Kernel& kernel, const Shape& shape, std::int64_t tiles, std::
 }
 
 Call stage_for_timing(Device& device, const Kernel& kernel, const Shape& shape,
-                      std::optional<Activation> activation) {
-  Call call{.shape = shape, .arguments = test_arguments(kernel.type)};
-  call.arguments.alpha = 1;
-  call.arguments.beta = 0;
-  if (activation && kernel.type.epilogue.any_activation) call.arguments.activation = *activation;
+                      const EpilogueArguments& arguments) {
+  Call call{.shape = shape, .arguments = arguments};
   device.free_all();
   stage(device, kernel, TestData({kernel.type, shape}), {}, {.null_unread = true}, call);
   return call;
 }
 
 Call stage_random(Device& device, const Kernel& kernel, const Shape& shape,
-                  std::optional<Activation> activation) {
-  Call call = stage_for_timing(device, kernel, shape, activation);
+                  const EpilogueArguments& arguments) {
+  Call call = stage_for_timing(device, kernel, shape, arguments);
   for (const CallBuffer& buffer : buffers_of(kernel.type, call)) {
     if (buffer.address == &call.d) continue;
     const std::string pattern = random_elements(part_type(buffer.type));

@@ -1,8 +1,6 @@
 // Prepares the shapes and buffers on which the tuner runs a kernel.
 #pragma once
 
-#include <optional>
-
 #include "backend/device.h"
 
 namespace heddle::tune {
@@ -16,12 +14,11 @@ Shape shrunk(const Kernel& kernel, const Shape& shape, std::int64_t tiles, std::
              std::int64_t batches);
 
 // Frees the device's memory, and returns a call of this shape whose buffers are allocated but not filled.
-// `activation` is for a kernel that chooses one at launch.
 Call stage_for_timing(Device& device, const Kernel& kernel, const Shape& shape,
-                      std::optional<Activation> activation);
+                      const EpilogueArguments& arguments);
 
 // The same with buffers filled from N(0, 1), as a model's are, because a GPU's clock depends on its data.
 Call stage_random(Device& device, const Kernel& kernel, const Shape& shape,
-                  std::optional<Activation> activation);
+                  const EpilogueArguments& arguments);
 
 }  // namespace heddle::tune

@@ -57,7 +57,7 @@ double modelled_cycles(const Job& job, const BuiltCandidate& built, std::int64_t
   const auto cycles_at = [&](const Shape& shape) {
     const bool has_edges = shape.m % kernel.macro_tile[kA] != 0 || shape.n % kernel.macro_tile[kB] != 0;
     const TileSample corners = sample_tiles(kernel, shape, has_edges ? 4 : 1, 0);
-    const Call call = stage_for_timing(*emulator, kernel, shape, job.activation());
+    const Call call = stage_for_timing(*emulator, kernel, shape, job.arguments());
     const RunOptions options{
         .patches = corners.patches, .threads = 1, .compute_units = job.request.compute_units};
     return emulator->run(kernel, built.code, call, options).details->at("cycles").get<double>() *

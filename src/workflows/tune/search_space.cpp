@@ -8,6 +8,7 @@
 #include <set>
 
 #include "backend/backend.h"
+#include "problem/test_data.h"
 #include "problem/type_name.h"
 #include "support/hash.h"
 #include "tensile/problem_type.h"
@@ -35,7 +36,10 @@ std::string job_key(const Job& job, std::uint64_t PlannedSweep::* hash) {
     const ShippedPick pick = baseline->pick.value_or(ShippedPick{});
     identity += fmt::format(" against {} {} {} {} {}", pick.kernel, pick.logic_file, pick.logic_index,
                             baseline->release, baseline->least_gain);
+    identity += baseline->why_not_built;
   }
+  if (job.scalars != (job.sweeps.empty() ? tensile::TimedScalars{} : tensile::kUsualConfigScalars))
+    identity += fmt::format(" with {} {}", job.scalars.alpha, job.scalars.beta);
   return fmt::format("{}-{:016x}", size_text(job.request.problem.shape), stable_hash(identity));
 }
 
@@ -44,20 +48,25 @@ class JobList {
  public:
   explicit JobList(const PlanningOptions& options) : options_(options) {}
 
-  Job& job(Arch arch, const Problem& problem, const tensile::LogicHeader& header) {
+  Job& job(Arch arch, const ListedProblem& problem, const tensile::LogicHeader& header) {
     auto& shared = headers_[{arch, problem_type_name(problem.type)}];
     if (!shared) shared = std::make_shared<tensile::LogicHeader>(header);
     Job job{options_.request_for(arch, {problem.type, with_launchable_strides(problem.type, problem.shape)}),
             shared};
     job.request.compute_units = compute_units_of(job.request);
-    // Calls that reach one problem type of the library are one job, since its table has one row for them.
+    job.scalars = problem.scalars;
     if (options_.baseline_of) {
       job.baseline = std::make_shared<Baseline>(options_.baseline_of(job.request, *shared));
       job.request.problem.type = job.baseline->type;
       job.header = job.baseline->header;
       job.scale_layout = job.baseline->scale_layout;
     }
-    const auto [place, is_new] = places_.emplace(problem_identity(job.request), jobs.size());
+    // Calls that reach one problem type of the library with one size are one job, whatever their strides,
+    // since its table has one row for them.
+    Request distinct = job.request;
+    const Shape& size = problem.shape;
+    if (job.baseline) distinct.problem.shape = {size.m, size.n, size.k, size.batch};
+    const auto [place, is_new] = places_.emplace(problem_identity(distinct), jobs.size());
     if (!is_new) return jobs[place->second];
     if (jobs.size() == kMaxJobs)
       throw InputError("there are more sizes to tune than the limit of {}", kMaxJobs);
@@ -200,8 +209,13 @@ std::unique_ptr<Kernel> Job::plan(const Settings& solution) const {
   return baseline ? baseline->plan(solution) : plan_kernel(request.arch, request.problem.type, solution);
 }
 
-std::optional<Activation> Job::activation() const {
-  return baseline ? std::optional(baseline->activation) : std::nullopt;
+EpilogueArguments Job::arguments() const {
+  const ProblemType& type = request.problem.type;
+  EpilogueArguments arguments = test_arguments(type);
+  arguments.alpha = scalars.alpha;
+  arguments.beta = type.use_beta ? scalars.beta : 0;
+  if (baseline && type.epilogue.any_activation) arguments.activation = baseline->activation;
+  return arguments;
 }
 
 SearchSpace space_of(const tensile::Config& config, const std::vector<Shape>& sizes_instead,
@@ -214,9 +228,8 @@ SearchSpace space_of(const tensile::Config& config, const std::vector<Shape>& si
       throw InputError("{}: the sweep has no ProblemSizes; add some, or pass --size", sweep.place);
     sweeps.push_back(std::make_shared<PlannedSweep>());
     for (std::size_t i = 0; i < count; ++i) {
-      Job& job =
-          list.job(sweep.arch, {sweep.type, sizes_instead.empty() ? sweep.sizes.at(i) : sizes_instead[i]},
-                   sweep.logic_header);
+      const Shape size = sizes_instead.empty() ? sweep.sizes.at(i) : sizes_instead[i];
+      Job& job = list.job(sweep.arch, {{sweep.type, size}, sweep.scalars}, sweep.logic_header);
       if (job.sweeps.empty() || job.sweeps.back() != sweeps.back()) job.sweeps.push_back(sweeps.back());
     }
   }
@@ -240,10 +253,10 @@ SearchSpace space_of(const tensile::Config& config, const std::vector<Shape>& si
   return space;
 }
 
-SearchSpace space_of(const std::vector<Problem>& problems, Arch arch, std::span<const TuningRecord> earlier,
-                     const PlanningOptions& options) {
+SearchSpace space_of(const std::vector<ListedProblem>& problems, Arch arch,
+                     std::span<const TuningRecord> earlier, const PlanningOptions& options) {
   JobList list(options);
-  for (const Problem& problem : problems) {
+  for (const ListedProblem& problem : problems) {
     const tensile::LogicHeader header{.problem_type =
                                           std::make_shared<Json>(tensile::stored_problem_type(problem.type))};
     list.job(arch, problem, header);

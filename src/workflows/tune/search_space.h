@@ -2,12 +2,12 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "runtime/records.h"
+#include "workflows/shape_list/shape_list.h"
 #include "workflows/tune/planned_sweep.h"
 
 namespace heddle::tune {
@@ -19,6 +19,7 @@ struct Job {
   std::vector<std::shared_ptr<const PlannedSweep>> sweeps;  // empty: the back end lists the candidates
   std::string scale_layout;                  // the MXScaleFormat of every candidate, if they have one
   std::shared_ptr<const Baseline> baseline;  // the library that it is tuned against, if any
+  tensile::TimedScalars scalars;             // of the first sweep or call that lists it
 
   // Identifies the problem and its candidates, but not the card. The names of saved outcomes start with it.
   [[nodiscard]] std::string key() const;
@@ -32,8 +33,8 @@ struct Job {
   [[nodiscard]] std::vector<Candidate> candidates() const;
   // The kernel that is timed for a solution. Throws a Rejection.
   [[nodiscard]] std::unique_ptr<Kernel> plan(const Settings& solution) const;
-  // The one to time, if the call that the job stands for is known.
-  [[nodiscard]] std::optional<Activation> activation() const;
+  // The arguments of the launches that are timed.
+  [[nodiscard]] EpilogueArguments arguments() const;
 };
 
 struct SearchSpace {
@@ -47,7 +48,7 @@ struct SearchSpace {
 // all. `earlier` are the output folder's records. The config must outlive the space.
 SearchSpace space_of(const tensile::Config& config, const std::vector<Shape>& sizes_instead,
                      std::span<const TuningRecord> earlier, const PlanningOptions& options);
-SearchSpace space_of(const std::vector<Problem>& problems, Arch arch, std::span<const TuningRecord> earlier,
-                     const PlanningOptions& options);
+SearchSpace space_of(const std::vector<ListedProblem>& problems, Arch arch,
+                     std::span<const TuningRecord> earlier, const PlanningOptions& options);
 
 }  // namespace heddle::tune

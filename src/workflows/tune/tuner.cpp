@@ -49,6 +49,8 @@ class SizeTuner {
   Outcome run() && {
     if (job_.baseline) outcome_.shipped = job_.baseline->pick;
     try {
+      if (job_.baseline && !job_.baseline->why_not_built.empty())
+        reject_unsupported("the shipped pick cannot be built: {}", job_.baseline->why_not_built);
       std::vector<Candidate> candidates = job_.candidates();
       outcome_.candidates = std::ssize(candidates);
       gpu_ != nullptr ? measure(std::move(candidates)) : estimate(candidates);

@@ -2,6 +2,7 @@
 // then any tail. The work split says which tile and which part of K.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 
@@ -29,6 +30,9 @@ struct Succession {
   Label store;  // in Work::meanwhile
 };
 
+// Where the paths that are not running on go from Work::meanwhile.
+enum class FreshStart : std::uint8_t { falls_through, jumps_to_done };
+
 // A block is plan.iteration_depth of K. The work is `k` elements, taken from the blocks first_block,
 // first_block + block_stride and so on. Only the last can be partial, and then it is the last of the matrix.
 struct Work {
@@ -39,8 +43,8 @@ struct Work {
   Scalar k;  // a register. With 0 the accumulators are zeroed and no operand is touched
   std::optional<Stagger> stagger;
   // Emitted once, on every path, between the first loads and the zeroing of the accumulators. It must leave
-  // the rings in LDS alone. Either all paths that are not running on leave it for `done`, or none.
-  std::function<void(Label done)> meanwhile;
+  // the rings in LDS alone.
+  std::function<FreshStart(Label done)> meanwhile;
   // Emitted where the waves wait for the first block anyway. It is skipped if there is no block.
   std::function<void()> while_waiting;
   std::optional<Succession> succession;  // an offer, which not every loop can take up

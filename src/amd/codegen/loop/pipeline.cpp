@@ -64,11 +64,7 @@ class PipelineEmitter {
         run_on.emplace(feeds_, pipeline_, blocks_);
       if (opening_.meanwhile) {
         const Label afresh = b_.label();
-        const Code between = b_.capture([&] { opening_.meanwhile(afresh); });
-        // If that code has its own jump to a fresh start, only a loop that runs on reaches its end.
-        const bool leaves = std::ranges::any_of(
-            between, [&](const Instruction& i) { return i.jumps() && i.label() == afresh.id; });
-        b_.append(between);
+        const bool leaves = opening_.meanwhile(afresh) == FreshStart::jumps_to_done;
         if (run_on) run_on->resume(leaves ? std::nullopt : std::optional(afresh));
         b_.place(afresh);
       }

@@ -6,6 +6,7 @@
 
 #include "amd/codegen/ir/deferred.h"
 #include "amd/codegen/loop/feed.h"
+#include "amd/codegen/loop/multiply.h"
 
 namespace heddle::amd {
 
@@ -15,7 +16,7 @@ class Head;
 struct Opening {
   Deferred& setup;  // of the feeds' addresses
   const Head& head;
-  std::function<void(Label done)> meanwhile;  // see Work
+  std::function<FreshStart(Label done)> meanwhile;  // see Work
   std::function<void()> while_waiting;
   // Empty unless the Work has a Succession. It looks for a Work of at least `least_blocks`, and has `run_on`
   // emit the path that has one, given its blocks and its feeds.

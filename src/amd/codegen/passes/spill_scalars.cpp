@@ -11,13 +11,12 @@
 namespace heddle::amd {
 namespace {
 
-// Longer than the life of any register that spilling makes, so that none of those is spilled in turn.
+// Spilling a register with a shorter life would free next to nothing.
 constexpr int kShortestSpilledLife = 64;
 // A load's result can be spilled only once it has arrived, which is worth about so many instructions.
 constexpr int kSpilledLoadCost = 16;
 
-// Loads and the stores that are held back behind them. It keeps their registers' lives below
-// kShortestSpilledLife.
+// Loads and the stores that are held back behind them. It keeps their registers' lives short.
 constexpr int kLongestRunOfLoads = 20;
 
 // By virtual register, the instructions that spilling it would add; 0 if it must stay.
@@ -44,8 +43,9 @@ std::vector<int> spill_costs(const Program& program, const std::vector<Life>& li
 }
 
 // Chooses registers to spill until the peak of live scalar registers has fallen by `excess`, or none is left
-// to choose. Long live ranges with few mentions go first.
-std::vector<int> choose_spills(const Program& program, int excess) {
+// to choose. Long live ranges with few mentions go first. Only the first `own` registers are chosen from: the
+// others were made by spilling, and spilling one of those would make another like it.
+std::vector<int> choose_spills(const Program& program, int own, int excess) {
   const std::vector<Life> life = lives(program);
   std::vector<int> costs = spill_costs(program, life);
   std::vector<int> live(std::ranges::max(life, {}, &Life::last).last + 1);
@@ -60,7 +60,7 @@ std::vector<int> choose_spills(const Program& program, int excess) {
   for (const int goal = std::ranges::max(live) - excess; std::ranges::max(live) > goal;) {
     const auto peak = std::ranges::max_element(live) - live.begin();
     std::pair<double, int> best = {0, -1};
-    for (int id = 0; id < std::ssize(life); ++id) {
+    for (int id = 0; id < own; ++id) {
       if (costs[id] == 0 || life[id].first > peak || life[id].last < peak) continue;
       const double freed = 1.0 * (life[id].last - life[id].first) * program.registers[id].count;
       best = std::max(best, {freed / costs[id], id});
@@ -133,11 +133,12 @@ class Spiller {
 }  // namespace
 
 Allocation allocate_or_spill(Program& program, int vector_budget) {
+  const int own = static_cast<int>(program.registers.size());
   for (Spiller spiller(program);;) {
     try {
       return allocate_registers(program, vector_budget);
     } catch (const OutOfScalars& shortage) {
-      const std::vector<int> chosen = choose_spills(program, shortage.excess);
+      const std::vector<int> chosen = choose_spills(program, own, shortage.excess);
       if (chosen.empty()) throw;
       spiller.spill(chosen);
     }

@@ -181,6 +181,7 @@ class RotatedLoop {
     work.meanwhile = [&](Label done) {
       loads_first_ ? store_behind_loads(summed(work, piece), coming)
                    : pass_store(summed(work, piece), coming, done);
+      return loads_first_ ? FreshStart::falls_through : FreshStart::jumps_to_done;
     };
     work.while_waiting = [&] { look_ahead(given); };
     bool runs_on = false;

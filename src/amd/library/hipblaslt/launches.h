@@ -12,10 +12,6 @@ namespace heddle::amd::hipblaslt {
 // The loader rounds the splits up to a power of two, at most this, for the name of the reduction kernel.
 inline constexpr int kReductionUnroll = 1;
 
-// Changes a work split that `solution.launcher` cannot launch to the nearest one that it can. Returns the
-// names of the parameters that changed.
-std::vector<std::string> fit_to_launcher(const ProblemType& type, Solution& solution,
-                                         bool has_helpers = true);
 // Whether the loader may run a helper kernel after the solution even if no caller asks for split-K.
 bool needs_helpers(const ProblemType& type, const Solution& solution);
 // Why no call can reach the source's solutions.

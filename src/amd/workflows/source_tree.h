@@ -36,4 +36,12 @@ class SourceTree {
   std::string cmake_;  // those files, with one space between any two words
 };
 
+// What `heddle library` takes for the logic at `path` when no option says otherwise.
+struct LibraryDefaults {
+  LibraryDefaults(const std::filesystem::path& path, Arch arch);
+
+  Launcher loader;
+  std::filesystem::path custom_kernels;
+};
+
 }  // namespace heddle::amd

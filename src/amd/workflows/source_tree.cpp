@@ -1,4 +1,4 @@
-#include "amd/library/source_tree.h"
+#include "amd/workflows/source_tree.h"
 
 #include <set>
 #include <sstream>
@@ -96,6 +96,16 @@ fs::path SourceTree::custom_kernels() const {
     if (std::error_code absent; is_directory(root_ / below, absent)) return root_ / below;
   }
   return {};
+}
+
+LibraryDefaults::LibraryDefaults(const fs::path& path, Arch arch) : loader(usual_loader(arch)) {
+  const std::optional<SourceTree> tree = SourceTree::around(path);
+  if (!tree) return;
+  custom_kernels = tree->custom_kernels();
+  try {
+    if (tree->release().knows(arch)) loader = tree->release().launcher;
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the logic may be for another hipBLASLt
+  }
 }
 
 }  // namespace heddle::amd
