@@ -41,11 +41,7 @@ bool is_assembly_file(const std::filesystem::path& file) {
   return same_letters(file.extension().string(), ".s");
 }
 
-<<<<<<< Updated upstream
-tensile::Sweep sweep_of_assembly(const std::filesystem::path& file) {
-=======
 tensile::Sweep sweep_of_assembly(const std::filesystem::path& file, std::string_view arch) {
->>>>>>> Stashed changes
   const std::string assembly = with_line_feeds(read_file(file));
   const std::size_t mark = assembly.rfind(kConfigMark);
   if (mark == std::string::npos) {
