@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -116,12 +117,12 @@ def main() -> None:
     odd, even = in_turns(*(captured(partial(heddle.matmul, *operands(16, n, 2560))) for n in (4097, 4096)))
     print(f"16x4097x2560 over 16x4096x2560: {odd / even:.2f}")
 
-    for m, n in ((1, 256), (1, WIDTH), (16, WIDTH), (256, WIDTH), (WIDTH, WIDTH)):
-        call = partial(heddle.matmul, *operands(m, n, WIDTH))
+    for (n, k), m in product(((WIDTH, WIDTH), (256, WIDTH), (576, 7168)), (1, 16, 256, WIDTH)):
+        call = partial(heddle.matmul, *operands(m, n, k))
         with heddle.batch_invariant():
             invariant = captured(call)
         fixed, free = in_turns(invariant, captured(call))
-        print(f"batch-invariant over the usual choice, {m}x{n}x{WIDTH}: {fixed / free:.2f}")
+        print(f"batch-invariant over the usual choice, {m}x{n}x{k}: {fixed / free:.2f}")
 
 
 if __name__ == "__main__":

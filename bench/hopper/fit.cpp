@@ -48,6 +48,11 @@ struct Sample : bench::TimedProblem {
     }
     return all;
   }
+  // Decoding with a large weight is most of a server's time, and its timings are the most exact.
+  [[nodiscard]] double importance() const {
+    const Shape& shape = problem.shape;
+    return shape.n <= 64 && shape.m * shape.k >= 4096 * 4096 ? 6 : 1;
+  }
   [[nodiscard]] Vector times() const {
     Vector all(timings.size());
     std::ranges::transform(timings, std::begin(all), &bench::Timing::us);
@@ -72,8 +77,8 @@ Vector centred(const Vector& errors, const Vector& weights) {
   return errors - 0.7 * (errors * weights).sum() / weights.sum();
 }
 
-// The solutions that are fast, or are estimated to be, count most. Each problem has the same weight in all,
-// less that of its outliers.
+// The solutions that are fast, or are estimated to be, count most. The weights add up to 1, less those of
+// outliers.
 Vector weights_of(const Vector& estimates, const Vector& times) {
   Vector weights = std::exp(-8.0 * std::log(times / times.min())) +
                    2.0 * std::exp(-12.0 * std::log(estimates / estimates.min()));
@@ -92,7 +97,8 @@ Values improve(const std::vector<Sample>& samples, Values values, const std::vec
   double squares = 0;
   for (const Sample& sample : samples) {
     const Vector estimates = sample.estimates(values);
-    const Vector weights = weights_of(estimates, sample.times()) / static_cast<double>(samples.size());
+    const Vector weights =
+        weights_of(estimates, sample.times()) * (sample.importance() / static_cast<double>(samples.size()));
     const Vector errors = centred(std::log(estimates / sample.times()), weights);
     squares += (weights * errors * errors).sum();
     std::vector<Vector> slopes;
@@ -148,7 +154,7 @@ void report_picks(const std::vector<Sample>& samples, const Values& values) {
     const Sample& sample = samples[i];
     Vector ranks = sample.estimates(values);
     for (std::size_t j = 0; j < ranks.size(); ++j)
-      ranks[j] *= nvidia::ranking_penalty(sample.planned[j].plan);
+      ranks[j] *= nvidia::ranking_penalty(sample.planned[j].plan, sample.planned[j].launch);
     const bench::Timing& pick = sample.timings[std::ranges::min_element(ranks) - std::begin(ranks)];
     ratios[i] = pick.us / sample.timings[0].us;
     fmt::print(

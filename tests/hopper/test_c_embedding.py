@@ -55,7 +55,7 @@ class TestHopper(Embedding):
 
     @pytest.mark.parametrize("output", [c_api.F16, c_api.F32])
     def test_many_tiles_need_no_workspace(self, card, output):
-        size = (4096, 4096, 16) if card.where == "cuda" else (1024, 1536, 16)
+        size = (4096, 4096, 16) if card.where == "cuda" else (3072, 3072, 16)
         fields = {"type_d": output, "solution": b"BlockTile=[64, 64], PingPong=False"}
         assert card.plan(*size, **fields).workspace_bytes > 0
         plan = card.plan(*size, **fields, workspace_limit=0)

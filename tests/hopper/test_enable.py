@@ -401,8 +401,8 @@ def test_split_k_can_be_forbidden(torch, driver):
 
 
 def test_a_loss_is_left_to_pytorch_unless_it_is_forced_or_invariant(torch, driver):
-    """Many thin and shallow products."""
-    a, b = torch.empty(512, 4, 32, dtype=torch.bfloat16), torch.empty(512, 32, 64, dtype=torch.bfloat16)
+    """Attention's second product, at a ragged length."""
+    a, b = (torch.empty(16, 1000, columns, dtype=torch.bfloat16) for columns in (1000, 64))
     with enabled(force=False) as free:
         a @ b
     with enabled(force=True) as forced:

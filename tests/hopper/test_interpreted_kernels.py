@@ -1,5 +1,6 @@
 """Heddle's kernels in the stand-in driver's interpreter: each family is right, and planted faults are caught."""
 
+import random
 import re
 
 import pytest
@@ -24,6 +25,24 @@ def test_a_family_is_right_on_a_small_card(cli, tmp_path, monkeypatch, family):
     ]
     report = cli.json("check", *configs, "--arch", "sm_90a", "--size", "328x296x144", "-j", 1)
     assert report["valid"] and len(report["results"]) == len(configs), report
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_narrowed_tiles_go_round_their_extra_stages(torch, device, seed):
+    """With two blocks, each has several tiles. With all, each has one, and stores it through its stages."""
+    draw, maker = random.Random(seed), Maker(torch, seed, device)
+    swapped, tile, cluster = draw.random() < 0.5, [128, draw.choice([128, 192])], [draw.choice([1, 2]), 1]
+    rows, columns = 256, draw.choice([1, 2]) * (tile[1] - draw.choice([4, 36, 56]))
+    order = slice(None, None, -1 if swapped else 1)
+    b, a = (maker.integers(size, 64 * 24).bfloat16() for size in (rows, columns)[order])
+    solution = {
+        "BlockTile": tile[order],
+        "ClusterDim": cluster[order],
+        "SourceSwap": swapped,
+        "FitTiles": True,
+    }
+    launch = {"DepthU": 64, "StoreBuffers": -1, "PersistentBlocks": draw.choice([2, -1])}
+    check(torch, {"a": a, "b": b.T, "solution": UNSPLIT | solution | launch})
 
 
 WRONG = "Tensor-likes are not equal"

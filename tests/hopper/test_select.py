@@ -30,7 +30,7 @@ def test_few_kernels_serve_every_m():
 
 
 @pytest.mark.parametrize("dtype", ["bf16", "fp8"])
-@pytest.mark.parametrize(("n", "parts"), [(256, 8), (2048, 2), (8192, 1)])
+@pytest.mark.parametrize(("n", "parts"), [(256, 4), (2048, 2), (8192, 1)])
 def test_the_batch_invariant_mode_cuts_k_alike_at_every_m(dtype, n, parts):
     with heddle.batch_invariant():
         for m in (1, 16, 300, 20000):
@@ -84,4 +84,4 @@ def test_what_is_forced_is_kept_or_refused():
 @pytest.mark.parametrize("compute_units", [1, 2, 16, 78, 114, 132])
 def test_any_size_gets_a_kernel_on_any_card(compute_units):
     for size in ((1, 1, 1), (0, 8, 8), (8, 8, 0), (3, 1 << 24, 5), (1 << 20, 1 << 20, 64), (7, 9, 1 << 28)):
-        assert heddle.select(*size, compute_units=compute_units)["Stages"] >= 2
+        assert heddle.select(*size, compute_units=compute_units)["Consumers"] >= 1

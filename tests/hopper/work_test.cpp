@@ -48,11 +48,11 @@ TEST(WorkSplit, CoversEachKTileOnce) {
 TEST(Tickets, WinEachItemOnce) {
   for (int i = 0; i < 2000; ++i) {
     const WorkSplit split = split_data_parallel(up_to(300), 8, up_to(40), up_to(3));
-    const auto [run, winning] = plan_tickets(split, up_to(6));
+    const auto [own, run, winning] = plan_tickets(split, up_to(6), up_to(6));
     std::vector<int> wins(split.tiles * split.splits);
-    std::fill_n(wins.begin(), split.workers, 1);
+    std::fill_n(wins.begin(), std::min(own * split.workers, std::ssize(wins)), 1);
     for (std::int64_t ticket = 0; ticket < winning; ++ticket) {
-      std::int64_t item = (ticket / split.workers * run + 1) * split.workers + ticket % split.workers;
+      std::int64_t item = (ticket / split.workers * run + own) * split.workers + ticket % split.workers;
       ASSERT_LT(item, std::ssize(wins));
       for (int j = 0; j < run && item < std::ssize(wins); ++j, item += split.workers) ++wins[item];
     }

@@ -28,7 +28,7 @@ Kernel::Kernel(const ProblemType& problem_type, const Solution& wanted)
         {"StreamKParts", solution_.stream_k != 0},
         {"PersistentBlocks", plan_.is_persistent()},
         {"PrefetchSteps", solution_.dependent_launch},
-        {"FirstLoads", solution_.first_loads >= 1 && solution_.first_loads <= plan_.stages}}) {
+        {"FirstLoads", solution_.first_loads >= 1 && solution_.first_loads <= plan_.stage_barriers()}}) {
     if (!acts && differs_from_default(parameter, wanted)) superseded.emplace_back(parameter);
   }
 }

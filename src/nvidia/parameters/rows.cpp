@@ -38,7 +38,9 @@ void add_block_parameters(ParameterTable& table) {
       .field(&Solution::consumers);
   table.add("PingPong", Domain::flag(), "Consumers take whole tiles in turn, in place of a part of each")
       .field(&Solution::ping_pong);
-  table.add("Stages", Domain::range(kAuto, 24), "K tiles that shared memory holds; -1 is as many as fit")
+  table
+      .add("Stages", Domain::range(kAuto, 24),
+           "K tiles that shared memory holds; -1 is as many as fit, of the narrowed ones with FitTiles")
       .field(&Solution::stages);
   table
       .add("FirstLoads", Domain::range(kAuto, 24),

@@ -76,6 +76,14 @@ SplitArguments split_arguments(const Plan& plan, const WorkSplit& split, int sum
           .stream_k_ranges = ranges(split.stream_k_ranges())};
 }
 
+TicketArguments ticket_arguments(const Launch& launch) {
+  const auto [own, run, winning] = launch.tickets;
+  return {.clusters = make_divisor(launch.split.workers),
+          .first_item = winning > 0 ? word(own * launch.split.workers) : INT32_MAX,
+          .run = word(run),
+          .winning = word(winning)};
+}
+
 PatchArguments patches(std::array<std::int64_t, 2> extents, std::int64_t batch, PatchSize size) {
   const std::int64_t per_row = ceil_div(extents[0], size.elements);
   const std::int64_t per_batch = per_row * ceil_div(extents[1], size.lines);
@@ -141,11 +149,16 @@ Arguments make_arguments(const Plan& plan, const Solution& solution, const Shape
       .k = word(shape.k),
       .regions = region_arguments(plan, launch, loaded_shape(plan, shape)),
       .split = split_arguments(plan, launch.split, solution.sum_parts),
+      .stages = word(launch.stages.count),
+      .stage_bytes = word(launch.stages.bytes),
+      .store_offset = word(launch.stages.store_offset),
+      .store_buffers = word(launch.stages.store_buffers),
       .prefetch_steps = solution.dependent_launch ? word(solution.prefetch_steps) : 0,
       .look_ahead = word(solution.look_ahead),
       .look_ahead_mask = look_ahead_masks(launch),
-      .first_loads = word(solution.first_loads == kAuto ? plan.stages
-                                                        : std::clamp(solution.first_loads, 1, plan.stages)),
+      .first_loads =
+          word(solution.first_loads == kAuto ? launch.stages.count
+                                             : std::clamp(solution.first_loads, 1, launch.stages.count)),
       .deferred_store_mask = deferred_store_mask(plan, launch.split),
       .load_policies = {cache_policy(solution.non_temporal[kA]), cache_policy(solution.non_temporal[kB])},
       .store_policy = cache_policy(solution.non_temporal_d),
@@ -154,8 +167,7 @@ Arguments make_arguments(const Plan& plan, const Solution& solution, const Shape
       .d = matrix(shape.d, plan.type.output),
       .d_scales = scale_matrix(shape.d_scales),
       .partial_sums = matrix(launch.partial_sums, DataType::f32),
-      .tickets = {0, make_divisor(launch.split.workers), word(launch.tickets.run),
-                  word(launch.tickets.winning)}};
+      .tickets = ticket_arguments(launch)};
   for (const Side side : kSides) {
     const bool broadcast = shape.operands[side].batch == 0;
     arguments.is_batched[side] = !broadcast;

@@ -80,6 +80,7 @@ struct SplitArguments {
 struct TicketArguments {
   std::uint64_t counter;  // its address
   Divisor clusters;
+  std::uint32_t first_item;  // that a ticket wins; beyond all items if there are no tickets
   std::uint32_t run;
   std::uint32_t winning;
 };
@@ -137,6 +138,10 @@ struct Arguments {
   std::array<RegionArguments, kMaxRegions> regions;
   SplitArguments split;
 
+  std::uint32_t stages;  // these four are the StageLayout
+  std::uint32_t stage_bytes;
+  std::uint32_t store_offset;
+  std::uint32_t store_buffers;
   std::uint32_t prefetch_steps;
   std::uint32_t look_ahead;
   PerSide<std::uint32_t> look_ahead_mask;  // one less than the tiles that take turns to prefetch an operand

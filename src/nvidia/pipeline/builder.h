@@ -109,7 +109,18 @@ class GemmBuilder : public KernelBuilder {
  public:
   explicit GemmBuilder(const Plan& plan);
 
+  // The StageLayout, which is a constant unless the plan fits its stages.
+  Reg stages() { return of_layout(kArguments.stages, plan.stages); }
+  Reg stage_bytes() { return of_layout(kArguments.stage_bytes, plan.stage_bytes); }
+  Reg store_offset() { return of_layout(kArguments.store_offset, plan.store.offset); }
+  Reg store_buffers() { return of_layout(kArguments.store_buffers, plan.store.buffers); }
+
   const Thread thread;
+
+ private:
+  Reg of_layout(const std::uint32_t& argument, int planned) {
+    return plan.fits_stages() ? load(argument) : integer(planned);
+  }
 };
 
 // The base of the parts from which a GEMM kernel is assembled. A part's constructor emits its set-up code.

@@ -43,11 +43,12 @@ class Consumer : KernelPart {
     if (epilogue_) epilogue_->prefetch(thread_.lane, tile.first, tile.batch);
     if (order_) order_->wait();
     const auto overlap_stores = [&](const Reg& k_tiles_left) { output_.overlap(k_tiles_left); };
-    const auto start_next_consumer = [&] {
+    const auto prepare_next_tile = [&] {
       if (order_) order_->arrive();
+      if (plan_.finds_next_tile_early()) scheduler_.find_next_tile();
     };
     const auto multiply = [&](const Reg& k_tiles) {
-      main_loop_.run(k_tiles, tile, {overlap_stores, start_next_consumer});
+      main_loop_.run(k_tiles, tile, {overlap_stores, prepare_next_tile});
     };
     if (plan_.adds_parts_in_turn()) {
       add_parts_in_turn(code_, main_loop_.accumulators(), multiply);
@@ -58,8 +59,10 @@ class Consumer : KernelPart {
 
     code_.comment("The epilogue");
     // The stages may be overwritten only after every consumer has left its main loop.
-    if (plan_.store.reuses_stages)
-      code_.emit("bar.sync", {kAllConsumersBarrier, plan_.consumers * kGroupThreads});
+    if (plan_.store.reuses_stages || (plan_.fits_stages() && plan_.store.buffers > 0)) {
+      code_.when(equal(code_.store_offset(), 0),
+                 [&] { code_.emit("bar.sync", {kAllConsumersBarrier, plan_.consumers * kGroupThreads}); });
+    }
     const auto finish = [&] {
       scheduler_.fix_up(work, main_loop_.accumulators(), [&] { store(work, tile); });
     };

@@ -18,7 +18,7 @@ class Producer : KernelPart {
     code_.release_next_kernel();
     if (plan_.cluster_tiles() == 1) return;
     // Other blocks arrive at this block's empty barriers, so it must not exit before their last release.
-    code_.repeat_times("drain", plan_.stages, [&] {
+    code_.repeat_times("drain", code_.stages(), [&] {
       state_.wait_until_empty();
       state_.advance();
     });
@@ -48,7 +48,8 @@ class Producer : KernelPart {
     const Reg look_ahead_end = select(distance > 0, end - distance, 0);
     // The next item is asked for as late as hides the time to fetch it, so that it goes to a cluster that is
     // free.
-    const Reg request_at = max(end - plan_.stages, k_tile);
+    Reg request_at = max(end - code_.stages(), k_tile);
+    if (work.requests_next.exists()) request_at = select(work.requests_next, request_at, -1);
     is_first_tile_.set(0);
     code_.repeat("load_step", [&] {
       if (plan_.has_work_queue() && plan_.is_persistent()) request_work(code_, equal(k_tile, request_at));
@@ -100,7 +101,7 @@ class Producer : KernelPart {
   void prefetch_while_waiting(const WorkTile& work, const TileCoord& tile, const Reg& k_tile_bytes) {
     const Reg steps = code_.load(kArguments.prefetch_steps);
     const Reg k_tile = work.first_k_tile + steps;
-    const Reg end = work.first_k_tile + min(work.k_tiles, steps + plan_.stages);
+    const Reg end = work.first_k_tile + min(work.k_tiles, steps + code_.stages());
     const Operand done = code_.label("prefetched");
     code_.jump_if(equal(steps, 0), done);
     code_.jump_if(k_tile >= end, done);
@@ -115,7 +116,7 @@ class Producer : KernelPart {
     const OperandPlan& weight = plan_.operands[loader.side];
     const Reg steps = code_.load(kArguments.prefetch_steps);
     const Reg k_tile = code_.integer(work.first_k_tile);
-    const Reg end = k_tile + min(work.k_tiles, steps + plan_.stages);
+    const Reg end = k_tile + min(work.k_tiles, steps + code_.stages());
     const Reg bytes = code_.integer(weight.panels * weight.panel_bytes());
     const Operand done = code_.label("prefetched");
     code_.jump_if(equal(steps, 0), done);
@@ -127,8 +128,8 @@ class Producer : KernelPart {
   // first k tile that has no stage yet.
   Reg load_while_waiting(const WorkTile& work, const Reg& k_tile_bytes) {
     const Reg k_tile = code_.integer(work.first_k_tile);
-    const Reg stages_end = k_tile + plan_.stages;
-    const Reg end = k_tile + min(work.k_tiles, code_.load(kArguments.prefetch_steps) + plan_.stages);
+    const Reg stages_end = k_tile + code_.stages();
+    const Reg end = k_tile + min(work.k_tiles, code_.load(kArguments.prefetch_steps) + code_.stages());
     PipelineState state(code_);
     while_waiting(k_tile, end, k_tile_bytes, 0, code_.label("loaded"), [&] {
       code_.either(

@@ -12,8 +12,8 @@ int producers_per_stage(const Plan& plan) { return plan.cluster[kA] + plan.clust
 
 SyncLayout::SyncLayout(const Plan& plan)
     : full(plan.barrier_offset),
-      empty(full + plan.stages * kMbarrierBytes),
-      consumers(empty + plan.stages * kMbarrierBytes),
+      empty(full + plan.stage_barriers() * kMbarrierBytes),
+      consumers(empty + plan.stage_barriers() * kMbarrierBytes),
       previous_kernel(consumers + plan.consumers * kMbarrierBytes),
       queue_full(previous_kernel + kMbarrierBytes),
       queue_empty(queue_full + kQueueSlots * kMbarrierBytes),
@@ -36,8 +36,9 @@ void initialise_barriers(GemmBuilder& code) {
                   {at(thread.shared, offset + i * kMbarrierBytes), arrivals});
     });
   };
-  initialise(layout.full, plan.stages, 1 + plan.copying_warps() * kWarpThreads);
-  initialise(layout.empty, plan.stages, producers_per_stage(plan) * plan.consumers_per_tile() * kGroupWarps);
+  initialise(layout.full, plan.stage_barriers(), 1 + plan.copying_warps() * kWarpThreads);
+  initialise(layout.empty, plan.stage_barriers(),
+             producers_per_stage(plan) * plan.consumers_per_tile() * kGroupWarps);
   initialise(layout.previous_kernel, 1, 1);
   if (plan.ping_pong) initialise(layout.consumers, plan.consumers, kGroupWarps);
   if (plan.cluster_splits > 1) initialise(layout.consumers, plan.consumers, 1);
@@ -88,7 +89,7 @@ void wait_for_phase(const Reg& barrier, const Reg& phase, std::string_view scope
 Reg PipelineState::full_barrier() const { return barrier_at(code_, SyncLayout(plan_).full, stage_); }
 
 void PipelineState::advance() {
-  const Reg inside = stage_ < plan_.stages - 1;
+  const Reg inside = stage_ + 1 < code_.stages();
   stage_.set(select(inside, stage_ + 1, 0));
   phase_.set(select(inside, phase_, phase_ ^ 1));
 }

@@ -1,5 +1,9 @@
 #include "nvidia/pipeline/tile_scheduler.h"
 
+#include <array>
+#include <optional>
+#include <utility>
+
 #include "nvidia/pipeline/reduction.h"
 
 namespace heddle::nvidia {
@@ -23,19 +27,55 @@ class PersistentScheduler final : public TileScheduler {
   using TileScheduler::TileScheduler;
 
   void for_each_tile(Role role, const Body& body) override {
-    WorkQueue queue(code_, role);
-    const Reg item = code_.integer(thread_.cluster);
+    queue_.emplace(code_, role);
+    item_ = code_.integer(thread_.cluster);
+    next_.reset();
+    if (role == Role::consumer && plan_.finds_next_tile_early()) next_ = copy_of(place_of_item());
     code_.repeat("next_piece", [&] {
-      body(data_parallel_tile(item));
-      if (plan_.has_work_queue()) {
-        item.set(code_.load(kSplit.data_parallel_items));
-        code_.when(has_queued_work(code_), [&] { item.set(queue.pop()); });
-      } else {
-        item.set(item + code_.load(kSplit.clusters));
-      }
-      return item < code_.load(kSplit.data_parallel_items);
+      WorkTile work = data_parallel_tile(code_.integer(item_));
+      if (plan_.has_work_queue()) work.requests_next = is_queued(code_, item_ + code_.load(kSplit.clusters));
+      has_advanced_ = false;
+      body(work);
+      find_next_tile();
+      return has_item();
     });
   }
+
+  TileCoord locate(const WorkTile& work) override {
+    return next_ ? copy_of(*next_) : TileScheduler::locate(work);
+  }
+
+  void find_next_tile() override {
+    if (std::exchange(has_advanced_, true)) return;
+    item_.set(item_ + code_.load(kSplit.clusters));
+    if (plan_.has_work_queue()) code_.when(is_queued(code_, item_), [&] { item_.set(queue_->pop()); });
+    if (!next_) return;
+    code_.when(has_item(), [&] {
+      TileCoord found = place_of_item();
+      const auto from = registers_of(found);
+      const auto to = registers_of(*next_);
+      for (std::size_t i = 0; i < to.size(); ++i) to[i]->set(*from[i]);
+    });
+  }
+
+ private:
+  static std::array<Reg*, 8> registers_of(TileCoord& tile) {
+    return {&tile.cluster_tile[kA], &tile.cluster_tile[kB], &tile.first[kA], &tile.first[kB], &tile.batch,
+            &tile.region,           &tile.column_tile,      &tile.columns};
+  }
+
+  TileCoord copy_of(TileCoord tile) {
+    for (Reg* each : registers_of(tile)) *each = code_.integer(*each);
+    return tile;
+  }
+
+  TileCoord place_of_item() { return TileScheduler::locate(data_parallel_tile(item_)); }
+  Reg has_item() { return item_ < code_.load(kSplit.data_parallel_items); }
+
+  std::optional<WorkQueue> queue_;
+  Reg item_;
+  std::optional<TileCoord> next_;  // the place of that item, where it is found early
+  bool has_advanced_ = false;
 };
 
 // A cluster takes whole tiles round-robin, and then its range of the k tiles of the Stream-K tiles. It walks

@@ -18,6 +18,7 @@ struct WorkTile {
   Reg k_tiles;  // at least 1
   // Of a grouped product, whose index counts in a piece. A split has its share of a group that cuts K.
   GroupItem piece = {};
+  Reg requests_next = {};  // whether the next item comes from the work queue, where only some do
 };
 
 // Where a block's tile lies in D.
@@ -42,6 +43,8 @@ class TileScheduler : public KernelPart {
 
   // Emits `body` once, in a loop over the cluster's work. Without groups, it has at least one tile.
   virtual void for_each_tile(Role role, const Body& body) = 0;
+  // The body may call this once, where it would otherwise wait, so that the next tile starts sooner.
+  virtual void find_next_tile() {}
   // Where groups cut M or N, and are so small that most are one piece, emits `body` for the tile that the
   // cluster would have first if all were.
   virtual void for_likely_tile(const Body& /*body*/) {}

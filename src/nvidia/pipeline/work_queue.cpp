@@ -118,7 +118,7 @@ std::vector<Reg> WorkQueue::pop_words() {
   return words;
 }
 
-Reg has_queued_work(GemmBuilder& code) { return code.load(kTickets.winning) > 0; }
+Reg is_queued(GemmBuilder& code, const Reg& item) { return item >= code.load(kTickets.first_item); }
 
 void request_work(GemmBuilder& code, const Reg& condition) {
   code.emit_if(condition, "mbarrier.arrive.shared::cta.b64",
@@ -128,7 +128,7 @@ void request_work(GemmBuilder& code, const Reg& condition) {
 void emit_dispatcher(GemmBuilder& code) {
   const Thread& thread = code.thread;
   const Reg is_dispatcher = equal(thread.warp, 1) & equal(thread.block[kA] | thread.block[kB], 0);
-  code.when(has_queued_work(code) & is_dispatcher, [&] {
+  code.when((code.load(kTickets.winning) > 0) & is_dispatcher, [&] {
     wait_for_barriers(code);
     code.wait_for_previous_kernel();
     const Reg clusters = code.load(kTickets.clusters.value);
@@ -147,7 +147,7 @@ void emit_dispatcher(GemmBuilder& code) {
         const Reg ticket = counter.draw();
         const auto [round, place] = code.divide(ticket, kTickets.clusters);
         left_in_run.set(code.load(kTickets.run));
-        const Reg first = (round * left_in_run + 1) * clusters + place;
+        const Reg first = round * left_in_run * clusters + place + code.load(kTickets.first_item);
         item.set(select(ticket < code.load(kTickets.winning), first, items));
       });
       left_in_run.set(left_in_run - 1);

@@ -1,9 +1,9 @@
 // Hands out work items to the clusters of a persistent grid as they become free, so that a cluster that
 // starts late, because another kernel holds its SMs, does not hold up a fixed share of the work.
 //
-// A cluster's first item is its own number. For more, its dispatcher, which is one thread of its first block,
-// draws a ticket (plan/tickets.h) from a counter in the workspace, and puts the items into a short queue in
-// the shared memory of each of its blocks. No cluster ever waits for another.
+// A cluster's first items follow from its number. For more, its dispatcher, which is one thread of its first
+// block, draws a ticket (plan/tickets.h) from a counter in the workspace, and puts the items into a short
+// queue in the shared memory of each of its blocks. No cluster ever waits for another.
 //
 // A grouped product's dispatcher is a warp, which finds each item in the groups, the first one too. If its
 // grid is not persistent, each block has a dispatcher, which finds the one item that the block may have.
@@ -35,10 +35,10 @@ class WorkQueue : KernelPart {
   Reg popped_ = code_.integer(0);
 };
 
-// Whether there are more items than clusters. If not, neither the queue nor the counter may be used.
-Reg has_queued_work(GemmBuilder& code);
+// Whether an item lies beyond the clusters' own runs. If none does, the queue and the counter are not used.
+Reg is_queued(GemmBuilder& code, const Reg& item);
 
-// The producer calls this once for each item, shortly before it needs the next.
+// The producer calls this shortly before it needs an item from the queue.
 void request_work(GemmBuilder& code, const Reg& condition);
 
 // One thread of each of the producer's warps may call this.

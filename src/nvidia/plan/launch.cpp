@@ -50,15 +50,19 @@ WorkSplit split_work(const Plan& plan, const Solution& solution, std::int64_t ti
 }
 
 // Drawing a ticket takes about 1000 cycles, which the loads in flight hide only if it is for several times
-// as much work.
-std::int64_t shortest_run(const Plan& plan, const WorkSplit& split) {
-  constexpr double kLeastCycles = 3000;
+// as much work. The first one takes far longer, since it starts the counter while every SM fills its stages.
+TicketPlan tickets_for(const Plan& plan, const WorkSplit& split) {
+  constexpr double kRunCycles = 3000;
+  constexpr double kOwnCycles = 10000;
   constexpr double kStoredElementsPerCycle = 8;  // when all SMs store
   const double area = plan.tile[kA] * plan.tile[kB];
   const double line_cycles =
       std::max(area * kLineBytes / kProductsPerCycle, (plan.tile[kA] + plan.tile[kB]) * kCyclesPerLoadedLine);
   const std::int64_t lines = split.split_k_ranges().base * plan.depth / plan.line_elements();
-  return std::lround(std::ceil(kLeastCycles / (lines * line_cycles + area / kStoredElementsPerCycle)));
+  const auto items_in = [&](double cycles) {
+    return std::lround(std::ceil(cycles / (lines * line_cycles + area / kStoredElementsPerCycle)));
+  };
+  return plan_tickets(split, plan.is_grouped() ? 1 : items_in(kOwnCycles), items_in(kRunCycles));
 }
 
 // Whether an element gets the same bits in any tile, and at any place along `side` in it. Stream-K splits
@@ -75,6 +79,35 @@ std::int64_t repeats(const Plan& plan, const Shape& shape, std::int64_t listed_i
   const std::int64_t rows = shape.rows(plan.cut_side());
   const std::int64_t groups = std::min(shape.batch, rows);
   return groups + (rows - groups) / plan.piece_rows();
+}
+
+StageLayout lay_out_stages(const Plan& plan, const Solution& solution, const Shape& shape,
+                           const Launch& launch) {
+  StageLayout layout = {plan.stages, plan.stage_bytes, plan.store.offset, plan.store.buffers};
+  if (!plan.fits_stages()) return layout;
+  const OperandPlan& narrowed = plan.operands[plan.column_side()];
+  if (narrowed.k_major && narrowed.panels == 1) {
+    int lines = 0;
+    for (const Region& region : launch.regions) {
+      lines = std::max(
+          {lines, region.columns, narrowed.boxes() * box_lines(plan, shape, region, plan.column_side())});
+    }
+    layout.bytes = narrowed.offset + lines * kLineBytes;
+  }
+  const auto stages_in = [&](int room) { return std::min(room / layout.bytes, plan.most_stages); };
+  const int all_room = plan.cluster_sum_offset;
+  layout.count = stages_in(plan.store.reuses_stages ? all_room : plan.store.offset);
+  if (launch.split.tiles <= launch.split.workers) {
+    if (stages_in(all_room) > layout.count) layout.count = stages_in(all_room), layout.store_offset = 0;
+    return layout;
+  }
+  constexpr int kFewStages = 4;
+  constexpr int kLongTile = 24;  // in k tiles
+  const int one_buffer = all_room - plan.consumers * plan.chunk_bytes();
+  if (solution.store_buffers == kAuto && layout.count <= kFewStages && stages_in(one_buffer) > layout.count &&
+      launch.split.k_tiles >= kLongTile)
+    return {stages_in(one_buffer), layout.bytes, one_buffer, 1};
+  return layout;
 }
 
 void lay_out_workspace(Launch& launch, const Plan& plan, const Shape& shape) {
@@ -135,8 +168,8 @@ Launch make_launch(const Plan& plan, const Solution& solution, const Shape& shap
       ceil_div(shape.k, plan.depth), (solution.sum_parts - 1) * plan.part_unit_k_tiles() + (shape.k > 0));
   launch.split = split_work(plan, solution, static_cast<std::int64_t>(tiles), k_tiles, clusters);
   check_count(1.0 * launch.split.stream_k_tiles * launch.split.k_tiles, "Stream-K k tiles");
-  if (plan.has_work_queue() && plan.is_persistent())
-    launch.tickets = plan_tickets(launch.split, shortest_run(plan, launch.split));
+  if (plan.has_work_queue() && plan.is_persistent()) launch.tickets = tickets_for(plan, launch.split);
+  launch.stages = lay_out_stages(plan, solution, shape, launch);
   launch.blocks = launch.split.workers * plan.cluster_blocks();
   for (const Side side : kSides)
     launch.overlaps_edge[side] = plan.operands[side].k_major && !plan.type.operands[side].is_packed() &&

@@ -25,11 +25,21 @@ struct Workspace {
   std::int64_t bytes = 0;
 };
 
+// Narrowed tiles leave room for more stages. So do the store buffers: all of them if each block has only one
+// tile, and the second if a tile has time to do without.
+struct StageLayout {
+  int count = 0;
+  int bytes = 0;          // of each
+  int store_offset = 0;   // 0 if the buffers take the place of the stages
+  int store_buffers = 0;  // of each consumer
+};
+
 struct Launch {
   std::vector<Region> regions;
   int mapping = 1;  // of each region's TileOrder
   WorkSplit split;  // whose workers are clusters; it has the most tiles that any groups can make
   TicketPlan tickets;
+  StageLayout stages;
   std::int64_t blocks = 0;
   std::int64_t listed_ids = 0;  // the length of the list, if one names the groups
   // Whether the last tile along M or N moves back over its neighbour, so that it ends with the matrix. Both

@@ -273,6 +273,21 @@ void plan_registers(Plan& plan, const Solution& solution) {
   plan.producer_registers = moved ? before_moving * groups - after_moving * plan.consumers : 0;
 }
 
+// Moves the store buffers to the end of `shareable` bytes, so that a launch can cut all the rest into stages.
+void make_room_for_stages(Plan& plan, const Solution& solution, int shareable) {
+  if (!plan.fits_tiles() || solution.stages != kAuto || plan.is_grouped() || plan.has_block_scales() ||
+      plan.ping_pong || plan.cluster_sum_offset > shareable)
+    return;
+  constexpr int kAlignment = kSwizzleLines * kLineBytes;
+  plan.cluster_sum_offset = shareable / kAlignment * kAlignment;
+  if (!plan.store.reuses_stages) {
+    if (solution.store_buffers == kAuto) plan.store.buffers = std::min(plan.store.buffers, 2);
+    plan.store.offset = plan.cluster_sum_offset - plan.store.buffers * plan.consumers * plan.chunk_bytes();
+  }
+  const int narrowest = plan.stage_bytes - (plan.columns() - plan.least_columns) * kLineBytes;
+  plan.most_stages = std::min(plan.cluster_sum_offset / narrowest, kMaxStages);
+}
+
 void plan_shared_memory(Plan& plan, const Solution& solution) {
   const int available = kSharedBytesPerSm / plan.blocks_per_sm - kReservedSharedBytes;
   const int buffer_bytes = plan.consumers * plan.chunk_bytes();
@@ -306,6 +321,7 @@ void plan_shared_memory(Plan& plan, const Solution& solution) {
     plan.store.buffers = plan.chunks();
     plan.cluster_sum_offset = std::max(plan.cluster_sum_offset, plan.chunks() * buffer_bytes);
   }
+  make_room_for_stages(plan, solution, shareable);
   plan.scale_offset = plan.cluster_sum_offset + received_bytes;
   plan.marks_offset = plan.scale_offset + scale_bytes;
   plan.barrier_offset = plan.marks_offset + marks_bytes;
@@ -343,7 +359,8 @@ Plan make_plan(const ProblemType& type, const Solution& solution, const Routing&
   plan_parts(plan, solution);
   check_groups(plan, solution);
   plan_scales(plan, solution);
-  for (const Side side : kSides) plan_operand(plan, solution, side);
+  // The operand that FitTiles narrows ends the stage.
+  for (const Side side : {plan.row_side, plan.column_side()}) plan_operand(plan, solution, side);
   check_routing(plan);
   plan_store_route(plan, solution);
   plan_registers(plan, solution);
@@ -359,10 +376,12 @@ Solution derived_solution(const Plan& plan, Solution solution) {
     solution.load_route[side] = plan.operands[side].repacked ? LoadRoute::repack : LoadRoute::tma;
   solution.block_tile = plan.tile;
   solution.consumers = plan.consumers;
-  solution.stages = plan.stages;
   solution.store_route = plan.store.route;
   solution.store_alignment = plan.store.alignment;
-  solution.store_buffers = plan.store.reuses_stages ? 0 : plan.store.buffers;
+  if (!plan.fits_stages()) {
+    solution.stages = plan.stages;
+    solution.store_buffers = plan.store.reuses_stages ? 0 : plan.store.buffers;
+  }
   solution.deferred_stores = plan.store.deferred;
   return solution;
 }

@@ -5,6 +5,7 @@
 // rows, which come in row blocks of 64, and the other along its columns.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "nvidia/parameters/solution.h"
@@ -109,6 +110,7 @@ struct Plan {
   PerSide<OperandPlan> operands;
   int stages = 0;
   int stage_bytes = 0;
+  int most_stages = 0;  // where each launch fits the stages to its tiles (StageLayout); else 0
   PerSide<ScalePlan> scales;
   int stage_scale_bytes = 0;
   int scale_offset = 0;  // of the first stage's scales, which lie apart since they need less alignment
@@ -142,6 +144,8 @@ struct Plan {
     return is_grouped() && columns() > 32 && columns() % 16 == 0 ? 16 : column_step();
   }
   [[nodiscard]] bool fits_tiles() const { return least_columns < columns(); }
+  [[nodiscard]] bool fits_stages() const { return most_stages != 0; }
+  [[nodiscard]] int stage_barriers() const { return std::max(stages, most_stages); }
   // ptxas takes about 20 ms for each wide wgmma, so a large tile with many widths does not unroll its k tile.
   [[nodiscard]] bool loops_over_slices() const { return fits_tiles() && accumulators() > 64; }
   // A branch at each wgmma slows decoding where the wgmma are short. Each width then has a main loop of its
@@ -161,6 +165,8 @@ struct Plan {
   [[nodiscard]] bool has_work_queue() const {
     return is_grouped() || (is_persistent() && reduction != Reduction::stream_k && !ping_pong);
   }
+  // Whether a consumer finds its next tile while the tensor cores finish this one.
+  [[nodiscard]] bool finds_next_tile_early() const { return !ping_pong && !adds_parts_in_turn(); }
   // The warps that copy scales or gathered rows into the stages.
   [[nodiscard]] int copying_warps() const { return routing.gathers() ? kGatheringWarps : has_block_scales(); }
   // The producer's, the dispatcher's and those, in that order.

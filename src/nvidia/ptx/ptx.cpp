@@ -172,7 +172,7 @@ void Function::repeat(std::string_view name, const std::function<Reg()>& body, F
   jump_if(body(), top, flow);
 }
 
-void Function::repeat_times(std::string_view name, int count, const Body& body) {
+void Function::repeat_times(std::string_view name, const Operand& count, const Body& body) {
   const Reg left = integer(count);
   repeat(name, [&] {
     body();

@@ -103,7 +103,7 @@ class Function {
   void choose(const Reg& index, int count, const std::function<void(int)>& body);
   // A do-while loop, on the predicate that `body` returns. ptxas does not unroll it.
   void repeat(std::string_view name, const std::function<Reg()>& body, Flow flow = Flow::uniform);
-  void repeat_times(std::string_view name, int count, const Body& body);
+  void repeat_times(std::string_view name, const Operand& count, const Body& body);
 
   // The declarations and instructions, in braces.
   [[nodiscard]] std::string text() const;

@@ -39,15 +39,13 @@ Problem not_empty(Problem problem) {
   return problem;
 }
 
-// The SumParts of the batch-invariant mode: enough for a D with few rows to fill the GPU. It decides the
-// order of sums, so it must not depend on n, the batch or the card.
+// The SumParts of the batch-invariant mode. More parts let a D with few rows fill the GPU when n is small,
+// and cost time at a middling n. It decides the order of sums, so it must not depend on n, the batch or the
+// card.
 int invariant_parts(const Problem& problem) {
-  constexpr std::int64_t kRowsThatFill = 4096;
-  constexpr std::int64_t kLeastPartBytes = 1024;
   const std::int64_t row_bytes = problem.shape.k * bits(problem.type.operands[kA].multiplied) / 8;
-  if (row_bytes < 4 * kLeastPartBytes || problem.type.grouping != Grouping::none) return 1;
-  const std::int64_t parts = std::min(kRowsThatFill / problem.shape.m, row_bytes / kLeastPartBytes);
-  return std::bit_floor<unsigned>(std::clamp<std::int64_t>(parts, 1, kMaxClusterBlocks));
+  if (row_bytes < 4096 || problem.shape.m > 2048 || problem.type.grouping != Grouping::none) return 1;
+  return problem.shape.m > 384 ? 2 : 4;
 }
 
 // Prices solutions for one request.
@@ -91,7 +89,7 @@ class Scorer {
 
   static Scored score(const Run& run) {
     const Cost cost = estimate(run);
-    return {run.solution, cost, run.launch.blocks, cost.total * ranking_penalty(run.plan)};
+    return {run.solution, cost, run.launch.blocks, cost.total * ranking_penalty(run.plan, run.launch)};
   }
 
   // Gives the solution the forced parameters, and the launch settings that are not forced.
@@ -160,16 +158,16 @@ CostOfShape cost_of(const Request& request, const Solution& solution) {
   };
 }
 
-// The timings show one kind of problem on which cuBLASLt usually wins: several waves of thin and shallow
-// tiles. Such a tile is little work beside the handing over from one to the next, and a block has a whole SM.
+// The timings show one kind of problem on which cuBLASLt usually wins: a batch that streams a large operand
+// with misaligned lines past a narrow one, as attention does with the scores of a ragged sequence.
 bool expects_to_lose(const Request& request) {
-  constexpr std::int64_t kThin = 16;
-  constexpr std::int64_t kShallowBytes = 512;
-  if (request.problem.type.grouping != Grouping::none) return false;
-  const Shape& shape = request.problem.shape;
-  const double tiles = 1.0 * ceil_div(std::max(shape.m, shape.n), kWgmmaRows) * shape.batch;
-  return std::min(shape.m, shape.n) <= kThin && tiles > compute_units_of(request) &&
-         shape.k * bits(request.problem.type.operands[kA].multiplied) / 8 < kShallowBytes;
+  const auto& [type, shape] = request.problem;
+  const Side large = shape.m > shape.n ? kA : kB;
+  const std::int64_t narrow = shape.rows(other(large));
+  const int element_bytes = bytes(type.operands[large].multiplied);
+  return type.grouping == Grouping::none && shape.batch > 1 && narrow > 16 && narrow <= 128 &&
+         shape.k > 256 && shape.operands[large].leading * element_bytes % kLineBytes != 0 &&
+         1.0 * shape.rows(large) * shape.k * shape.batch * element_bytes > device_of(request).l2_bytes / 4.0;
 }
 
 std::vector<Problem> one_problem_per_kernel(Request request, std::int64_t Shape::* size) {

@@ -72,8 +72,10 @@ class Model : Run {
     double from_l2 = 0;
     for (const Side side : kSides)
       from_l2 += operand_bytes(*this, side) * launch.regions[0].tiles[other(side)] * shape.batch;
-    cost.total = cost.serial + overlap<4>(overlap<8>(cost.sm, cost.l2), cost.memory) +
-                 throttled_us(from_l2, cost.memory);
+    // The nearer L2 is to being the limit, the more it matters where on the card the blocks happen to run.
+    const double l2_share = std::min(cost.l2 / std::max(cost.sm, cost.memory), 1.5);
+    cost.total = cost.serial + overlap<4>(overlap<8>(cost.sm, cost.l2), cost.memory) + hot_line_us() +
+                 rates_.placement_loss * power<2>(l2_share) * cost.l2 + throttled_us(from_l2, cost.memory);
     return cost;
   }
 
@@ -142,7 +144,7 @@ class Model : Run {
   // Nearly all that memory reads are the groups' weights, of which the stages may hold few bytes.
   [[nodiscard]] double group_read_loss() const {
     const OperandPlan& weight = plan.operands[other(plan.cut_side())];
-    const double in_flight_us = blocks_ * (plan.stages - 1) * weight.panels * weight.panel_bytes() /
+    const double in_flight_us = blocks_ * (launch.stages.count - 1) * weight.panels * weight.panel_bytes() /
                                 (weight.multicast * device.memory_bytes_per_us);
     return read_loss() + rates_.group_queue_us / in_flight_us;
   }
@@ -166,20 +168,24 @@ class Model : Run {
   }
 
   // Where lines run along the columns, tiles that are no whole number of lines wide straddle them.
-  [[nodiscard]] bool straddles(Side side) const {
-    return side == plan.column_side() && !plan.operands[side].k_major &&
-           std::ranges::any_of(launch.regions, [&](const Region& region) {
-             return region.columns < shape.rows(side) && region.columns % plan.line_elements() != 0;
-           });
+  [[nodiscard]] double straddling(Side side) const {
+    if (side != plan.column_side() || plan.operands[side].k_major) return 0;
+    double share = 0;
+    for (const Region& region : launch.regions) {
+      if (region.columns < shape.rows(side))
+        share = std::max(share, misaligned_share(region.columns * plan.element_bytes()));
+    }
+    return share;
   }
 
   // How misaligned an operand's lines are. One that starts inside a sector of 32 bytes counts more than
   // fully, since it touches one more sector too.
   [[nodiscard]] double misaligned(Side side) const {
     const OperandType& type = plan.type.operands[side];
-    const double share =
-        type.is_packed() ? 0 : misaligned_share(launch.operands[side].leading * plan.element_bytes());
-    return std::max(share + (share > 0.75 ? rates_.split_sector_weight : 0), straddles(side) ? 1.0 : 0.0);
+    const double share = std::max(
+        type.is_packed() ? 0 : misaligned_share(launch.operands[side].leading * plan.element_bytes()),
+        straddling(side));
+    return share + (share > 0.75 ? rates_.split_sector_weight : 0);
   }
 
   // ---- One k tile on one SM ----
@@ -251,6 +257,7 @@ class Model : Run {
       double zeros = all_lines >= width ? std::min((covered - rows + all_lines - width) / lines, 1.0) : 0;
       if (!operand.k_major) zeros = std::min(1.0 * (covered - rows) / width, 1.0) * rates_.zero_panel_weight;
       if (plan.type.operands[side].is_packed() || plan.type.cuts_rows(side)) zeros = 0;
+      if (!operand.k_major && rows < plan.line_elements()) cycles += lines * rates_.narrow_line_cycles;
       const double line = std::lerp(rates_.line_cycles, rates_.misaligned_line_cycles, misaligned_[side]);
       cycles += operand.panels *
                 (rates_.box_cycles + lines * std::lerp(line, rates_.zero_line_cycles, at_edge * zeros));
@@ -270,7 +277,7 @@ class Model : Run {
     const double loaded = loaded_bytes(plan, shape, region);
     // A stage that is being multiplied is not in flight.
     const double in_flight =
-        std::max(plan.stages - rates_.held_stages * (plan.promotion_buffers == 2 ? 1.5 : 1), 0.5);
+        std::max(launch.stages.count - rates_.held_stages * (plan.promotion_buffers == 2 ? 1.5 : 1), 0.5);
     const double arrival = latency_us(loaded) / in_flight;
     const double steady =
         overlap<8>(multiply_cycles(region.columns, loaded) * us_per_cycle_,
@@ -321,7 +328,7 @@ class Model : Run {
   // The tensor cores idle between two main loops, unless another consumer has them meanwhile.
   [[nodiscard]] double between_tiles_us(int columns) const {
     if (!plan.is_persistent()) return rates_.next_block_us + store_us(columns);
-    if (plan.ping_pong) return 0;
+    if (plan.ping_pong) return rates_.ping_pong_tile_cycles * us_per_cycle_;
     const int chunks =
         plan.store.route == StoreRoute::direct ? 4 * plan.chunks() : plan.chunks() - plan.store.deferred;
     const double masking = plan.type.grouping == Grouping::k ? rates_.group_mask_us : 0;
@@ -358,7 +365,7 @@ class Model : Run {
                           between_tiles_us(region.columns);
       // A tile is stored during the next one, which may have to wait for that.
       const double storing = stored_bytes(region.columns) / rates_.l2_store_bytes_per_sm_us;
-      if (own > 0) time += tile + (own - 1) * overlap<8>(tile, storing);
+      if (own > 0) time += tile + (own - 1) * overlap<8>(tile, storing, rates_.producer_tile_us);
       assigned += items;
     }
     const Region& last = launch.regions.back();
@@ -398,6 +405,21 @@ class Model : Run {
     return contended * shape.batch;
   }
 
+  // One slice of L2 serves all requests for a line, in turn. Short rows share a line, and ask for it apart.
+  // Blocks that decode ask too seldom for that to show.
+  [[nodiscard]] double hot_line_us() const {
+    if (plan.decoded_depth != 0) return 0;
+    double requests = 0;
+    for (const Side side : kSides) {
+      const double readers = std::min<double>(launch.regions[0].tiles[other(side)], 2 * clusters_);
+      const double row_bytes = launch.operands[side].leading * plan.element_bytes();
+      const double rows_per_line = kLineBytes / std::clamp<double>(row_bytes, kTmaAlignment, kLineBytes);
+      requests = std::max(requests, readers * (1 + rates_.short_row_weight * (rows_per_line - 1)));
+    }
+    return requests * (rates_.hot_line_us + rates_.hot_k_tile_us * split_.k_tiles * plan.depth /
+                                                plan.line_elements() / split_.splits);
+  }
+
   // Each group of SMs has one path to L2. A line that several of its SMs request together takes it once, as
   // long as they keep in step. Neighbouring blocks lie in fewer groups than others.
   [[nodiscard]] double l2_us() const {
@@ -431,18 +453,22 @@ class Model : Run {
     // Along M or N, neighbouring tiles continue each other's reads, unless Stream-K has them at another K.
     return (split_.stream_k_workers > 0 ? rates_.scattered_read_loss : rates_.short_read_loss) /
                operand.panels +
-           rates_.overlapping_read_loss * straddles(larger);
+           rates_.overlapping_read_loss * straddling(larger);
   }
 
   [[nodiscard]] double memory_us() const {
     const double read = bytes_from_memory(*this, launch.mapping) +
                         skewed_bytes() * miss_rate(*this, input_bytes_) +
                         rates_.contended_weight * contended_;
-    const double written = outputs_ * output_bytes_;
+    // Stores are slower if each tile has only a short run of each line of D, or fixed shares drift apart.
+    const double written =
+        outputs_ * output_bytes_ *
+        (rates_.write_weight + rates_.short_write_bytes / (plan.tile[kA] * plan.cluster[kA] * output_bytes_) +
+         rates_.ping_pong_write_loss * plan.ping_pong * miss_rate(*this, outputs_ * output_bytes_ / 2));
     // Memory is fastest when all SMs ask, and have many loads in flight.
     const double idle_sms = std::max(1 - blocks_ / device.compute_units, 0.0);
-    const double in_flight_us =
-        blocks_ * plan.stages * loaded_bytes(plan, shape, launch.regions[0]) / device.memory_bytes_per_us;
+    const double in_flight_us = blocks_ * launch.stages.count * loaded_bytes(plan, shape, launch.regions[0]) /
+                                device.memory_bytes_per_us;
     const double time = (read * (1 + read_loss() + rates_.look_ahead_read_loss * looks_ahead_) + written) *
                         (1 + rates_.idle_sm_loss * idle_sms + rates_.queue_us / in_flight_us) /
                         (rates_.memory_efficiency * device.memory_bytes_per_us);
@@ -458,15 +484,15 @@ class Model : Run {
   // ---- Before the first main loop, and after the last ----
 
   [[nodiscard]] double start_us() const {
-    const double set_up = rates_.start_us + rates_.cluster_start_us * std::log2(plan.cluster_tiles()) +
+    const double first_loads = std::min<double>(launch.stages.count, ceil_div(split_.k_tiles, split_.splits));
+    const double set_up = rates_.start_us + rates_.cluster_start_us * (plan.cluster_tiles() > 1) +
                           rates_.persistent_start_us * plan.is_persistent() +
                           rates_.fit_start_us * plan.fits_tiles() + rates_.block_start_us * blocks_ +
-                          rates_.stage_start_us * plan.stages;
+                          rates_.stage_start_us * launch.stages.count + rates_.first_load_us * first_loads;
     // Nothing is multiplied until the first stage has arrived, which waits behind the other blocks' first
     // loads. A block that decodes is hardly faster than memory, and so never makes up for that.
     const double stage = loaded_bytes(plan, shape, launch.regions[0]);
-    const double burst =
-        std::min<double>(plan.stages, ceil_div(split_.k_tiles, split_.splits)) * stage * blocks_;
+    const double burst = first_loads * stage * blocks_;
     return set_up + stage / rates_.first_stage_bytes_per_us +
            (plan.decoded_depth != 0 ? rates_.burst_share * burst / device.memory_bytes_per_us : 0);
   }
@@ -476,7 +502,8 @@ class Model : Run {
     if (plan.cluster_splits > 1) {
       const double received = ceil_div(plan.consumers, plan.sum_owners()) * (plan.cluster_splits - 1.0) *
                               plan.consumer_sum_bytes();
-      time += rates_.cluster_sum_us + received / rates_.cluster_bytes_per_us;
+      time += rates_.cluster_sum_us + plan.consumers * plan.consumer_sum_bytes() / rates_.sent_bytes_per_us +
+              received / rates_.cluster_bytes_per_us;
     }
     if (plan.reduction == Reduction::second_kernel) {
       const double one_split =

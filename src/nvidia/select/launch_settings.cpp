@@ -55,7 +55,7 @@ int best_look_ahead(const Run& run, const Cost& cost) {
   const bool is_large =
       run.plan.tile[kA] * run.plan.tile[kB] > 128 * 64;  // a smaller tile keeps L2 busy enough
   const double busy = least_memory_us(run) / cost.sm;
-  if (run.plan.is_grouped() || run.plan.stages > kFewStages || !is_large ||
+  if (run.plan.is_grouped() || run.launch.stages.count > kFewStages || !is_large ||
       split.k_tiles < kShortestTile * split.splits || busy < kLeastBusy || busy > kMostBusy)
     return 0;
   Solution ahead = run.solution;

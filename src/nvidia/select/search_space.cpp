@@ -43,7 +43,7 @@ std::vector<TileFamily> tile_families(Loop loop) {
   } else if (loop == Loop::scales) {  // 208 and 224 columns would spill
     add({{64, {112}}, {128, {128, 144, 160, 176, 192, 256}}, {128, {192, 256}, true}, {192, {8, 16, 128}}});
   } else {
-    add({{128, {128, 192, 256, 288}, true}, {128, {128, 192, 256}}, {192, {192, 256}, true}});
+    add({{128, {128, 192, 256, 288}, true}, {128, {128, 160, 192, 224, 256}}, {192, {192, 256}, true}});
   }
   return all;
 }
@@ -70,6 +70,7 @@ struct Tile {
 
   [[nodiscard]] int area() const { return rows * columns; }
   [[nodiscard]] int cluster() const { return row_cluster * column_cluster; }
+  [[nodiscard]] bool is_in_row_of_four() const { return std::max(row_cluster, column_cluster) == 4; }
   // A large tile keeps the tensor cores busy however it is loaded.
   [[nodiscard]] bool is_large() const { return area() > 128 * 192; }
   // A huge tile would have too few stages if shared memory also held store buffers.
@@ -105,7 +106,8 @@ class Lister {
   void add_family(const TileFamily& family, std::span<const Side> row_sides) {
     for (const int columns : family.columns) {
       for (const Side row_side : row_sides) {
-        for (const auto& [along_rows, along_columns] : {std::pair(1, 1), {2, 1}, {1, 2}, {2, 2}}) {
+        for (const auto& [along_rows, along_columns] :
+             {std::pair(1, 1), {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}}) {
           const Tile tile{row_side, family.rows, columns, family.fits, along_rows, along_columns};
           if (suits(tile) && cluster_suits(tile) && !reads_a_stream_twice(tile)) add_tile(tile);
         }
@@ -118,6 +120,10 @@ class Lister {
     return type_.cuts_rows(side) ? 2 * largest_group_ : shape_.rows(side);
   }
 
+  [[nodiscard]] bool has_columns_along_k(const Tile& tile) const {
+    return type_.operands[other(tile.row_side)].k_contiguous;
+  }
+
   [[nodiscard]] bool suits(const Tile& tile) const {
     // A packed A is decoded into registers, from which wgmma takes only its rows. It is not multicast.
     if (loop_ == Loop::decodes && (tile.row_side != kA || tile.column_cluster > 1)) return false;
@@ -127,20 +133,36 @@ class Lister {
     const std::int64_t rows = extent(tile.row_side);
     if (tile.rows - kWgmmaRows >= rows) return false;
     if (tile.columns > kWgmmaColumnStep && tile.columns >= 2 * extent(other(tile.row_side))) return false;
+    // Rows that are mostly empty pay only where they allow a width that wgmma's rows cannot have.
+    if (type_.grouping == Grouping::none && 2 * rows <= kWgmmaRows && tile.columns > kWgmmaRows &&
+        loop_ == Loop::plain && has_columns_along_k(tile) && shape_.k > 1024)
+      return false;
     // With SourceSwap the largest tiles seldom win.
-    return tile.row_side == kA || tile.rows < 192 || tile.columns <= 128 || rows <= tile.rows;
+    return tile.row_side == kA || tile.rows < 192 || tile.columns <= 128 ||
+           rows <= tile.rows * tile.row_cluster;
   }
 
   [[nodiscard]] bool cluster_suits(const Tile& tile) const {
     const std::int64_t rows = extent(tile.row_side);
     const std::int64_t columns = extent(other(tile.row_side));
+    if (tile.is_in_row_of_four() &&
+        (!is_plain_16_bit_ || tile.is_large() || (tile.area() < 64 * 32 && has_columns_along_k(tile)) ||
+         rows <= (tile.row_cluster - 1) * tile.rows || columns <= (tile.column_cluster - 1) * tile.columns))
+      return false;
     // A multicast operand is loaded in whole boxes, and one that lies partly beyond the operand is slow.
-    if (tile.column_cluster > 1 && ((tile.is_large() && loop_ != Loop::scales) || columns <= tile.columns ||
-                                    rows <= tile.rows - kSwizzleLines))
+    // A large tile gains from sharing its rows only if no other cluster reads them.
+    const bool shares_in_vain =
+        tile.is_large() && loop_ != Loop::scales && !(is_plain_16_bit_ && columns <= 2 * tile.columns);
+    if (tile.column_cluster > 1 &&
+        (shares_in_vain || columns <= tile.columns || rows <= tile.rows - kSwizzleLines))
       return false;
     if (tile.row_cluster == 1)
       return !tile.is_large() || line_elements_ == kLineBytes || loop_ == Loop::decodes ||
-             type_.cuts_output() || ceil_div(rows, tile.rows) % 2 != 0;
+             type_.cuts_output() || tile.column_cluster > 1 || ceil_div(rows, tile.rows) % 2 != 0;
+    // A narrow operand whose lines run along its columns has as many lines as a wide one.
+    if (is_plain_16_bit_ && !has_columns_along_k(tile) && tile.column_cluster == 1 && tile.columns < 64)
+      return rows > tile.rows && columns <= tile.columns;
+    if (loop_ == Loop::decodes && tile.columns <= 64 && type_.grouping == Grouping::none) return false;
     return tile.columns >= 64 && (tile.column_cluster == 1 || tile.columns <= 144) && rows > tile.rows &&
            (tile.fits || columns > tile.columns - kSwizzleLines);
   }
@@ -173,6 +195,13 @@ class Lister {
 
   void add_tile(const Tile& tile) {
     Solution whole = unsplit(tile);
+    // Shallow k tiles keep more of the stages in flight, and waste less on a short K.
+    if (loop_ != Loop::decodes && type_.grouping == Grouping::none && whole.depth_u > line_elements_ &&
+        (tile.area() >= 64 * 64 || shape_.k < 4 * whole.depth_u)) {
+      Solution shallow = whole;
+      shallow.depth_u = line_elements_;
+      add_splits(tile, shallow);
+    }
     if (loop_ != Loop::decodes || tile.columns > 64 || tile.cluster() > 1) return add_splits(tile, whole);
     // Decoding is hardly faster than memory, so every SM must start early, and that takes few first loads. It
     // keeps the ALUs busy only with several warpgroups on an SM.
@@ -223,13 +252,19 @@ class Lister {
     // So can its stores, where groups leave each tile little K.
     if (takes_turns && type_.grouping == Grouping::k && k_tiles <= 32 && tile.columns == 192)
       add_ping_pong(whole, tile, tile.columns);
+    // So can the stores of a short product whose D fits L2. The shares of a longer one should not be fixed.
+    const bool is_short = tiles * k_tiles <= 96 * clusters && 4.0 * tiles * tile.area() <= device_.l2_bytes;
+    if (is_plain_16_bit_ && is_short && tiles > clusters && !tile.fits && tile.cluster() == 1 &&
+        tile.rows <= 128 && (tile.columns == 64 || tile.columns == 128) && whole.depth_u == line_elements_)
+      add_ping_pong(whole, tile, tile.columns);
     for (const int splits : {2, 3, 4, 8}) {
       const int blocks = splits * tile.cluster();
-      if (!tile.is_large() && blocks <= (tile.cluster() == 1 ? 8 : 4) && splits <= k_tiles &&
-          tiles <= device_.resident_clusters[blocks] * whole.blocks_per_sm)
+      if (!tile.is_large() && blocks <= (tile.cluster() == 1 || tile.is_in_row_of_four() ? 8 : 4) &&
+          splits <= k_tiles && tiles <= device_.resident_clusters[blocks] * whole.blocks_per_sm)
         add(&Solution::cluster_split_u, splits);
     }
     if (whole.blocks_per_sm > 1) return;  // a persistent grid has one block on each SM
+    if (tile.is_in_row_of_four()) return;
     if (const std::int64_t splits = std::min({clusters / tiles, k_tiles / 2, kMaxGlobalSplits}); splits > 2)
       add(&Solution::global_split_u, splits).fit_tiles = false;
     // Stream-K pays where a wave is partly empty, and there are few.
@@ -245,8 +280,31 @@ class Lister {
   int line_elements_;
   Loop loop_;
   bool has_gate_;
+  bool is_plain_16_bit_ =
+      loop_ == Loop::plain && line_elements_ < kLineBytes && type_.grouping == Grouping::none;
   std::vector<Solution> solutions_;
 };
+
+// With little multicast, a long k loop counts on L2 to merge the requests of neighbouring blocks. That fails
+// now and then, by where the blocks run, if the tiles are small or share the lines at their edges.
+bool is_erratic(const Plan& plan, const Launch& launch) {
+  const Region& region = launch.regions[0];
+  const Side columns = plan.column_side();
+  const WorkSplit& split = launch.split;
+  const int area = plan.tile[kA] * plan.tile[kB];
+  if (plan.is_grouped() || plan.decoded_depth != 0 ||
+      split.k_tiles * plan.depth < 24 * plan.line_elements() * split.splits)
+    return false;
+  if (plan.ping_pong && split.tiles >= 8 * split.workers)
+    return area <= 128 * 128 && plan.cluster_tiles() < 4;
+  if (plan.cluster_tiles() > 1) return false;
+  const bool shares_lines = !plan.operands[columns].k_major && region.tiles[columns] > 1 &&
+                            region.columns % plan.line_elements() != 0;
+  const bool is_one_small_wave = area >= 64 * 64 && area <= 128 * 64 && !plan.splits_k() &&
+                                 split.tiles <= split.workers &&
+                                 std::min(region.tiles[kA], region.tiles[kB]) > 2;
+  return shares_lines || is_one_small_wave;
+}
 
 }  // namespace
 
@@ -255,10 +313,11 @@ std::vector<Solution> search_space(const Problem& problem, const GpuProperties& 
   return Lister(problem, device, loop_of(problem.type.operands[kA], fast_accumulation)).list();
 }
 
-double ranking_penalty(const Plan& plan) {
+double ranking_penalty(const Plan& plan, const Launch& launch) {
   constexpr double kMargin = 0.015;
+  constexpr double kErraticMargin = 0.06;
   const int area = plan.tile[kA] * plan.tile[kB];
-  const bool multicasts_small_tile = plan.cluster_tiles() > 1 && area < 128 * 96;
+  const bool multicasts_small_tile = plan.cluster_tiles() > 1 && area < 64 * 64;
   // Each ClusterSplitU is a kernel of its own, while one kernel serves every GlobalSplitU.
   const bool splits_in_kernel =
       plan.reduction == Reduction::stream_k || (plan.cluster_splits > 1 && plan.columns() > 16);
@@ -267,7 +326,8 @@ double ranking_penalty(const Plan& plan) {
                          plan.operands[plan.column_side()].k_major;
   const bool mirrors_another =
       plan.row_side == kB && plan.consumers_per_tile() > 1 && !plan.has_block_scales();
-  return 1 + kMargin * (multicasts_small_tile + splits_in_kernel + could_fit + mirrors_another);
+  return 1 + kMargin * (multicasts_small_tile + splits_in_kernel + could_fit + mirrors_another) +
+         kErraticMargin * is_erratic(plan, launch);
 }
 
 }  // namespace heddle::nvidia

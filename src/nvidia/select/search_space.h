@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "nvidia/plan/plan.h"
+#include "nvidia/plan/launch.h"
 
 namespace heddle::nvidia {
 
@@ -14,6 +14,7 @@ std::vector<Solution> search_space(const Problem& problem, const GpuProperties& 
 
 // The factor on a solution's cost when candidates are ranked. Near ties go to the kernels that
 // serve the most sizes, so that a model compiles few; the cost model cannot tell such costs apart anyway.
-double ranking_penalty(const Plan& plan);
+// They also go to those whose time varies least.
+double ranking_penalty(const Plan& plan, const Launch& launch);
 
 }  // namespace heddle::nvidia

@@ -177,12 +177,14 @@ class BufferedStore : public OutputStore {
   }
 
   void acquire_buffer() {
-    const int buffers = plan_.store.buffers;
+    const Reg buffers = code_.store_buffers();
     buffer_ = thread_.shared + (thread_.warpgroup * buffers + buffer_index_) * plan_.chunk_bytes() +
-              plan_.store.offset;
-    if (buffers > 1) buffer_index_.set(select(buffer_index_ < buffers - 1, buffer_index_ + 1, 0));
+              code_.store_offset();
+    if (plan_.store.buffers > 1) buffer_index_.set(select(buffer_index_ + 1 < buffers, buffer_index_ + 1, 0));
     if (plan_.store.reuses_stages) return;  // every chunk has a buffer of its own
-    wait_for_sends(buffers - 1);
+    wait_for_sends(plan_.store.buffers - 1);
+    if (plan_.fits_stages() && plan_.store.buffers > 1)
+      code_.when(equal(buffers, 1), [&] { wait_for_sends(0); });
     sync_warpgroup();
   }
 

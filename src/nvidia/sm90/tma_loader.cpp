@@ -33,7 +33,7 @@ class TmaLoader final : public OperandLoader {
   }
 
   void load(const Reg& k_tile, const PipelineState& state) override {
-    const Reg slice = destination_ + state.stage() * plan_.stage_bytes;
+    const Reg slice = destination_ + state.stage() * code_.stage_bytes();
     const Operand barrier = at(state.full_barrier());
     const std::string opcode = fmt::format("cp.async.bulk.tensor.{}d.{}", rank_, kToShared);
     for_each_box(k_tile, [&](const Operand& box, const Reg& offset) {

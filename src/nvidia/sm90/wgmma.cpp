@@ -29,7 +29,7 @@ Wgmma::Wgmma(GemmBuilder& code)
 }
 
 Wgmma::Descriptors Wgmma::descriptors_of(const Reg& stage) const {
-  const Reg offset = stage * (plan_.stage_bytes / kUnitBytes);
+  const Reg offset = stage * (code_.stage_bytes() / kUnitBytes);
   return {first_stage_[kA] + offset, first_stage_[kB] + offset};
 }
 
