@@ -70,6 +70,7 @@ nav:
       - internals/architecture.md
       - internals/one-kernel.md
       - internals/evidence.md
+      - internals/lint-evidence.md
       - internals/field-faults.md
       - AMD:
           - internals/amd-kernels.md

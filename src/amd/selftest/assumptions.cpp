@@ -30,7 +30,7 @@ constexpr auto kAssumptions = std::to_array<Assumption>({
      "Stores and loads at device scope pass between chiplets with no write-back or invalidation",
      device_scope_probes},
     {"residency", "A Stream-K worker that is waited for gets to run", residency_probes},
-    {"replay-mode", "A wave replays one row of accesses at a time, unless its kernel asks for more",
+    {"replay-mode", "A wave replays one clause at a time, unless its kernel asks for more",
      replay_mode_probes},
 });
 
