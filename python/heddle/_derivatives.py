@@ -141,7 +141,8 @@ class Matmul(torch.autograd.function._SingleLevelFunction):  # type: ignore[misc
 def autograd_kernel(keys: Any, *inputs: Any) -> Tensor:
     a, b, _, c, _, _, bias, _, scale_a, scale_b, _ = inputs
     reverse_mode = torch.is_grad_enabled()
-    if forward_ad._current_level < 0 and not (reverse_mode and torch._C._any_requires_grad(*inputs)):
+    wants_gradient = reverse_mode and any(isinstance(x, Tensor) and x.requires_grad for x in inputs)
+    if forward_ad._current_level < 0 and not wants_gradient:
         return _below_autograd(keys, inputs)
     call = (keys, inputs, reverse_mode, torch._C._is_fwd_grad_enabled())
     with enable_single_level_autograd_function():

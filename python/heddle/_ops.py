@@ -34,8 +34,8 @@ def _keys(*names: str) -> Any:
 
 # The dispatch keys of an ordinary tensor and of an inference tensor. Any wrapper, subclass, sparse layout or
 # lazy negation adds one. Asking for these keeps the GIL, which tensor methods such as is_neg() give up.
-_PLAIN = tuple(
-    keys
+_PLAIN = frozenset(
+    keys.raw_repr()  # PyTorch 2.6 cannot compare the sets themselves
     for d in ("CUDA", "CPU")
     for keys in (_keys(d, f"Autocast{d}", f"Autograd{d}", "ADInplaceOrView"), _keys(d, f"Autocast{d}"))
 )
@@ -55,7 +55,7 @@ def is_plain(*tensors: Any) -> bool:
         if (
             x is not None
             and isinstance(x, Tensor)
-            and (_keys_of(x) not in _PLAIN or (x.requires_grad and _is_recording()))
+            and (_keys_of(x).raw_repr() not in _PLAIN or (x.requires_grad and _is_recording()))
         ):
             return False
     return True
@@ -153,7 +153,7 @@ def matmul(
     result_dtype = out_dtype if out is None else out.dtype
     forced = solution_text(solution)
 
-    def multiply(a: Tensor, b: Tensor, c: Tensor | None) -> Tensor:
+    def multiply(a: Tensor, b: Tensor, c: "Tensor | None") -> Tensor:  # PyTorch 2.6 cannot trace a union
         return torch.ops.heddle.matmul(
             a, b, result_dtype, c, alpha, beta, bias, activation, scale_a, scale_b, forced
         )
