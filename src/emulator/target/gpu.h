@@ -1,6 +1,6 @@
 // The emulator's table of GPUs. Each field of `Gpu` is one hardware fact, and the rest of the emulator asks
 // for these facts, never for a GPU's name. The generator has a table of its own, so that a mistake in one is
-// caught by the other. docs/reference/emulator.md and docs/internals/cycle-model.md give the sources.
+// caught by the other. docs/internals/emulator-code.md and cycle-model.md give the sources.
 #pragma once
 
 #include <array>
