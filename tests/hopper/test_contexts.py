@@ -66,9 +66,12 @@ def test_results_are_right_there(torch, green, by_stream):
             check(torch, {"a": a, "b": b.T, "solution": solution})
 
 
-def test_a_plan_for_the_whole_gpu_runs_on_a_green_stream(torch, green):
+@pytest.mark.parametrize("columns", [128, 160])
+def test_a_plan_for_the_whole_gpu_runs_on_a_green_stream(torch, green, columns):
+    """The wider tiles make one whole wave on 132 SMs, so that Stream-K splits none."""
     a, b = (Maker(torch, rows).integers(rows, 2048).half() for rows in (1536, 1664))
-    plan = c_api.Plan(c_api.CUDA, 1536, 1664, 2048, alignment=16, solution=b"StreamK=3")
+    solution = f"StreamK=3, BlockTile=[128,{columns}], ClusterDim=[1,1]".encode()
+    plan = c_api.Plan(c_api.CUDA, 1536, 1664, 2048, alignment=16, solution=solution)
     d = torch.empty(1664, 1536, device="cuda")
     workspace = torch.empty(plan.workspace_bytes, dtype=torch.uint8, device="cuda")
     pointers = {name: x.data_ptr() for name, x in {"a": a, "b": b, "d": d, "workspace": workspace}.items()}

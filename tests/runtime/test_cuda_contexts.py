@@ -56,6 +56,13 @@ def test_a_stream_k_plan_takes_whole_tiles_on_a_stream_with_fewer_sms(launches):
     assert [(one["context"], one["blocks"]) for one in found] == [(sms, sms) for sms in shares]
 
 
+def test_a_stream_k_plan_of_whole_waves_has_room_to_hand_out_its_tiles(python):
+    """It splits no tile on the whole card, so only a smaller share uses its workspace."""
+    script = f"print(plan({STREAM_K!r}, size=(11 * 128, 12 * 128, 4096)).workspace_bytes)"
+    c_api.library()
+    assert int(python(START + script, LD_LIBRARY_PATH=stand_in.path().parent)) >= 8
+
+
 def test_an_alignment_below_that_of_an_element_gets_no_wider_stores(launches):
     of_element, of_byte = launches("launch(plan(alignment=2))", "launch(plan(alignment=1))")
     assert of_byte["loaded_libraries"] == of_element["loaded_libraries"]

@@ -143,7 +143,8 @@ void lay_out_workspace(Launch& launch, const Plan& plan, const Shape& shape) {
     workspace.partial_sums = take(blocks * plan.tile[kA] * plan.tile[kB] * 4);
     workspace.flags = take(blocks * plan.consumers_per_tile() * kGroupWarps * 8);
   }
-  if (launch.tickets.winning > 0) workspace.counter = take(8);
+  // On a stream with fewer SMs, a Stream-K launch hands out whole tiles.
+  if (launch.tickets.winning > 0 || plan.reduction == Reduction::stream_k) workspace.counter = take(8);
 }
 
 }  // namespace

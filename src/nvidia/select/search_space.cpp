@@ -163,6 +163,8 @@ class Lister {
     if (is_plain_16_bit_ && !has_columns_along_k(tile) && tile.column_cluster == 1 && tile.columns < 64)
       return rows > tile.rows && columns <= tile.columns;
     if (loop_ == Loop::decodes && tile.columns <= 64 && type_.grouping == Grouping::none) return false;
+    if (is_plain_16_bit_ && tile.rows == kWgmmaRows && tile.column_cluster > 1)
+      return false;  // four in a row do better
     return tile.columns >= 64 && (tile.column_cluster == 1 || tile.columns <= 144) && rows > tile.rows &&
            (tile.fits || columns > tile.columns - kSwizzleLines);
   }
@@ -326,7 +328,13 @@ double ranking_penalty(const Plan& plan, const Launch& launch) {
                          plan.operands[plan.column_side()].k_major;
   const bool mirrors_another =
       plan.row_side == kB && plan.consumers_per_tile() > 1 && !plan.has_block_scales();
-  return 1 + kMargin * (multicasts_small_tile + splits_in_kernel + could_fit + mirrors_another) +
+  // While a weight streams from memory, many blocks that each read all the tokens slow it a little.
+  const PerSide<std::int64_t>& tiles = launch.regions[0].tiles;
+  const bool repeats_tokens = plan.cluster_tiles() == 1 && plan.row_side == kA && plan.columns() >= 96 &&
+                              tiles[kA] > 32 && tiles[kB] == 1 && plan.decoded_depth == 0 &&
+                              !plan.is_grouped();
+  return 1 +
+         kMargin * (multicasts_small_tile + splits_in_kernel + could_fit + mirrors_another + repeats_tokens) +
          kErraticMargin * is_erratic(plan, launch);
 }
 
