@@ -13,9 +13,8 @@ tl = triton.language
 
 
 @pytest.fixture(autouse=True)
-def usual_compiler(tmp_path):
-    with triton.knobs.compilation.scope(), triton.knobs.cache.scope():
-        triton.knobs.compilation.disable_line_info = False
+def empty_cache(tmp_path):
+    with triton.knobs.cache.scope():
         triton.knobs.cache.dir = str(tmp_path)
         yield
 

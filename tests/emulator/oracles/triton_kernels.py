@@ -278,15 +278,17 @@ def compile_case(case: Case) -> Any:
     source = (GluonASTSource if case.kernel is wmma else ASTSource)(
         case.kernel, args | dict.fromkeys(consts, "constexpr"), consts, attrs
     )
-    triton.knobs.compilation.always_compile = True
-    triton.knobs.compilation.disable_line_info = True
-    triton.knobs.amd.use_async_copy = case.async_lds
-    return triton.compile(
-        source,
-        GPUTarget("hip", case.arch, case.lanes),
-        {
-            "num_warps": case.waves,
-            "num_stages": 2,
-            "matrix_instr_nonkdim": case.mfma if case.lanes == 64 else 0,
-        },
-    )
+    # A knob is also an environment variable, which later tests would inherit.
+    with triton.knobs.compilation.scope(), triton.knobs.amd.scope():
+        triton.knobs.compilation.always_compile = True
+        triton.knobs.compilation.disable_line_info = True
+        triton.knobs.amd.use_async_copy = case.async_lds
+        return triton.compile(
+            source,
+            GPUTarget("hip", case.arch, case.lanes),
+            {
+                "num_warps": case.waves,
+                "num_stages": 2,
+                "matrix_instr_nonkdim": case.mfma if case.lanes == 64 else 0,
+            },
+        )
