@@ -231,7 +231,7 @@ std::string LibraryCommand::findings(const LibrarySummary& summary, Json& json) 
 std::string LibraryCommand::summary(const LibrarySummary& built) const {
   std::string text = conflicts_text(built.conflicts);
   const std::uint64_t kept = solutions_ - rejected_ - wrong_;
-  text += fmt::format("{} in {}: {} in the library ({} from the last build), {} rejected.\n",
+  text += fmt::format("{} in {}: {} in the library ({} reuse a kernel), {} rejected.\n",
                       cli::counted(solutions_, "solution"), cli::counted(built.logic_files, "logic file"),
                       kept, reused_, rejected_);
   if (options_.check) {
