@@ -30,7 +30,7 @@ def test_few_kernels_serve_every_m():
 
 
 @pytest.mark.parametrize("dtype", ["bf16", "fp8"])
-@pytest.mark.parametrize(("n", "parts"), [(256, 4), (2048, 2), (8192, 1)])
+@pytest.mark.parametrize(("n", "parts"), [(256, 4), (576, 3), (2048, 2), (8192, 1)])
 def test_the_batch_invariant_mode_cuts_k_alike_at_every_m(dtype, n, parts):
     with heddle.batch_invariant():
         for m in (1, 16, 300, 20000):

@@ -45,7 +45,8 @@ Problem not_empty(Problem problem) {
 int invariant_parts(const Problem& problem) {
   const std::int64_t row_bytes = problem.shape.k * bits(problem.type.operands[kA].multiplied) / 8;
   if (row_bytes < 4096 || problem.shape.m > 2048 || problem.type.grouping != Grouping::none) return 1;
-  return problem.shape.m > 384 ? 2 : 4;
+  if (problem.shape.m > 896) return 2;
+  return problem.shape.m > 384 ? 3 : 4;
 }
 
 // Prices solutions for one request.
