@@ -239,6 +239,11 @@ def test_compute_sanitizer_finds_nothing(tool):
     ]
     environment = os.environ | {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
     ran = subprocess.run(
-        [sanitizer, *options, *tests], env=environment, capture_output=True, text=True, check=False
+        [sanitizer, *options, *tests],
+        env=environment,
+        capture_output=True,
+        text=True,
+        check=False,
+        timeout=600,
     )
     assert ran.returncode == 0, ran.stdout[-4000:]

@@ -162,8 +162,9 @@ void emit_dispatcher(GemmBuilder& code) {
 void emit_group_dispatcher(GemmBuilder& code) {
   const Thread& thread = code.thread;
   code.when(equal(thread.warp, 1), [&] {
-    if (!is_alone(code.plan)) code.emit_if((thread.block[kA] | thread.block[kB]) > 0, "ret");
+    // An idle warp leaves only after the barrier, where compute-sanitizer's racecheck would wait for it.
     wait_for_barriers(code);
+    if (!is_alone(code.plan)) code.emit_if((thread.block[kA] | thread.block[kB]) > 0, "ret");
     const std::unique_ptr<GroupFinder> finder =
         code.plan.routing.lists_groups() ? make_listed_groups(code) : std::make_unique<GroupScan>(code);
     const Reg pushed = code.integer(0);
