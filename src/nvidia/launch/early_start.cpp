@@ -1,6 +1,5 @@
 #include "nvidia/launch/early_start.h"
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -51,10 +50,7 @@ bool prepare_early_start(Stream stream, Start start) {
 bool must_start_together(const Plan& plan, const Launch& launch) {
   constexpr int kLeastLines = 32;  // of K
   const int area = plan.tile[kA] * plan.tile[kB];
-  const PerSide<std::int64_t>& tiles = launch.regions[0].tiles;
-  return area > 128 * 64 && area < 128 * 192 && plan.cluster_tiles() == 1 && !plan.splits_k() &&
-         !plan.is_grouped() && launch.split.tiles <= launch.split.workers &&
-         std::min(tiles[kA], tiles[kB]) > 2 &&
+  return area > 128 * 64 && area < 128 * 192 && is_one_wave_of_shared_reads(plan, launch) &&
          launch.split.k_tiles * plan.depth >= std::int64_t{kLeastLines} * plan.line_elements();
 }
 

@@ -33,7 +33,7 @@ class Gatherer : KernelPart {
     const Reg end = k + work.k_tiles * plan_.depth;
     code_.repeat("gather", [&] {
       state_.wait_until_empty();
-      const Reg stage = first_unit_ + state_.stage() * plan_.stage_bytes;
+      const Reg stage = first_unit_ + state_.stage() * code_.stage_bytes();
       for (int panel = 0; panel < operand_.panels; ++panel)
         copy_panel(sources, rows, k + panel * operand_.line_elements, stage + panel * operand_.panel_bytes());
       code_.emit("cp.async.mbarrier.arrive.noinc.shared::cta.b64", {at(state_.full_barrier())});

@@ -21,7 +21,7 @@ void KMask::apply(const Reg& stage) {
   code_.when((begin_ > 0) | (end_ < plan_.depth), [&] {
     const int threads = lines_per_pass_ * kLineUnits;
     const Reg thread = plan_.ping_pong ? thread_.index % threads : thread_.index;
-    const Reg unit = thread_.shared + stage * plan_.stage_bytes + thread * kUnitBytes;
+    const Reg unit = thread_.shared + stage * code_.stage_bytes() + thread * kUnitBytes;
     for (const OperandPlan& operand : plan_.operands) {
       if (operand.k_major) {
         clear_in_lines(operand, unit, thread);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "support/error.h"
+
 namespace heddle::nvidia {
 namespace {
 
@@ -95,6 +97,7 @@ void PipelineState::advance() {
 }
 
 void PipelineState::advance(const Reg& k_tiles) {
+  if (plan_.fits_stages()) throw InternalError("skipping k tiles needs a fixed number of stages");
   const Reg position = stage_ + k_tiles;
   stage_.set(position % plan_.stages);
   phase_.set((phase_ + position / plan_.stages) & 1);

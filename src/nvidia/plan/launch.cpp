@@ -179,4 +179,10 @@ Launch make_launch(const Plan& plan, const Solution& solution, const Shape& shap
   return launch;
 }
 
+bool is_one_wave_of_shared_reads(const Plan& plan, const Launch& launch) {
+  const PerSide<std::int64_t>& tiles = launch.regions[0].tiles;
+  return plan.cluster_tiles() == 1 && !plan.splits_k() && !plan.is_grouped() &&
+         launch.split.tiles <= launch.split.workers && std::min(tiles[kA], tiles[kB]) > 2;
+}
+
 }  // namespace heddle::nvidia

@@ -66,4 +66,8 @@ inline std::int64_t output_batch(const ProblemType& type, const Shape& shape) {
 Launch make_launch(const Plan& plan, const Solution& solution, const Shape& shape,
                    const GpuProperties& device, std::int64_t listed_ids = 0);
 
+// Whether one wave of tiles, without multicast, reads each line of both operands several times. Its speed
+// then depends on L2 merging the requests of neighbouring blocks.
+bool is_one_wave_of_shared_reads(const Plan& plan, const Launch& launch);
+
 }  // namespace heddle::nvidia

@@ -302,10 +302,7 @@ bool is_erratic(const Plan& plan, const Launch& launch) {
   if (plan.cluster_tiles() > 1) return false;
   const bool shares_lines = !plan.operands[columns].k_major && region.tiles[columns] > 1 &&
                             region.columns % plan.line_elements() != 0;
-  const bool is_one_small_wave = area >= 64 * 64 && area <= 128 * 64 && !plan.splits_k() &&
-                                 split.tiles <= split.workers &&
-                                 std::min(region.tiles[kA], region.tiles[kB]) > 2;
-  return shares_lines || is_one_small_wave;
+  return shares_lines || (area >= 64 * 64 && area <= 128 * 64 && is_one_wave_of_shared_reads(plan, launch));
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ Decoder::Decoder(GemmBuilder& code) : KernelPart(code) {
 }
 
 Decoder::Words Decoder::read(const Reg& stage) {
-  const Reg offset = stage * plan_.stage_bytes;
+  const Reg offset = stage * code_.stage_bytes();
   const Reg codes = codes_ + offset;
   const Reg scales = scales_ + offset;
   Words words(plan_.depth / kPackedWordDepth);

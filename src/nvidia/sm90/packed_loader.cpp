@@ -17,7 +17,7 @@ class PackedLoader final : public OperandLoader {
   }
 
   void load(const Reg& k_tile, const PipelineState& state) override {
-    const Reg stage = thread_.shared + state.stage() * plan_.stage_bytes;
+    const Reg stage = thread_.shared + state.stage() * code_.stage_bytes();
     const Operand barrier = at(state.full_barrier());
     for_each_box(k_tile, [&](const Operand& box, int offset) {
       code_.tma("cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes",
