@@ -81,7 +81,7 @@ TEST_P(HopperTimings, ThePickIsNearTheFastest) {
     const double ratio = pick.us / timed.timings.front().us;
     // The model knows only what sizes of groups to expect.
     const bool is_grouped = request_for(timed).problem.type.grouping != Grouping::none;
-    EXPECT_LT(ratio, is_grouped ? 1.25 : 1.17) << timed.text;
+    EXPECT_LT(ratio, is_grouped ? 1.25 : 1.15) << timed.text;
     EXPECT_FALSE(expects_to_lose(request_for(timed))) << timed.text;
     logarithms += std::log(ratio);
     firsts += pick.is_first;
