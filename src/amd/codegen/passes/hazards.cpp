@@ -1,7 +1,9 @@
 // Keeps apart the pairs of instructions that the hardware does not interlock, by idle cycles ahead of the
 // second. Runs on physical registers in their final order, and looks back along every path and back edge.
 #include <algorithm>
+#include <array>
 #include <climits>
+#include <cstdint>
 
 #include "amd/codegen/passes/passes.h"
 #include "amd/codegen/passes/register_mask.h"
@@ -9,13 +11,7 @@
 namespace heddle::amd {
 namespace {
 
-constexpr int kLongestGap = 20;
-constexpr int kLongestGapWithoutMatrix = 5;
 constexpr int kLongestNop = 8;
-
-// A rule returns the wait states that must lie between two instructions. Hazard, in target.h, describes each.
-// It is asked only if one of the two may write a register that the other uses.
-using Rule = int (*)(const Hazards& gaps, const Instruction& first, const Instruction& second);
 
 const Reg& result(const Instruction& instruction) { return instruction.operand[0].reg; }
 
@@ -26,92 +22,149 @@ bool reads_as_input(const Instruction& matrix, const Reg& reg) {
   });
 }
 
-int mfma_result(const Hazards& gaps, const Instruction& first, const Instruction& second) {
-  if (!first.in(Unit::matrix) || !(second.reads(result(first)) || second.writes(result(first)))) return 0;
-  const bool f64 = first.matrix->accumulator == DataType::f64;
-  const int passes = f64 ? 16 : first.matrix->cycles / 4;
-
-  if (!second.in(Unit::matrix) || reads_as_input(second, result(first))) return passes + gaps.mfma_result_gap;
-  const Reg& addend = second.operand[second.addend()].reg;
-  if (!addend.overlaps(result(first))) return 0;
-  // An instruction of edge 4 is too short to forward its result to the next in time.
-  if (addend == result(first) && second.matrix == first.matrix)
-    return first.matrix->edge != 4 ? 0 : f64 ? 4 : 2;
-  return passes + gaps.mfma_result_gap - 2;  // an overlapping C needs two fewer than A or B
+bool computes(const Instruction& instruction) {
+  return instruction.in(Unit::valu) || instruction.in(Unit::matrix);
 }
 
-int mfma_addend(const Hazards& /*gaps*/, const Instruction& first, const Instruction& second) {
-  const bool overwrites =
-      first.in(Unit::matrix) && !second.in(Unit::matrix) && second.writes(first.operand[first.addend()].reg);
-  return overwrites ? first.matrix->cycles / 4 - 1 : 0;
+bool is_f64_mfma(const Instruction& instruction) {
+  return instruction.in(Unit::matrix) && instruction.matrix->accumulator == DataType::f64;
 }
 
-int valu_result(const Hazards& /*gaps*/, const Instruction& first, const Instruction& second) {
-  if (!first.in(Unit::valu)) return 0;
-  for (const Operand& written : first.results()) {
-    const bool per_lane = written.reg.per_lane();
-    if ((per_lane ? second.in(Unit::matrix) : second.is_vector_memory()) && second.reads(written.reg))
-      return per_lane ? 2 : 5;
-  }
-  return 0;
+int mfma_result_gap(const Hazards& gaps, const Instruction& mfma) {
+  return (is_f64_mfma(mfma) ? 16 : mfma.matrix->cycles / 4) + gaps.mfma_result_gap;
 }
 
-int valu_forwarding(const Hazards& /*gaps*/, const Instruction& first, const Instruction& second) {
-  if (!first.in(Unit::valu) || !second.in(Unit::valu) || first.op->results == 0 ||
-      !second.reads(result(first)))
-    return 0;
-  if (!result(first).per_lane()) return 2;
-  if (second.op->has(kCrossLane)) return second.is(isa::v_readfirstlane_b32) ? 1 : 2;
-  return first.op->has(kTranscendental) || first.op->has(kReadsResult) ? 1 : 0;
+// Whether the second matrix instruction goes on with the sums of the first.
+bool accumulates_onto(const Instruction& first, const Instruction& second) {
+  return second.in(Unit::matrix) && second.matrix == first.matrix &&
+         second.operand[second.addend()].reg == result(first);
 }
 
-int wide_store_data(const Hazards& gaps, const Instruction& first, const Instruction& second) {
-  const Reg& data = first.operand[1].reg;
-  const bool computes = second.in(Unit::valu) || second.in(Unit::matrix);
-  return first.in(Unit::store) && data.count > 2 && computes && second.writes(data) ? gaps.wide_store_gap : 0;
-}
-
-int m0_before_lds_load(const Hazards& /*gaps*/, const Instruction& first, const Instruction& second) {
-  return second.op->has(kToLds) && first.writes(kM0) ? 1 : 0;
-}
-
-int wmma_operands(const Hazards& gaps, const Instruction& first, const Instruction& second) {
-  if (!first.in(Unit::matrix)) return 0;
-  const MatrixInstruction& matrix = *first.matrix;
+int wmma_gap(const Hazards& gaps, const Instruction& wmma) {
+  const MatrixInstruction& matrix = *wmma.matrix;
   const bool slow = matrix.names_formats ? std::max(bits(matrix.inputs[kA]), bits(matrix.inputs[kB])) == 8
                                          : matrix.cycles > 8;
-  const int gap = gaps.wmma_gap * (slow ? 2 : 1);
-  if (second.in(Unit::matrix)) return reads_as_input(second, result(first)) ? gap + 1 : 0;
-  if (!second.in(Unit::valu)) return 0;
-  const auto overwritten = [&](const Operand& operand) { return second.writes(operand.reg); };
-  return second.reads(result(first)) || std::ranges::any_of(first.operands(), overwritten) ? gap : 0;
+  return gaps.wmma_gap * (slow ? 2 : 1);
 }
 
-int transcendental(const Hazards& /*gaps*/, const Instruction& first, const Instruction& second) {
-  if (!first.op->has(kTranscendental) || !second.in(Unit::valu)) return 0;
-  return second.reads(result(first)) || second.writes(first.operand[1].reg) ? 1 : 0;
+// Whether `second` reads a vector result of `first`, or with `per_lane` false a scalar one.
+bool reads_a_result(const Instruction& first, const Instruction& second, bool per_lane) {
+  return std::ranges::any_of(first.results(), [&](const Operand& written) {
+    return written.reg.per_lane() == per_lane && second.reads(written.reg);
+  });
 }
 
-constexpr auto kRules = std::to_array<std::pair<Hazard, Rule>>({
-    {kMfmaOperands, mfma_result},
-    {kMfmaOperands, mfma_addend},
-    {kValuResult, valu_result},
-    {kValuForwarding, valu_forwarding},
-    {kWideStoreData, wide_store_data},
-    {kM0BeforeLdsLoad, m0_before_lds_load},
-    {kWmmaOperands, wmma_operands},
-    {kTransOverlap, transcendental},
+bool is_forwarded(const Instruction& first, const Instruction& second) {
+  return second.in(Unit::valu) && first.op->results > 0 && second.reads(result(first));
+}
+
+template <int kWaitStates>
+int always(const Hazards& /*gaps*/, const Instruction& /*first*/) {
+  return kWaitStates;
+}
+
+// Between an instruction of `unit` and a later one for which `holds`, `gap` wait states must lie. The gap
+// depends on the first alone, so the rules also say how far behind an instruction the search has to look.
+struct Rule {
+  Hazard hazard;  // target.h describes each
+  Unit unit;
+  int (*gap)(const Hazards& gaps, const Instruction& first);
+  // It is asked only if the gap is not 0, and one of the two may write a register that the other uses.
+  bool (*holds)(const Instruction& first, const Instruction& second);
+};
+
+int m0_gap(const Hazards& /*gaps*/, const Instruction& first) { return first.writes(kM0) ? 1 : 0; }
+bool loads_to_lds(const Instruction& /*first*/, const Instruction& second) { return second.op->has(kToLds); }
+
+constexpr auto kRules = std::to_array<Rule>({
+    {kMfmaOperands, Unit::matrix, mfma_result_gap,
+     [](const Instruction& first, const Instruction& second) {
+       return second.in(Unit::matrix) ? reads_as_input(second, result(first))
+                                      : second.reads(result(first)) || second.writes(result(first));
+     }},
+    // An overlapping C needs two fewer than A or B.
+    {kMfmaOperands, Unit::matrix,
+     [](const Hazards& gaps, const Instruction& first) { return mfma_result_gap(gaps, first) - 2; },
+     [](const Instruction& first, const Instruction& second) {
+       return second.in(Unit::matrix) && second.operand[second.addend()].reg.overlaps(result(first)) &&
+              !accumulates_onto(first, second);
+     }},
+    // An instruction of edge 4 is too short to forward its result to the next in time.
+    {kMfmaOperands, Unit::matrix,
+     [](const Hazards&, const Instruction& first) {
+       return first.matrix->edge != 4 ? 0 : is_f64_mfma(first) ? 4 : 2;
+     },
+     accumulates_onto},
+    {kMfmaOperands, Unit::matrix,
+     [](const Hazards&, const Instruction& first) { return first.matrix->cycles / 4 - 1; },
+     [](const Instruction& first, const Instruction& second) {
+       return !second.in(Unit::matrix) && second.writes(first.operand[first.addend()].reg);
+     }},
+
+    {kValuResult, Unit::valu, always<2>,
+     [](const Instruction& first, const Instruction& second) {
+       return second.in(Unit::matrix) && reads_a_result(first, second, true);
+     }},
+    {kValuResult, Unit::valu,
+     [](const Hazards&, const Instruction& first) {
+       const auto is_per_lane = [](const Operand& written) { return written.reg.per_lane(); };
+       return std::ranges::all_of(first.results(), is_per_lane) ? 0 : 5;
+     },
+     [](const Instruction& first, const Instruction& second) {
+       return second.is_vector_memory() && reads_a_result(first, second, false);
+     }},
+
+    {kValuForwarding, Unit::valu, always<2>,
+     [](const Instruction& first, const Instruction& second) {
+       const bool crosses_lanes = second.op->has(kCrossLane) && !second.is(isa::v_readfirstlane_b32);
+       return (crosses_lanes || !result(first).per_lane()) && is_forwarded(first, second);
+     }},
+    {kValuForwarding, Unit::valu, always<1>,
+     [](const Instruction& first, const Instruction& second) {
+       return (second.op->has(kCrossLane) || first.op->has(kTranscendental) || first.op->has(kReadsResult)) &&
+              is_forwarded(first, second);
+     }},
+
+    {kWideStoreData, Unit::store,
+     [](const Hazards& gaps, const Instruction& first) {
+       return first.operand[1].reg.count > 2 ? gaps.wide_store_gap : 0;
+     },
+     [](const Instruction& first, const Instruction& second) {
+       return computes(second) && second.writes(first.operand[1].reg);
+     }},
+
+    {kM0BeforeLdsLoad, Unit::salu, m0_gap, loads_to_lds},
+    {kM0BeforeLdsLoad, Unit::valu, m0_gap, loads_to_lds},
+
+    {kWmmaOperands, Unit::matrix,
+     [](const Hazards& gaps, const Instruction& first) { return wmma_gap(gaps, first) + 1; },
+     [](const Instruction& first, const Instruction& second) {
+       return second.in(Unit::matrix) && reads_as_input(second, result(first));
+     }},
+    {kWmmaOperands, Unit::matrix, wmma_gap,
+     [](const Instruction& first, const Instruction& second) {
+       const auto overwritten = [&](const Operand& operand) { return second.writes(operand.reg); };
+       return second.in(Unit::valu) &&
+              (second.reads(result(first)) || std::ranges::any_of(first.operands(), overwritten));
+     }},
+
+    {kTransOverlap, Unit::valu,
+     [](const Hazards&, const Instruction& first) { return first.op->has(kTranscendental) ? 1 : 0; },
+     [](const Instruction& first, const Instruction& second) {
+       return second.in(Unit::valu) && (second.reads(result(first)) || second.writes(first.operand[1].reg));
+     }},
 });
 
-// No rule asks for more wait states behind the instruction.
-int longest_gap_after(const Hazards& gaps, const Instruction& first) {
-  if (first.in(Unit::matrix)) return kLongestGap;
-  if (first.in(Unit::valu)) {
-    const auto is_per_lane = [](const Operand& written) { return written.reg.per_lane(); };
-    return std::ranges::all_of(first.results(), is_per_lane) ? 2 : kLongestGapWithoutMatrix;
+// The gap of each rule behind one instruction.
+using Gaps = std::array<std::uint8_t, kRules.size()>;
+
+Gaps gaps_behind(const Hazards& hazards, const Instruction& first) {
+  Gaps gaps{};
+  for (std::size_t i = 0; i < kRules.size(); ++i) {
+    if (first.in(kRules[i].unit) && (hazards.present & kRules[i].hazard) != 0)
+      gaps[i] = static_cast<std::uint8_t>(kRules[i].gap(hazards, first));
   }
-  if (first.in(Unit::store)) return gaps.wide_store_gap;
-  return first.writes(kM0) ? 1 : 0;
+  return gaps;
 }
 
 class GapFinder {
@@ -123,8 +176,12 @@ class GapFinder {
         idle_(code_.size()) {
     summaries_.reserve(code_.size());
     for (int i = 0; const Instruction& each : code_) {
-      summaries_.push_back({InstructionMasks(each), wait_states(each),
-                            each.is(isa::label) ? kLabel : longest_gap_after(hazards_, each)});
+      const Gaps gaps = gaps_behind(hazards_, each);
+      const int longest = std::ranges::max(gaps);
+      summaries_.push_back(
+          {InstructionMasks(each), wait_states(each), each.is(isa::label) ? kLabel : longest, gaps});
+      longest_gap_ = std::max(longest_gap_, longest);
+      if (!each.in(Unit::matrix)) longest_without_matrix_ = std::max(longest_without_matrix_, longest);
       if (each.jumps()) jumps_to_[each.label()].push_back(i);
       ++i;
     }
@@ -133,7 +190,7 @@ class GapFinder {
   // The idle wait states to put ahead of each instruction.
   std::vector<int> find() {
     std::vector<int> since_matrix(code_.size() + 1,
-                                  kLongestGap);  // the fewest wait states on any path, or fewer
+                                  longest_gap_);  // the fewest wait states on any path, or fewer
     for (int i = 0; i < std::ssize(code_); ++i) {
       const Instruction& second = code_[i];
       if (second.is(isa::label)) {
@@ -141,7 +198,7 @@ class GapFinder {
           since_matrix[i] = std::min(since_matrix[i], jump < i ? since_matrix[jump] : 0);
       }
       since_matrix[i + 1] = second.in(Unit::matrix) ? 0 : since_matrix[i] + summaries_[i].wait_states;
-      horizon_ = since_matrix[i] < kLongestGap ? kLongestGap : kLongestGapWithoutMatrix;
+      horizon_ = since_matrix[i] < longest_gap_ ? longest_gap_ : longest_without_matrix_;
       if (hazards_.vector_wait_states
               ? summaries_[i].wait_states == 0
               : second.operand_count == 0 || second.in(Unit::marker) || second.in(Unit::salu))
@@ -160,11 +217,11 @@ class GapFinder {
     InstructionMasks masks;
     int wait_states;
     int reach;  // its longest gap, or kLabel
+    Gaps gaps;
   };
 
   [[nodiscard]] int wait_states(const Instruction& instruction) const {
-    if (hazards_.vector_wait_states)
-      return instruction.in(Unit::valu) || instruction.in(Unit::matrix) ? 1 : 0;
+    if (hazards_.vector_wait_states) return computes(instruction) ? 1 : 0;
     if (instruction.in(Unit::marker)) return 0;
     return instruction.is(isa::s_nop) ? instruction.operand[0].value + 1 : 1;
   }
@@ -197,8 +254,7 @@ class GapFinder {
     const int between = before(position);
     const Instruction& mfma = code_[between];
     const Instruction& writer = code_[before(between)];
-    return mfma.in(Unit::matrix) && mfma.matrix->accumulator == DataType::f64 && idle_[between] == 0 &&
-           writer.in(Unit::valu) && access.reads(result(writer));
+    return is_f64_mfma(mfma) && idle_[between] == 0 && writer.in(Unit::valu) && access.reads(result(writer));
   }
 
   // The most wait states that the instruction at `second` still lacks, against any instruction from
@@ -215,9 +271,9 @@ class GapFinder {
           missing = std::max(missing, shortfall(second, jump, passed));
         if (position > 0 && !code_[position - 1].falls_through()) break;
       } else if (passed < summary.reach && summaries_[second].masks.may_depend_on(summary.masks)) {
-        for (const auto& [hazard, rule] : kRules) {
-          if ((hazards_.present & hazard) != 0)
-            missing = std::max(missing, rule(hazards_, first, code_[second]) - passed);
+        for (std::size_t i = 0; i < kRules.size(); ++i) {
+          const int lacking = summary.gaps[i] - passed;
+          if (lacking > missing && kRules[i].holds(first, code_[second])) missing = lacking;
         }
       }
       passed += summary.wait_states + idle_[position];
@@ -231,6 +287,8 @@ class GapFinder {
   std::vector<std::vector<int>> jumps_to_;
   std::vector<int> idle_;
   std::vector<std::pair<int, int>> seen_;
+  int longest_gap_ = 0;  // behind any instruction of the program
+  int longest_without_matrix_ = 0;
   int horizon_ = 0;  // how many wait states the search goes back
 };
 
