@@ -22,8 +22,7 @@ void write_cell(std::ostream& out, std::string cell) {
 }  // namespace
 
 bool CsvReader::take_line_end() {
-  if (!rest_.starts_with('\r') && !rest_.starts_with('\n')) return false;
-  rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : 1);
+  if (!strip(rest_, "\n")) return false;
   ++line_;
   return true;
 }
@@ -42,9 +41,8 @@ std::string CsvReader::take_quoted() {
     }
   }
   // A quote on a later line that has text behind it opens that line's cell: it does not close this one.
-  const std::size_t next = rest_.find_first_not_of(' ', 1);
-  const bool ends_cell = next == std::string_view::npos || rest_[next] == separator_ || rest_[next] == '\r' ||
-                         rest_[next] == '\n';
+  const std::size_t next = rest_.find_first_not_of(separator_ == '\t' ? " " : " \t", 1);
+  const bool ends_cell = next == std::string_view::npos || rest_[next] == separator_ || rest_[next] == '\n';
   if (rest_.empty() || (line_ != first_line && !ends_cell))
     throw InputError("{}:{}: a quote (\") opens on this line and is not closed", file_, first_line);
   rest_.remove_prefix(1);
@@ -53,7 +51,7 @@ std::string CsvReader::take_quoted() {
 
 std::optional<CsvRecord> CsvReader::next() {
   if (rest_.empty()) return std::nullopt;
-  const std::array ends = {separator_, '\r', '\n'};
+  const std::array ends = {separator_, '\n'};
   CsvRecord record{line_, {}};
   while (record.cells.size() < kMaxCsvCells) {
     std::string& cell = record.cells.emplace_back();

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "support/line_ends.h"
+
 namespace heddle {
 
 struct CsvRecord {
@@ -15,11 +17,13 @@ struct CsvRecord {
   std::vector<std::string> cells;
 };
 
-// Lines may end in LF, CRLF or CR. `text` must outlive the reader.
+// Lines may end in LF, CRLF or CR.
 class CsvReader {
  public:
   CsvReader(std::string_view text, std::string file, char separator = ',')
-      : rest_(text), file_(std::move(file)), separator_(separator) {}
+      : text_(with_line_feeds(text)), rest_(text_), file_(std::move(file)), separator_(separator) {}
+  CsvReader(const CsvReader&) = delete;
+  CsvReader& operator=(const CsvReader&) = delete;
 
   // Returns nothing at the end of the text. A quote that is not closed is an InputError that names its line.
   std::optional<CsvRecord> next();
@@ -28,7 +32,8 @@ class CsvReader {
   std::string take_quoted();
   bool take_line_end();
 
-  std::string_view rest_;
+  std::string text_;
+  std::string_view rest_;  // of text_
   std::string file_;
   char separator_;
   int line_ = 1;

@@ -48,7 +48,7 @@ class ListBuilder {
   std::vector<int> skipped_lines_;
 };
 
-// Takes one line, without its end and a byte-order mark, off the front of `text`.
+// Takes one line, without its line feed and a byte-order mark, off the front of `text`.
 std::string_view take_line(std::string_view& text);
 
 // Finds the separator that splits one of the first lines into a header with m, n and k.

@@ -6,6 +6,7 @@
 
 #include "support/error.h"
 #include "support/files.h"
+#include "support/line_ends.h"
 #include "support/text.h"
 #include "workflows/shape_list/list_builder.h"
 
@@ -18,6 +19,7 @@ bool is_shape_list(const std::filesystem::path& file) {
     return false;  // a pipe cannot be read twice
   std::string start(std::size_t{1} << 20, '\0');
   start.resize(std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start)).gcount());
+  start = with_line_feeds(start);
   const auto holds = [&](const char* word) { return start.find(word) != std::string::npos; };
   return !holds("BenchmarkProblems") && !holds("Parameters") &&
          (shape_list::table_separator(start) || shape_list::is_log(start));
@@ -28,9 +30,10 @@ ShapeList read_shape_list(const std::filesystem::path& file, Arch arch, const Pl
   return parse_shape_list(read_file(file, kMaxShapeListBytes), file.string(), arch, defaults, is_row_major);
 }
 
-ShapeList parse_shape_list(std::string_view text, const std::string& file, Arch arch,
+ShapeList parse_shape_list(std::string_view saved, const std::string& file, Arch arch,
                            const PlainProduct& defaults, bool is_row_major) {
-  if (text.find('\0') != std::string_view::npos)
+  const std::string text = with_line_feeds(saved);
+  if (text.find('\0') != std::string::npos)
     throw InputError("{}: this is not UTF-8 text; save it as CSV in UTF-8", file);
   shape_list::ListBuilder list(file, arch, defaults, is_row_major);
   const std::optional<char> separator = shape_list::table_separator(text);

@@ -31,7 +31,7 @@ bool is_shape_list(const std::filesystem::path& file);
 // wrong is an InputError that names the file and the line.
 ShapeList read_shape_list(const std::filesystem::path& file, Arch arch, const PlainProduct& defaults,
                           bool is_row_major);
-ShapeList parse_shape_list(std::string_view text, const std::string& file, Arch arch,
+ShapeList parse_shape_list(std::string_view saved, const std::string& file, Arch arch,
                            const PlainProduct& defaults, bool is_row_major);
 
 }  // namespace heddle

@@ -181,9 +181,9 @@ class TableReader {
 
 std::string_view take_line(std::string_view& text) {
   strip(text, "\ufeff");
-  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+  const std::string_view line = text.substr(0, text.find('\n'));
   text.remove_prefix(line.size());
-  text.remove_prefix(text.starts_with("\r\n") ? 2 : text.empty() ? 0 : 1);
+  strip(text, "\n");
   return line;
 }
 
