@@ -8,10 +8,6 @@ namespace {
 
 class Tune final : public TuneCommand {
  public:
-  Tune() {
-    if (make_against_options()) against_ = make_against_options()();
-  }
-
   std::vector<Option> options() override {
     std::vector<Option> all = {
         {"CONFIG", &file_,

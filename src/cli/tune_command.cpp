@@ -155,7 +155,10 @@ Status TuneCommand::tune(const tune::OutputFolders& folders, Json& json, std::st
   for (tensile::Sweep& sweep : config.sweeps)
     sweep.scalars = {alpha_.value_or(sweep.scalars.alpha), beta_.value_or(sweep.scalars.beta)};
   tune::PlanningOptions planning = planning_options(gpu.get(), start);
-  if (against_) planning.baseline_of = against_->open(arch, options_, outputs, json, text);
+  if (against_) {
+    planning.baseline_of = against_->open(arch, options_, outputs, json, text);
+    planning.opens_activations = !planning.baseline_of && against_->asks_for_any_activation(arch);
+  }
   const tune::SearchSpace space = is_config ? tune::space_of(config, sizes, earlier, planning)
                                             : tune::space_of(list.problems, arch, earlier, planning);
   const std::vector<tune::TunedSize> tuned = tune_all(space, earlier, gpu.get(), start, options_);

@@ -17,6 +17,9 @@ class AgainstOptions {
  public:
   virtual ~AgainstOptions() = default;
   virtual std::vector<Option> options() = 0;
+  // Whether the target's library asks for a kernel that chooses its activation at launch, whichever a call
+  // names.
+  [[nodiscard]] virtual bool asks_for_any_activation(Arch arch) const = 0;
   // Returns null if no library is named. Throws an InputError.
   virtual tune::BaselineOf open(Arch arch, const tune::TuneOptions& run, Outputs& outputs, Json& json,
                                 std::string& text) = 0;
@@ -47,7 +50,7 @@ class TuneCommand : public Command {
   std::optional<std::int64_t> elements_to_validate_;  // instead of the config's
   std::optional<double> alpha_, beta_;                // likewise
   tune::TuneOptions options_;
-  std::unique_ptr<AgainstOptions> against_;  // may be null
+  std::unique_ptr<AgainstOptions> against_ = make_against_options() ? make_against_options()() : nullptr;
 
  private:
   [[nodiscard]] ShapeList listed_problems(Arch arch, const std::vector<Shape>& sizes) const;

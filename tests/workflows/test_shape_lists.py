@@ -56,3 +56,61 @@ def test_a_yaml_log_is_told_from_a_config(cli, tmp_path, name):
     report = tune(cli, tmp_path, contents, name=name)
     assert tuned(report) == ["64x32x128 Cijk_Alik_Bljk_HHS_BH"]
     assert "call_count" in report["notes"][0]
+
+
+@pytest.mark.parametrize("bias", [0, 1])
+def test_hipblaslt_picks_the_winner_of_a_call_with_an_activation(cli, tmp_path, bias):
+    rows = f"m,n,k,activation,bias\n64,32,128,gelu,{bias}\n64,32,128,relu,{bias}\n32,32,256,relu,{bias}\n"
+    report = tune(cli, tmp_path, rows, arch="gfx942")
+    (logic,) = report["logic"]
+    stored = yaml.safe_load(Path(logic).read_text())
+    assert stored[4]["ActivationType"] == "hipblaslt_all"
+    cli("library", logic, "-o", tmp_path / "library")
+    assert [winner["size"] for winner in report["winners"]] == ["64x32x128", "32x32x256"]
+    for winner in report["winners"]:
+        for activation in ("gelu", "relu"):
+            call = ("--size", winner["size"], "--activation", activation, *("--bias-type", "bf16") * bias)
+            pick = cli.json("select", "--library", tmp_path / "library", *call)
+            assert stored[5][pick["logic_index"]]["SolutionNameMin"] == winner["kernel"]
+
+
+def test_a_call_is_timed_with_its_own_activation(cli, tmp_path):
+    relu, gelu = (
+        tune(cli, tmp_path, f"m,n,k,activation\n64,32,128,{name}\n", "--exhaustive", arch="gfx942")[
+            "winners"
+        ][0]
+        for name in ("relu", "gelu")
+    )
+    assert not gelu["resumed"]
+    assert gelu["cycles"] > relu["cycles"]
+
+
+@pytest.mark.parametrize(
+    ("arch", "activation", "suffix"), [("sm_90a", "gelu", "_A3"), ("gfx942", "gelu_erf", "_A14")]
+)
+def test_an_activation_that_no_launch_chooses_stays_compiled_in(cli, tmp_path, arch, activation, suffix):
+    report = tune(cli, tmp_path, f"m,n,k,activation\n64,32,128,{activation}\n", arch=arch)
+    assert tuned(report) == [f"64x32x128 Cijk_Alik_Bljk_BBS_BH{suffix}"]
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r", " \t\r\n"])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["m,n,k,note", '64,32,128,"two', 'lines"', "{},16,256,"],
+        ["hipblaslt-bench -m 64 \\", "  -n 32 -k 128", "hipblaslt-bench -m {} -n 16 -k 256"],
+        [
+            "- {{function: matmul, M: 64,",
+            "   N: 32, K: 128}}",
+            "- {{function: matmul, M: {}, N: 16, K: 256}}",
+        ],
+    ],
+)
+def test_line_ends_change_neither_the_sizes_nor_the_line_of_an_error(cli, tmp_path, lines, end):
+    saved = "\ufeff" + end.join(lines) + end * 2
+    report = tune(cli, tmp_path, saved.format(32), name="sizes")
+    assert [winner["size"] for winner in report["winners"]] == ["64x32x128", "32x16x256"]
+    assert (
+        f"sizes:{len(lines)}: "
+        in tune(cli, tmp_path, saved.format("many"), name="sizes", status=2)["message"]
+    )

@@ -30,6 +30,8 @@ class TuneAgainst final : public cli::AgainstOptions, LibraryArguments {
     return all;
   }
 
+  [[nodiscard]] bool asks_for_any_activation(Arch arch) const override { return is_supported(arch); }
+
   tune::BaselineOf open(Arch arch, const tune::TuneOptions& run, Outputs& outputs, Json& json,
                         std::string& text) override {
     if (logic_.empty()) {

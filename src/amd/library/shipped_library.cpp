@@ -32,23 +32,18 @@ ShippedLibrary::ShippedLibrary(const LibraryOptions& options, double least_gain)
 
 tune::Baseline ShippedLibrary::baseline_of(const Request& call, const tensile::LogicHeader& header) {
   const std::optional<LogicPick> pick = tree_.pick(call.arch, call.compute_units, call.problem);
-  const ProblemType& type = call.problem.type;
   // hipBLASLt offers a kernel with an activation only if it chooses among them at launch.
-  const bool has_fixed_activation = type.epilogue.activates() && !type.epilogue.any_activation;
+  const ProblemType type = tune::with_any_activation(call.problem.type);
+  const bool has_fixed_activation = type != call.problem.type;
   KernelRequirements required{
       .served = {call.arch,
                  options_.loader_for(call.arch),
                  type,
                  {header.problem_type->value("HighPrecisionAccumulate", false), has_fixed_activation}},
       .compute_units = call.compute_units};
-  if (has_fixed_activation) {
-    required.served.type.epilogue.activation = Activation::none;
-    required.served.type.epilogue.any_activation = true;
-  }
   if (pick) required = pick->required;
   tune::Baseline baseline{
       .type = required.served.type,
-      .activation = type.epilogue.activation,
       .header = header_for_winners(pick ? pick->logic->header : header, !pick && has_fixed_activation),
       .release = std::string(required.served.release().name),
       .least_gain = least_gain_,

@@ -14,6 +14,17 @@
 
 namespace heddle::tune {
 
+// The type whose kernels choose the call's activation at launch. It is the call's own if that has none, or
+// one that is only ever compiled in.
+inline ProblemType with_any_activation(ProblemType call) {
+  Epilogue& epilogue = call.epilogue;
+  if (epilogue.activates() && static_cast<int>(epilogue.activation) < kLaunchActivationCount) {
+    epilogue.activation = Activation::none;
+    epilogue.any_activation = true;
+  }
+  return call;
+}
+
 struct ShippedPick {
   std::string logic_file;
   int logic_index = 0;
@@ -26,7 +37,6 @@ struct Baseline {
   Settings solution;                                   // of the pick
   std::string why_not_built;                           // empty if Heddle can build the pick
   ProblemType type;                                    // of the pick, or else of the call
-  Activation activation = Activation::none;            // the call's, for a type that chooses one at launch
   std::shared_ptr<const tensile::LogicHeader> header;  // of the logic file for a winner
   int compute_units = 0;                               // the CUCount of the pick's file; 0 if it has none
   std::string scale_layout;                            // empty if the library does not fix one

@@ -48,7 +48,8 @@ struct PlanningOptions {
   Clock::time_point deadline = Clock::time_point::max();
   int threads = 0;
   Progress progress;
-  BaselineOf baseline_of;  // null unless the run is against a library
+  BaselineOf baseline_of;          // null unless the run is against a library
+  bool opens_activations = false;  // a listed call is tuned in its type with_any_activation()
 
   [[nodiscard]] Request request_for(Arch arch, const Problem& problem) const {
     return {.arch = arch, .problem = problem, .compute_units = compute_units, .gpu = gpu};

@@ -40,6 +40,8 @@ std::string job_key(const Job& job, std::uint64_t PlannedSweep::* hash) {
   }
   if (job.scalars != (job.sweeps.empty() ? tensile::TimedScalars{} : tensile::kUsualConfigScalars))
     identity += fmt::format(" with {} {}", job.scalars.alpha, job.scalars.beta);
+  if (job.activation != job.request.problem.type.epilogue.activation)
+    identity += fmt::format(" applying {}", name(job.activation));
   return fmt::format("{}-{:016x}", size_text(job.request.problem.shape), stable_hash(identity));
 }
 
@@ -48,13 +50,15 @@ class JobList {
  public:
   explicit JobList(const PlanningOptions& options) : options_(options) {}
 
-  Job& job(Arch arch, const ListedProblem& problem, const tensile::LogicHeader& header) {
+  Job& job(Arch arch, const ListedProblem& problem, Activation activation,
+           const tensile::LogicHeader& header) {
     auto& shared = headers_[{arch, problem_type_name(problem.type)}];
     if (!shared) shared = std::make_shared<tensile::LogicHeader>(header);
     Job job{options_.request_for(arch, {problem.type, with_launchable_strides(problem.type, problem.shape)}),
             shared};
     job.request.compute_units = compute_units_of(job.request);
     job.scalars = problem.scalars;
+    job.activation = activation;
     if (options_.baseline_of) {
       job.baseline = std::make_shared<Baseline>(options_.baseline_of(job.request, *shared));
       job.request.problem.type = job.baseline->type;
@@ -214,7 +218,8 @@ EpilogueArguments Job::arguments() const {
   EpilogueArguments arguments = test_arguments(type);
   arguments.alpha = scalars.alpha;
   arguments.beta = type.use_beta ? scalars.beta : 0;
-  if (baseline && type.epilogue.any_activation) arguments.activation = baseline->activation;
+  if (type.epilogue.any_activation && (baseline || activation != Activation::none))
+    arguments.activation = activation;
   return arguments;
 }
 
@@ -229,7 +234,8 @@ SearchSpace space_of(const tensile::Config& config, const std::vector<Shape>& si
     sweeps.push_back(std::make_shared<PlannedSweep>());
     for (std::size_t i = 0; i < count; ++i) {
       const Shape size = sizes_instead.empty() ? sweep.sizes.at(i) : sizes_instead[i];
-      Job& job = list.job(sweep.arch, {{sweep.type, size}, sweep.scalars}, sweep.logic_header);
+      Job& job = list.job(sweep.arch, {{sweep.type, size}, sweep.scalars}, sweep.type.epilogue.activation,
+                          sweep.logic_header);
       if (job.sweeps.empty() || job.sweeps.back() != sweeps.back()) job.sweeps.push_back(sweeps.back());
     }
   }
@@ -256,10 +262,12 @@ SearchSpace space_of(const tensile::Config& config, const std::vector<Shape>& si
 SearchSpace space_of(const std::vector<ListedProblem>& problems, Arch arch,
                      std::span<const TuningRecord> earlier, const PlanningOptions& options) {
   JobList list(options);
-  for (const ListedProblem& problem : problems) {
+  for (ListedProblem problem : problems) {
+    const Activation activation = problem.type.epilogue.activation;
+    if (options.opens_activations) problem.type = with_any_activation(problem.type);
     const tensile::LogicHeader header{.problem_type =
                                           std::make_shared<Json>(tensile::stored_problem_type(problem.type))};
-    list.job(arch, problem, header);
+    list.job(arch, problem, activation, header);
   }
   ScaleLayouts layouts(list.jobs, earlier, {});
   for (Job& job : list.jobs) job.scale_layout = layouts.of(arch, job.request.problem.type);

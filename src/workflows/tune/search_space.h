@@ -20,6 +20,8 @@ struct Job {
   std::string scale_layout;                  // the MXScaleFormat of every candidate, if they have one
   std::shared_ptr<const Baseline> baseline;  // the library that it is tuned against, if any
   tensile::TimedScalars scalars;             // of the first sweep or call that lists it
+  Activation activation =
+      Activation::none;  // which that names, even if the request's type leaves it to the launch
 
   // Identifies the problem and its candidates, but not the card. The names of saved outcomes start with it.
   [[nodiscard]] std::string key() const;
