@@ -93,6 +93,13 @@ def test_an_activation_that_no_launch_chooses_stays_compiled_in(cli, tmp_path, a
     assert tuned(report) == [f"64x32x128 Cijk_Alik_Bljk_BBS_BH{suffix}"]
 
 
+def test_integers_take_no_gelu_at_launch_either(cli, tmp_path):
+    rows = "m,n,k,dtype,out_dtype,activation\n64,32,128,i8,i8,relu\n64,64,128,i8,i8,gelu\n"
+    report = tune(cli, tmp_path, rows, arch="gfx942", status=1)
+    assert [winner["size"] for winner in report["winners"]] == ["64x32x128"]
+    assert report["unsolved"] == [{"size": "64x64x128", "reason": "gelu needs a ComputeDataType of f32"}]
+
+
 @pytest.mark.parametrize("end", ["\r\n", "\r", " \t\r\n"])
 @pytest.mark.parametrize(
     "lines",

@@ -190,6 +190,12 @@ def test_an_activation_that_the_library_lacks_is_chosen_at_launch(cli, tmp_path)
     assert cli.json("select", "--library", merged_library(cli, tmp_path), *call)["kernel"] == winner["kernel"]
 
 
+def test_an_activation_that_hipblaslt_lacks_is_refused_by_name(cli, tmp_path):
+    write_tree(tmp_path)
+    report = tune(cli, tmp_path, shapes(tmp_path, "m,n,k,activation\n64,64,512,gelu_erf\n"), status=2)
+    assert report["message"] == "hipBLASLt has no activation gelu_erf"
+
+
 def test_a_pick_that_heddle_cannot_build_keeps_its_size(cli, tmp_path):
     tree = write_tree(tmp_path, SLOW | {"CustomKernelName": "Custom_by_hand"}, kind="Equality")
     report = tune(cli, tmp_path)

@@ -29,6 +29,10 @@ std::string problem_identity(const Request& request) {
   return text;
 }
 
+bool launch_names_activation(const Job& job) {
+  return job.activation != job.request.problem.type.epilogue.activation;
+}
+
 std::string job_key(const Job& job, std::uint64_t PlannedSweep::* hash) {
   std::string identity = problem_identity(job.request);
   for (const auto& planned : job.sweeps) identity += fmt::format(" {}", (*planned).*hash);
@@ -40,8 +44,7 @@ std::string job_key(const Job& job, std::uint64_t PlannedSweep::* hash) {
   }
   if (job.scalars != (job.sweeps.empty() ? tensile::TimedScalars{} : tensile::kUsualConfigScalars))
     identity += fmt::format(" with {} {}", job.scalars.alpha, job.scalars.beta);
-  if (job.activation != job.request.problem.type.epilogue.activation)
-    identity += fmt::format(" applying {}", name(job.activation));
+  if (launch_names_activation(job)) identity += fmt::format(" applying {}", name(job.activation));
   return fmt::format("{}-{:016x}", size_text(job.request.problem.shape), stable_hash(identity));
 }
 
@@ -210,7 +213,15 @@ std::vector<Candidate> Job::candidates() const {
 }
 
 std::unique_ptr<Kernel> Job::plan(const Settings& solution) const {
-  return baseline ? baseline->plan(solution) : plan_kernel(request.arch, request.problem.type, solution);
+  auto kernel =
+      baseline ? baseline->plan(solution) : plan_kernel(request.arch, request.problem.type, solution);
+  // A kernel that chooses at launch may lack the call's activation, as one for integers lacks gelu.
+  if (launch_names_activation(*this)) {
+    if (const auto reason =
+            kernel->why_not_applicable({.shape = request.problem.shape, .arguments = arguments()}))
+      reject_invalid("{}", *reason);
+  }
+  return kernel;
 }
 
 EpilogueArguments Job::arguments() const {
@@ -218,7 +229,7 @@ EpilogueArguments Job::arguments() const {
   EpilogueArguments arguments = test_arguments(type);
   arguments.alpha = scalars.alpha;
   arguments.beta = type.use_beta ? scalars.beta : 0;
-  if (type.epilogue.any_activation && (baseline || activation != Activation::none))
+  if (launch_names_activation(*this) || (baseline && type.epilogue.any_activation))
     arguments.activation = activation;
   return arguments;
 }

@@ -31,6 +31,8 @@ double synchronizer_words(const Release& release) {
 CallTests::CallTests(const LibraryCall& call)
     : call_(call), shape_(with_least_strides(call.problem.type, call.problem.shape)) {
   const ProblemType& type = call.problem.type;
+  if (static_cast<int>(type.epilogue.activation) >= kLaunchActivationCount)
+    throw InputError("hipBLASLt has no activation {}", name(type.epilogue.activation));
   ServedType served{call.arch,
                     release_named("newest").launcher,
                     type,
