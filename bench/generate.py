@@ -31,7 +31,10 @@ def main() -> None:
         seconds.append(usage.ru_utime + usage.ru_stime)
         kibibytes.append(usage.ru_maxrss)
     median = statistics.median(seconds)
-    print(f"{len(report['kernels'])} kernels, {len(report['rejected'])} rejected")
+    code_bytes = sum(kernel["code_bytes"] for kernel in report["kernels"])
+    print(
+        f"{len(report['kernels'])} kernels of {code_bytes / 1000:.0f} KB, {len(report['rejected'])} rejected"
+    )
     print(f"CPU s: median {median:.3f}, least {min(seconds):.3f}; peak {max(kibibytes) / 1024:.0f} MiB")
     if arguments.peer_seconds:
         print(f"the peer takes {arguments.peer_seconds / median:.1f} times as long")

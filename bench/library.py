@@ -1,10 +1,13 @@
 """Times `heddle library` on one logic file, on a rebuild, and on a file with ten times as many distinct kernels.
+Also times `heddle lint` on that library.
 
 Usage: python bench/library.py LOGIC_FILE [--heddle PROGRAM] [--check]
 """
 
 import argparse
 import json
+import resource
+import statistics
 import subprocess
 import tempfile
 from pathlib import Path
@@ -30,6 +33,16 @@ def measure(label: str, heddle: Path, logic: Path, output: Path, *options: str) 
         flush=True,
     )
     return user + system, kibibytes / 1024
+
+
+def measure_lint(heddle: Path, output: Path) -> None:
+    command: list[str | Path] = [heddle, "lint", "-j", "1", "--json", *output.glob("library/*.co")]
+    seconds = []
+    for _ in range(5):
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        kernels = len(json.loads(subprocess.check_output(command))["kernels"])
+        seconds.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+    print(f"lint alone: {kernels} kernels, {1000 * statistics.median(seconds) / kernels:.1f} CPU ms each")
 
 
 def tenfold(logic: list[Any]) -> list[Any]:
@@ -63,6 +76,7 @@ def main() -> None:
         scratch = Path(folder)
         seconds, memory = measure("first build", arguments.heddle, arguments.logic, scratch / "one")
         measure("rebuild", arguments.heddle, arguments.logic, scratch / "one")
+        measure_lint(arguments.heddle, scratch / "one")
         if arguments.check:
             measure("with --check", arguments.heddle, arguments.logic, scratch / "one", "--check")
         larger = scratch / "tenfold.yaml"

@@ -1,4 +1,4 @@
-"""The main loops of 256x256 subtile kernels: their other instructions, and the cycle model's estimate of them."""
+"""The main loops of 256x256 kernels: their other instructions, and the cycle model's estimate of them."""
 
 import json
 import re
@@ -23,10 +23,18 @@ KERNELS = [
     ("gfx1250", "F8", True, 128, 256, "TN"),
     ("gfx1250", "F4", True, 128, 256, "TN"),
 ]
+# On gfx950, bf16 in the classic pipeline.
+CLASSIC = [
+    (transposes, {"UseSubtileImpl": False, "DirectToLds": 1, "LDSTrInst": transposing_reads})
+    for transposing_reads in (False, True)
+    for transposes in ("NN", "NT", "TT")
+]
 NAMES = {"B": "bf16", "F8": "fp8", "F4": "fp4"}
 
 
-def config(data_type: str, scaled: bool, k: int, depth: int, transposes: str) -> dict[str, Any]:
+def config(
+    data_type: str, scaled: bool, k: int, depth: int, transposes: str, choices: dict[str, Any]
+) -> dict[str, Any]:
     problem = {
         "OperationType": "GEMM",
         "DataType": data_type,
@@ -43,6 +51,7 @@ def config(data_type: str, scaled: bool, k: int, depth: int, transposes: str) ->
         "UseSubtileImpl": True,
         "PrefetchGlobalRead": 2,
         "StaggerU": 0,
+        **choices,
     }
     return {
         "BenchmarkProblems": [
@@ -51,39 +60,38 @@ def config(data_type: str, scaled: bool, k: int, depth: int, transposes: str) ->
     }
 
 
+def check(arch: str, kernel: dict[str, Any], *options: str) -> tuple[dict[str, Any], list[str]]:
+    """The result of one tile, and the mnemonics of the main loop."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "config.yaml"
+        path.write_text(json.dumps(kernel))
+        command = [str(PROGRAM), "check", str(path), "--arch", arch, "-o", folder, "--json", "--quick"]
+        command += ["--size=256x256x3584", *options]
+        report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+        assembly = Path(report["kernels"][0]["assembly"]).read_text()
+    loop = assembly[assembly.index(".Lmain_loop:") : assembly.index(".Lmain_loop_end:")]
+    return report["results"][0], re.findall(r"^ +([a-z]\w+)", loop, re.MULTILINE)
+
+
 def main() -> None:
     print(
         "| Target | Type | Transposes | DepthU | Other instructions per matrix instruction | Conflict cycles | Matrix unit busy |"
     )
     print("| --- | --- | --- | --- | --- | --- | --- |")
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "config.yaml"
-        for arch, data_type, scaled, k, depth, transposes in KERNELS:
-            path.write_text(json.dumps(config(data_type, scaled, k, depth, transposes)))
-            command = [
-                str(PROGRAM),
-                "check",
-                str(path),
-                "--arch",
-                arch,
-                "--size=256x256x3584",
-                "-o",
-                folder,
-                "--json",
-            ]
-            report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-            assembly = Path(report["kernels"][0]["assembly"]).read_text()
-            loop = re.findall(
-                r"^ +([a-z]\w+)",
-                assembly[assembly.index(".Lmain_loop:") : assembly.index(".Lmain_loop_end:")],
-                re.MULTILINE,
-            )
-            matrix = sum(name.startswith(("v_mfma", "v_wmma")) for name in loop)
-            result = report["results"][0]
-            name = f"MX{NAMES[data_type].upper()}" if scaled else NAMES[data_type]
-            print(
-                f"| {arch} | {name} | {transposes} | {depth} | {len(loop) / matrix - 1:.2f} | {result['main_loop_read_conflict_cycles']} | {result['main_loop_matrix_busy']:.3f} |"
-            )
+    for arch, data_type, scaled, k, depth, transposes in KERNELS:
+        result, loop = check(arch, config(data_type, scaled, k, depth, transposes, {}))
+        matrix = sum(name.startswith(("v_mfma", "v_wmma")) for name in loop)
+        name = f"MX{NAMES[data_type].upper()}" if scaled else NAMES[data_type]
+        print(
+            f"| {arch} | {name} | {transposes} | {depth} | {len(loop) / matrix - 1:.2f} | {result['main_loop_read_conflict_cycles']} | {result['main_loop_matrix_busy']:.3f} |"
+        )
+    result, _ = check("gfx950", config("B", False, 32, 64, "TN", {}), "--pad=8")
+    print(f"\nThe first, with rows that start off a cache line: {result['main_loop_matrix_busy']:.3f}")
+    for transposes, choices in CLASSIC:
+        result, _ = check("gfx950", config("B", False, 32, 64, transposes, choices))
+        print(
+            f"Classic {transposes}, LDSTrInst {choices['LDSTrInst']}: {result['main_loop_matrix_busy']:.3f}"
+        )
 
 
 if __name__ == "__main__":

@@ -66,6 +66,8 @@ def main() -> int:
         )
         persistent = {"StreamK": 3, "StreamKForceDPOnly": 1}
         if arch == "gfx942":  # a remap would not fit beside the loop's LDS, and supersede the prefetch
+            remapped, _ = model(heddle, arch, 4 * units, 256, persistent)
+            print(f"{arch}, {4 * units} tiles, K 256, with the remap: {remapped} cycles")
             persistent["StoreRemapVectorWidth"] = 0
         (plain, stalled), (ahead, left) = (
             model(heddle, arch, 4 * units, 256, {**persistent, "PrefetchAcrossPersistent": on})

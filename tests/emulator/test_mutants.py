@@ -44,7 +44,17 @@ def mutants_of(cli, folder, arch, pipeline, tiles, transposes="TN", options=(), 
     )
     report = cli.json("mutate", folder / "config.yaml", "--arch", arch, "-o", folder, *options)
     check_lint(cli, folder, report)
+    print(f"\n| {arch}, {pipeline} | {tally(report)} |")
     return report
+
+
+def tally(report):
+    """The cells of a row of the table in docs/reference/emulator.md."""
+    mutants = [mutant for mutant in report["mutants"] if not mutant["fault"]]
+    fates = [mutant["fate"] for mutant in mutants]
+    in_loop = [mutant["fate"] for mutant in mutants if mutant["in_main_loop"]]
+    counts = " | ".join(str(fates.count(fate)) for fate in ("caught", "harmless", "unreached"))
+    return f"{len(fates)} | {counts} | {in_loop.count('caught')} of {len(in_loop)}"
 
 
 def check_lint(cli, folder, report):
