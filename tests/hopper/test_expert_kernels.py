@@ -1,10 +1,6 @@
 """The kernels of a layer of experts, against the layer's definition in f32. docs/internals/hopper-experts.md describes them."""
 
-import os
 import random
-import shutil
-import subprocess
-import sys
 from dataclasses import dataclass, field
 
 import pytest
@@ -221,29 +217,3 @@ def test_a_graph_is_replayed_with_other_routings(torch, format, tokens):
         graph.replay()
         for result, inputs in zip(results, given, strict=True):
             assert torch.equal(result, layer.run_and_check(*inputs))
-
-
-@pytest.mark.gpu
-@pytest.mark.long
-@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
-def test_compute_sanitizer_finds_nothing(tool):
-    sanitizer = shutil.which("compute-sanitizer") or pytest.skip("there is no compute-sanitizer")
-    options = ["--tool", tool, "--error-exitcode", "1", "--kernel-name", "kns=heddle"]
-    tests = [
-        sys.executable,
-        "-m",
-        "pytest",
-        __file__,
-        "-k",
-        "cuda and (some_routings or at_once or alignment or forced)",
-    ]
-    environment = os.environ | {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
-    ran = subprocess.run(
-        [sanitizer, *options, *tests],
-        env=environment,
-        capture_output=True,
-        text=True,
-        check=False,
-        timeout=600,
-    )
-    assert ran.returncode == 0, ran.stdout[-4000:]

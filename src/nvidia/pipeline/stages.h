@@ -38,10 +38,11 @@ Reg barrier_at(GemmBuilder& code, int offset, const Reg& index);
 void initialise_barriers(GemmBuilder& code);
 
 // Every thread that has not exited calls this once, before it uses a barrier. With multicast, it returns once
-// every block of the cluster has its barriers.
+// every block of the cluster has its barriers. Idle warps call it too: a GPU releases a barrier when the last
+// missing warp exits, but under compute-sanitizer's racecheck the others would wait for ever.
 void wait_for_barriers(GemmBuilder& code);
 
-// Waits until every block of the cluster has its barriers, unless initialise_barriers() already did.
+// Waits until every block of the cluster has its barriers, unless wait_for_barriers() already did.
 void wait_for_cluster(GemmBuilder& code);
 
 // The consumers call this. They wait for the previous kernel, and tell the producer once it has finished.

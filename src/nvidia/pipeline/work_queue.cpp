@@ -129,7 +129,6 @@ void emit_dispatcher(GemmBuilder& code) {
   const Thread& thread = code.thread;
   const Reg is_dispatcher = equal(thread.warp, 1) & equal(thread.block[kA] | thread.block[kB], 0);
   code.when((code.load(kTickets.winning) > 0) & is_dispatcher, [&] {
-    wait_for_barriers(code);
     code.wait_for_previous_kernel();
     const Reg clusters = code.load(kTickets.clusters.value);
     TicketCounter counter(code, code.load(kTickets.winning) + clusters);
@@ -162,7 +161,6 @@ void emit_dispatcher(GemmBuilder& code) {
 void emit_group_dispatcher(GemmBuilder& code) {
   const Thread& thread = code.thread;
   code.when(equal(thread.warp, 1), [&] {
-    // An idle warp leaves only after the barrier, where compute-sanitizer's racecheck would wait for it.
     wait_for_barriers(code);
     if (!is_alone(code.plan)) code.emit_if((thread.block[kA] | thread.block[kB]) > 0, "ret");
     const std::unique_ptr<GroupFinder> finder =

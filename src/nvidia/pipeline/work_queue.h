@@ -41,7 +41,7 @@ Reg is_queued(GemmBuilder& code, const Reg& item);
 // The producer calls this shortly before it needs an item from the queue.
 void request_work(GemmBuilder& code, const Reg& condition);
 
-// One thread of each of the producer's warps may call this.
+// One thread of each of the producer's warps may call this, after wait_for_barriers().
 void emit_dispatcher(GemmBuilder& code);
 
 // All threads of the producer's warps may call this. The dispatcher's warp does not return from it.

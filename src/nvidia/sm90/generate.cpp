@@ -28,6 +28,8 @@ void emit_gemm(GemmBuilder& code) {
       emit_producer(code, *scheduler, Loaders(loaders).first(plan.routing.gathers() ? 1 : 2));
       code.emit("ret");  // so that what the dispatcher needs takes none of the producer's few registers
     });
+    wait_for_barriers(code);
+    if (plan.cluster_splits > 1) wait_for_cluster(code);
     if (plan.has_work_queue() && !plan.is_grouped()) emit_dispatcher(code);
   };
   const auto consumer = [&] {
