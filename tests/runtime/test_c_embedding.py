@@ -103,6 +103,7 @@ def configure_parent(folder, inclusion, *options):
     return dict(re.findall(r"^(CMAKE_\w+):\w+=(.*)", cache, re.MULTILINE))
 
 
+@pytest.mark.skipif("HEDDLE_SANITIZED" in os.environ, reason="CMake hangs with TSan's runtime preloaded")
 @pytest.mark.parametrize("way", WAYS)
 def test_a_parent_keeps_its_settings(root, tmp_path, way):
     alone = configure_parent(tmp_path / "alone", "")
