@@ -73,7 +73,8 @@ def _measure(case: Case, dtype: Any, device: Any) -> dict[str, Any]:
         return _seconds(lambda: product(*inputs), lambda: torch.get_device_module(device).synchronize(device))
 
     expected = product(*(one.float() for one in inputs)).to(dtype)  # its sums are exact in any order
-    product(*inputs)  # PyTorch chooses and loads its kernel
+    # PyTorch chooses and loads its kernel. Heddle's result may get the same memory, which must not be right already.
+    product(*inputs).fill_(torch.nan)
     served = heddle.stats()["served"]
     overrides.install(force=True, is_self_test=True)
     is_right = torch.equal(product(*inputs), expected)

@@ -148,7 +148,7 @@ def test_the_self_test_keeps_what_enable_reads(on_rocm, tmp_path):
     )
     part = json.loads((tmp_path / "heddle-selftest.json").read_text())["parts"][-1]
     assert (part["outcome"], part["no_slower"]) == ("passed", [])
-    assert all(row["is_served"] and row["heddle_us"] > row["pytorch_us"] for row in part["times"])
+    assert all(row["is_served"] and row["is_right"] for row in part["times"])
 
 
 def test_the_part_is_skipped_without_pytorch(python):
