@@ -296,3 +296,13 @@ def test_an_operand_is_stored_as_it_is_multiplied_unless_its_type_is_given(cli, 
         "kernels"
     ]
     assert kernel["name"].startswith("Cijk_Alik_Bljk_F8F4BS_")
+
+
+def test_a_square_that_would_overflow_is_refused(cli, tmp_path):
+    types = {"DataType": "I8", "DestDataType": "I", "ComputeDataType": "I"}
+    problem = BF16_TN | types | {"Activation": True, "ActivationType": "squared_relu"}
+    parameters = {"MatrixInstruction": [16, 16, 32, 1, 1, 1, 1, 1, 1]}
+    path = write_sweeps(tmp_path / "config.yaml", "gfx942", [sweep(problem, parameters)])
+    (rejected,) = cli.json("generate", path, "-o", tmp_path / "out", status=1)["rejected"]
+    assert rejected["kind"] == "unsupported"
+    assert "squared_relu would overflow i32" in rejected["reason"]

@@ -48,6 +48,9 @@ void check_epilogue(const Plan& plan) {
     reject_invalid("ActivationType {} needs a ComputeDataType of f32, not {}", name(epilogue.activation),
                    name(working));
   }
+  if (epilogue.activation == Activation::squared_relu && is_integer(working))
+    reject_unsupported("ActivationType squared_relu would overflow {}; it needs a ComputeDataType of f32",
+                       name(working));
   if (epilogue.amax) reject_unsupported("OutputAmaxD needs a ComputeDataType of f32, not {}", name(working));
 }
 
