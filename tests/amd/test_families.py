@@ -112,3 +112,12 @@ def test_rdna_4_takes_the_old_number_of_fp8(cli, tmp_path):
 )
 def test_tensilelites_own_config(cli, shared, arch, name):
     assert_sample_passes(cli, path_of(shared, name), arch, 2)
+
+
+@pytest.mark.parametrize("arch", ["gfx90a", "gfx1201"])
+def test_a_group_in_f64_keeps_the_arguments_of_its_activation(cli, tmp_path, arch):
+    problem = F64 | {"GroupedGemm": True, "Activation": True, "ActivationType": "leaky_relu"}
+    parameters = {"WorkGroup": [8, 8, 1], "ThreadTile": [2, 2], "DepthU": 8}
+    path = write_sweeps(tmp_path / "config.yaml", arch, [sweep(problem, parameters, [(20, 20, 1, 50)])])
+    (result,) = cli.json("check", path, status=None)["results"]
+    assert result["valid"], result["findings"]

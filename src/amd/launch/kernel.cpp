@@ -128,7 +128,7 @@ std::optional<std::string> Kernel::why_not_applicable(const Call& call, int comp
   if (!type.batched && call.shape.batch != 1) return "the ProblemType is not Batched";
   if (call.as_records && call.arguments.axis == VectorAxis::n)
     return "an argument record cannot choose the vectors' axis";
-  if (call.as_records && plan_.scale_block() != 0) return "an argument record has no place for block scales";
+  if (auto reason = call.as_records ? why_not_in_records(type) : std::nullopt) return reason;
   if (working_type(type) != DataType::f32 &&
       is_transcendental(activation_of(type.epilogue, call.arguments))) {
     return fmt::format("{} needs a ComputeDataType of f32", heddle::name(call.arguments.activation));

@@ -316,4 +316,12 @@ int record_offset(const Argument& argument) {
   }
 }
 
+std::optional<std::string> why_not_in_records(const ProblemType& type) {
+  if (type.operands[kA].scale_block != 0 || type.operands[kB].scale_block != 0)
+    return "an argument record has no place for block scales";
+  if (type.epilogue.activates() && bits(type.compute) > 32)
+    return "an argument record has only 32 bits for each argument of the activation";
+  return {};
+}
+
 }  // namespace heddle::amd

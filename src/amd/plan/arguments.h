@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -118,5 +119,7 @@ inline constexpr int kRecordBytes = 196;
 int header_bytes(const std::vector<Argument>& arguments);
 // The argument's offset in a record, or -1 if records lack it.
 int record_offset(const Argument& argument);
+// Why a group of this type cannot come as records, or nothing if it can.
+std::optional<std::string> why_not_in_records(const ProblemType& type);
 
 }  // namespace heddle::amd

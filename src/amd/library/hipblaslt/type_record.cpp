@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "amd/library/hipblaslt/records.h"
+#include "amd/plan/arguments.h"
 #include "amd/plan/output.h"
 
 namespace heddle::amd::hipblaslt {
@@ -150,7 +151,7 @@ Json problem_type_record(const ServedType& served) {
                  {"useGradient", epilogue.gradient},
                  {"outputAmaxD", epilogue.amax},
                  {"groupedGemm", type.grouped},
-                 {"supportDeviceUserArguments", type.grouped},
+                 {"supportDeviceUserArguments", type.grouped && !why_not_in_records(type)},
                  {"stridedBatched", true},
                  {"useInitialStridesAB", false},
                  {"useInitialStridesCD", false},
