@@ -246,7 +246,7 @@ def test_the_check_launches_as_the_loader_does(cli, tmp_path, arch, k, problem_t
 
 @pytest.mark.parametrize(("activations", "takes_records"), [({}, True), (ACTIVATIONS, False)])
 def test_no_records_are_promised_for_an_activation_in_f64(cli, tmp_path, activations, takes_records):
-    build = Build(cli, tmp_path, "gfx942", 2024, 2)
+    build = Build(cli, tmp_path, "gfx942", "7.2", 2)
     f64 = {"DataType": 1, "DestDataType": 1, "ComputeDataType": 1, "HighPrecisionAccumulate": False}
     build([solution(k=4, DepthU=16)], GroupedGemm=True, **f64, **activations)
     stored = build.library.by_index("gfx942", 0)
