@@ -121,3 +121,21 @@ def test_a_group_in_f64_keeps_the_arguments_of_its_activation(cli, tmp_path, arc
     path = write_sweeps(tmp_path / "config.yaml", arch, [sweep(problem, parameters, [(20, 20, 1, 50)])])
     (result,) = cli.json("check", path, status=None)["results"]
     assert result["valid"], result["findings"]
+
+
+@pytest.mark.parametrize(("local_splits", "width"), [(2, 8), (4, 4), (4, 8)])
+def test_a_remapped_run_does_not_cross_the_end_of_a_short_batch(cli, tmp_path, local_splits, width):
+    """RDNA 3's lanes own single rows, so three tiles can come in batches of 6 or 12 rows."""
+    problem = {"OperationType": "GEMM", "DataType": "I8", "HighPrecisionAccumulate": True, "Batched": True}
+    parameters = {
+        "MatrixInstruction": [16, 16, 16, 1, 1, 3, *([3, 1, 2] if local_splits == 2 else [1, 1, 1])],
+        "WorkGroup": [16, 16, local_splits],
+        "DepthU": 64,
+        "1LDSBuffer": 1,
+        "StoreRemapVectorWidth": width,
+    }
+    path = write_sweeps(
+        tmp_path / "config.yaml", "gfx1100", [sweep(problem, parameters, [(107, 99, 1, 199)])]
+    )
+    (result,) = cli.json("check", path, status=None)["results"]
+    assert result["valid"], result["findings"]

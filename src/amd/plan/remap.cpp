@@ -135,6 +135,8 @@ std::optional<Remap> plan_remap(const Tile& tile, const BatchShape& shape, int w
   const bool dense = shape.lane[kA].at(tile.lanes - 1) + shape.offsets[kA].back() == rows - 1;
   if (tile.swapped || tile.instruction.blocks > 1 || !dense || !is_power_of_two(tile.vector_width[kA]))
     return std::nullopt;
+  width =
+      std::min(width, lowest_bit(rows));  // a lane's run lies wholly inside the column, or wholly beyond it
   // A column is stored in parts of a power of two rows. Where those would be shorter than a cache line, it is
   // stored in one part, and the lanes beyond its end are idle.
   const auto padded = static_cast<int>(std::bit_ceil<unsigned>(rows));
