@@ -1,5 +1,7 @@
 // The list of what Heddle's kernels assume of a card. docs/internals/evidence.md has each one's source, and a
 // test holds that page's table against this list.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
